@@ -1,0 +1,2 @@
+//! Salt, rebuilt as one executable.
+fn main() {}

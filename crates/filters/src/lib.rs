@@ -1,0 +1,1 @@
+//! Salt's own Jinja filters, tests and globals.

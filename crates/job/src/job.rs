@@ -1,0 +1,171 @@
+//! One job: the argument that every function and state gets.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use brine_config::{Identity, Jid, Options};
+use brine_files::Files;
+use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, nearest};
+use parking_lot::Mutex;
+
+use crate::{Function, Uplink, functions};
+
+/// What was asked for, and by whom.
+#[derive(Clone)]
+pub struct JobInfo {
+    pub jid: Jid,
+    /// Salt's `__pub_*` data, without the prefix: `fun`, `arg`, `tgt`, `user` and so on.
+    pub published: Dict,
+}
+
+/// Settings of a state that belong to the child processes and files it makes, never to Brine itself.
+#[derive(Clone, Default)]
+pub struct ChildSettings {
+    pub runas: Option<String>,
+    pub umask: Option<u32>,
+}
+
+/// Cloning is cheap, and a clone is the same job.
+#[derive(Clone)]
+pub struct Job {
+    scope: Arc<Scope>,
+    shared: Arc<Shared>,
+    children: ChildSettings,
+    nested: bool,
+}
+
+/// The job's own mutable copies of its identity's data, each made on first use.
+struct Scope {
+    identity: Identity,
+    grains: OnceLock<Dict>,
+    pillar: OnceLock<Dict>,
+    opts: OnceLock<Dict>,
+}
+
+impl Scope {
+    fn new(identity: Identity) -> Arc<Self> {
+        Arc::new(Self { identity, grains: OnceLock::new(), pillar: OnceLock::new(), opts: OnceLock::new() })
+    }
+}
+
+struct Shared {
+    info: JobInfo,
+    files: Arc<dyn Files>,
+    uplink: Arc<dyn Uplink>,
+    retcode: AtomicI32,
+    context: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Job {
+    pub fn new(identity: Identity, info: JobInfo, files: Arc<dyn Files>, uplink: Arc<dyn Uplink>) -> Self {
+        let shared = Shared { info, files, uplink, retcode: AtomicI32::new(0), context: Mutex::default() };
+        Self {
+            scope: Scope::new(identity),
+            shared: Arc::new(shared),
+            children: ChildSettings::default(),
+            nested: false,
+        }
+    }
+
+    /// The same job with other options or pillar, as a state run has.
+    pub fn with_identity(&self, identity: Identity) -> Self {
+        Self { scope: Scope::new(identity), ..self.clone() }
+    }
+
+    pub fn with_children(&self, children: ChildSettings) -> Self {
+        Self { children, ..self.clone() }
+    }
+
+    /// The same job, as a template, a state or another function sees it.
+    pub fn nested(&self) -> Self {
+        Self { nested: true, ..self.clone() }
+    }
+
+    /// Whether the current function's result goes to other code, not straight to the user.
+    pub fn is_nested(&self) -> bool {
+        self.nested
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.scope.identity
+    }
+
+    pub fn options(&self) -> &Options {
+        self.scope.identity.options()
+    }
+
+    /// This job's grains. Changes to them last until it ends.
+    pub fn grains(&self) -> &Dict {
+        self.scope.grains.get_or_init(|| self.identity().grains().thaw())
+    }
+
+    /// This job's pillar. Changes to it last until it ends.
+    pub fn pillar(&self) -> &Dict {
+        self.scope.pillar.get_or_init(|| self.identity().pillar().thaw())
+    }
+
+    /// This job's options as templates see them.
+    pub fn opts(&self) -> &Dict {
+        self.scope.opts.get_or_init(|| self.options().to_dict())
+    }
+
+    pub fn info(&self) -> &JobInfo {
+        &self.shared.info
+    }
+
+    pub fn files(&self) -> &Arc<dyn Files> {
+        &self.shared.files
+    }
+
+    pub fn uplink(&self) -> &Arc<dyn Uplink> {
+        &self.shared.uplink
+    }
+
+    pub fn children(&self) -> &ChildSettings {
+        &self.children
+    }
+
+    /// The exit status that the job will report.
+    pub fn retcode(&self) -> i32 {
+        self.shared.retcode.load(Ordering::Relaxed)
+    }
+
+    pub fn set_retcode(&self, retcode: i32) {
+        self.shared.retcode.store(retcode, Ordering::Relaxed);
+    }
+
+    /// The job's one value of type `T`, made on first use: Salt's `__context__`. It must not hold
+    /// the job, or neither would be freed.
+    pub fn context<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut context = self.shared.context.lock();
+        let slot = context.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
+        slot.clone().downcast().unwrap_or_default()
+    }
+
+    /// Calls an execution function from within this job.
+    pub fn call(&self, name: &str, args: Args) -> Result<Value> {
+        let function = Function::find(name).ok_or_else(|| Self::not_available(name))?;
+        brine_value::grow(|| function.call(&self.nested(), args))
+    }
+
+    pub fn not_available(name: &str) -> Error {
+        let hint = nearest(name, functions().keys()).map(|near| format!(" Did you mean '{near}'?"));
+        Error::new(ErrorKind::Key, format!("'{name}' is not available.{}", hint.unwrap_or_default()))
+    }
+}
+
+impl brine_render::Functions for Job {
+    fn has(&self, name: &str) -> bool {
+        Function::find(name).is_some()
+    }
+
+    fn names(&self) -> Vec<String> {
+        functions().keys().map(|name| (*name).to_owned()).collect()
+    }
+
+    fn call(&self, name: &str, args: Args) -> Result<Value> {
+        Job::call(self, name, args)
+    }
+}

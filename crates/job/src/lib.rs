@@ -1,0 +1,14 @@
+//! What a running job may reach, and the registry of functions.
+
+mod job;
+mod registry;
+mod signature;
+mod uplink;
+
+pub use brine_macros::{Parameters, function, state};
+#[doc(hidden)]
+pub use inventory;
+pub use job::{ChildSettings, Job, JobInfo};
+pub use registry::{Function, Registered, functions};
+pub use signature::{Bound, Parameter, ParameterRole, Parameters, Signature};
+pub use uplink::{MineRequest, PillarRequest, Uplink};

@@ -1,0 +1,41 @@
+//! Every execution function that is linked into the program.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use brine_value::{Args, Result, Value};
+
+use crate::{Bound, Job, Signature};
+
+/// Made by [`function`](crate::function).
+pub struct Function {
+    pub signature: Signature,
+    /// How commands show its result unless told otherwise; empty for the default.
+    pub outputter: &'static str,
+    #[doc(hidden)]
+    pub body: fn(&Job, &mut Bound<'_>) -> Result<Value>,
+}
+
+impl Function {
+    pub fn find(name: &str) -> Option<&'static Self> {
+        functions().get(name).copied()
+    }
+
+    pub fn call(&self, job: &Job, args: Args) -> Result<Value> {
+        (self.body)(job, &mut self.signature.bind(args)?)
+    }
+}
+
+#[doc(hidden)]
+pub struct Registered(pub &'static Function);
+
+inventory::collect!(Registered);
+
+/// By name and by alias, in no order.
+pub fn functions() -> &'static HashMap<&'static str, &'static Function> {
+    static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
+        let all = inventory::iter::<Registered>.into_iter();
+        all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))).collect()
+    });
+    &BY_NAME
+}

@@ -1,0 +1,1 @@
+//! The master daemon, its runners and its local client.

@@ -1,0 +1,1 @@
+//! The minion daemon, and the caller that runs one function.

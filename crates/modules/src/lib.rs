@@ -1,0 +1,6 @@
+//! Functions about a minion's own data, and core grains.
+
+// Linking a crate is what registers its functions and states.
+use {brine_state as _, brine_system as _};
+
+mod test;

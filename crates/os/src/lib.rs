@@ -1,0 +1,1 @@
+//! The operating system's primitives: atomic files, accounts, child processes and digests.

@@ -1,0 +1,62 @@
+//! Observe, plan, apply: the one lifecycle of every state.
+
+use brine_job::{Bound, Parameters};
+use brine_value::Result;
+
+use crate::{Context, Report};
+
+/// A state is the struct of its arguments. It is never told whether the run is a dry one, so a dry
+/// run cannot drift from a real one. An `Err` from any method fails the state with that comment.
+pub trait State: Parameters {
+    type Seen;
+    type Step;
+
+    /// Looks at the host and changes nothing on it, the minion's cache aside.
+    fn observe(&self, cx: &Context) -> Result<Self::Seen>;
+
+    /// Decides what to do. It is pure.
+    fn plan(&self, seen: Self::Seen) -> Result<Plan<Self::Step>>;
+
+    /// Takes one step, and records what it changed in `report`. If it fails, by an `Err` or by
+    /// setting the result to false, the remaining steps are dropped and the changes so far are kept.
+    fn apply(&self, step: Self::Step, cx: &Context, report: &mut Report) -> Result<()>;
+}
+
+pub struct Plan<Step> {
+    pub steps: Vec<Step>,
+    /// What a dry run says.
+    pub preview: Report,
+    /// What a real run says, once the steps have added to it.
+    pub report: Report,
+}
+
+impl<Step> Plan<Step> {
+    /// Nothing to do, and both kinds of run say the same.
+    pub fn settled(report: Report) -> Self {
+        Self { steps: Vec::new(), preview: report.clone(), report }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Test,
+    Real,
+}
+
+/// The one place that reads `test=True`.
+pub(crate) fn run<S: State>(bound: &mut Bound<'_>, cx: &Context, mode: Mode) -> Result<Report> {
+    let state = S::take(bound)?;
+    let Plan { steps, preview, mut report } = state.plan(state.observe(cx)?)?;
+    if mode == Mode::Test {
+        return Ok(preview);
+    }
+    for step in steps {
+        if let Err(error) = state.apply(step, cx, &mut report) {
+            (report.result, report.comment) = (Some(false), error.message);
+        }
+        if report.result == Some(false) {
+            break;
+        }
+    }
+    Ok(report)
+}

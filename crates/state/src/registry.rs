@@ -1,0 +1,49 @@
+//! Every state that is linked into the program.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use brine_job::{Bound, Signature};
+use brine_value::{Args, Result};
+
+use crate::{Context, Mode, Report, State, lifecycle};
+
+/// Made by [`brine_job::state`].
+pub struct StateFunction {
+    pub signature: Signature,
+    body: fn(&mut Bound<'_>, &Context, Mode) -> Result<Report>,
+}
+
+impl StateFunction {
+    #[doc(hidden)]
+    pub const fn of<S: State>(
+        names: &'static [&'static str],
+        doc: &'static str,
+        example: &'static str,
+    ) -> Self {
+        Self { signature: Signature::new(names, doc, example, S::declare), body: lifecycle::run::<S> }
+    }
+
+    pub fn find(name: &str) -> Option<&'static Self> {
+        states().get(name).copied()
+    }
+
+    pub fn run(&self, args: Args, cx: &Context, mode: Mode) -> Report {
+        let report = self.signature.bind(args).and_then(|mut bound| (self.body)(&mut bound, cx, mode));
+        report.unwrap_or_else(|error| Report::failure(error.message))
+    }
+}
+
+#[doc(hidden)]
+pub struct Registered(pub &'static StateFunction);
+
+inventory::collect!(Registered);
+
+/// By name and by alias, in no order.
+pub fn states() -> &'static HashMap<&'static str, &'static StateFunction> {
+    static BY_NAME: LazyLock<HashMap<&str, &StateFunction>> = LazyLock::new(|| {
+        let all = inventory::iter::<Registered>.into_iter();
+        all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))).collect()
+    });
+    &BY_NAME
+}

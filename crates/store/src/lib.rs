@@ -1,0 +1,1 @@
+//! Keys, jobs, returns, minion data and the mine.

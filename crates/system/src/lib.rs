@@ -1,0 +1,1 @@
+//! Functions and states that read and change the host.

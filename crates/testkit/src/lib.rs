@@ -1,0 +1,1 @@
+//! Real daemons and commands in scratch folders, for tests and benchmarks.

@@ -1,0 +1,1 @@
+//! Python's text machinery: methods, formatting, regular expressions, codecs and JSON.

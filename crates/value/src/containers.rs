@@ -1,0 +1,293 @@
+//! Python's mutable containers. A clone is another handle to the same container.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use indexmap::{Equivalent, IndexMap, IndexSet};
+
+use crate::cell::Cell;
+use crate::{Str, Value};
+
+/// The contents of a [`Dict`], in insertion order. Look keys up with a `&str` or a `&Value`.
+pub type Map = IndexMap<Value, Value, RandomState>;
+/// The contents of a [`Set`], in insertion order.
+pub type Members = IndexSet<Value, RandomState>;
+
+/// What a dict can be searched by without building a [`Value`]: `str`, `String` or `Value`.
+pub trait Key: Hash + Equivalent<Value> {}
+impl<K: Hash + Equivalent<Value> + ?Sized> Key for K {}
+
+impl Equivalent<Value> for str {
+    fn equivalent(&self, key: &Value) -> bool {
+        key.as_str() == Some(self)
+    }
+}
+
+impl Equivalent<Value> for String {
+    fn equivalent(&self, key: &Value) -> bool {
+        key.as_str() == Some(self)
+    }
+}
+
+#[derive(Clone)]
+pub struct List(Arc<ListCell>);
+struct ListCell(Cell<Vec<Value>>);
+
+impl Drop for ListCell {
+    fn drop(&mut self) {
+        self.0.release(Vec::clear);
+    }
+}
+
+impl List {
+    pub fn new() -> Self {
+        Self::from(Vec::new())
+    }
+
+    /// The items as they are now. Later changes to the list do not show in it.
+    pub fn items(&self) -> Arc<Vec<Value>> {
+        self.0.0.snapshot()
+    }
+
+    pub fn to_vec(&self) -> Vec<Value> {
+        self.0.0.read(Vec::clone)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.0.read(Vec::len)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn get(&self, index: usize) -> Option<Value> {
+        self.0.0.read(|items| items.get(index).cloned())
+    }
+
+    pub fn push(&self, item: impl Into<Value>) {
+        let item = item.into();
+        self.edit(|items| items.push(item));
+    }
+
+    /// Changes the list in place. `change` runs under the list's lock, so it must not compare,
+    /// print or otherwise look inside values, any of which may be this list.
+    pub fn edit<R>(&self, change: impl FnOnce(&mut Vec<Value>) -> R) -> R {
+        self.0.0.write(change)
+    }
+
+    /// Python's `id()`: equal for two handles to one list.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0) as usize
+    }
+
+    pub(crate) fn handles(&self) -> usize {
+        Arc::strong_count(&self.0)
+    }
+}
+
+impl Default for List {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl From<Vec<Value>> for List {
+    fn from(items: Vec<Value>) -> Self {
+        Self(Arc::new(ListCell(Cell::new(items))))
+    }
+}
+
+impl<T: Into<Value>> FromIterator<T> for List {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::from(items.into_iter().map(Into::into).collect::<Vec<_>>())
+    }
+}
+
+#[derive(Clone)]
+pub struct Dict(Arc<DictCell>);
+struct DictCell {
+    entries: Cell<Map>,
+    ordered: bool,
+}
+
+impl Drop for DictCell {
+    fn drop(&mut self) {
+        self.entries.release(Map::clear);
+    }
+}
+
+impl Dict {
+    pub fn new() -> Self {
+        Self::from_map(Map::default(), false)
+    }
+
+    /// An `OrderedDict`. Every dict keeps its order; this one also prints differently, and YAML
+    /// dumps do not sort it.
+    pub fn ordered() -> Self {
+        Self::from_map(Map::default(), true)
+    }
+
+    pub fn from_map(entries: Map, ordered: bool) -> Self {
+        Self(Arc::new(DictCell { entries: Cell::new(entries), ordered }))
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.0.ordered
+    }
+
+    /// The entries as they are now. Later changes to the dict do not show in them.
+    pub fn entries(&self) -> Arc<Map> {
+        self.0.entries.snapshot()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.entries.read(Map::len)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn get(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
+        self.entries().get(key).cloned()
+    }
+
+    pub fn contains(&self, key: &(impl Key + ?Sized)) -> bool {
+        self.entries().contains_key(key)
+    }
+
+    /// The value at `key`, if it is text.
+    pub fn get_str(&self, key: &str) -> Option<Str> {
+        self.entries().get(key)?.to_str()
+    }
+
+    /// The value at `key`, if it is a dict.
+    pub fn get_dict(&self, key: &str) -> Option<Dict> {
+        self.entries().get(key)?.as_dict().cloned()
+    }
+
+    /// Whether `key` is present and truthy.
+    pub fn flag(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| value.is_truthy())
+    }
+
+    /// A key that comes from a user must first pass [`Value::check_hashable`].
+    pub fn insert(&self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
+        let (key, value) = (key.into(), value.into());
+        self.edit(|entries| entries.insert(key, value))
+    }
+
+    /// Removes a key and keeps the order of the rest.
+    pub fn remove(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
+        let index = self.entries().get_index_of(key)?;
+        self.edit(|entries| entries.shift_remove_index(index)).map(|(_, value)| value)
+    }
+
+    /// Python's `dict.update`: one level deep.
+    pub fn update(&self, other: &Dict) {
+        let more = other.entries();
+        self.edit(|entries| entries.extend(more.iter().map(|(key, value)| (key.clone(), value.clone()))));
+    }
+
+    pub fn keys(&self) -> Vec<Value> {
+        self.entries().keys().cloned().collect()
+    }
+
+    /// Python's `dict.copy`: a new dict that shares its values with this one.
+    pub fn shallow_copy(&self) -> Dict {
+        Self::from_map(Map::clone(&self.entries()), self.is_ordered())
+    }
+
+    pub fn deep_copy(&self) -> Dict {
+        crate::frozen::Copier::default().dict(self)
+    }
+
+    /// Changes the dict in place, under the same rule as [`List::edit`].
+    pub fn edit<R>(&self, change: impl FnOnce(&mut Map) -> R) -> R {
+        self.0.entries.write(change)
+    }
+
+    /// Python's `id()`: equal for two handles to one dict.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0) as usize
+    }
+
+    pub(crate) fn handles(&self) -> usize {
+        Arc::strong_count(&self.0)
+    }
+}
+
+impl Default for Dict {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Dict {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self::from_map(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect(), false)
+    }
+}
+
+/// Python's sets iterate in an arbitrary order; these keep insertion order.
+#[derive(Clone)]
+pub struct Set(Arc<Cell<Members>>);
+
+impl Set {
+    pub fn new() -> Self {
+        Self::from_iter([])
+    }
+
+    /// The members as they are now.
+    pub fn members(&self) -> Arc<Members> {
+        self.0.snapshot()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.read(Members::len)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Changes the set in place, under the same rule as [`List::edit`].
+    pub fn edit<R>(&self, change: impl FnOnce(&mut Members) -> R) -> R {
+        self.0.write(change)
+    }
+
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0) as usize
+    }
+}
+
+impl Default for Set {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl FromIterator<Value> for Set {
+    fn from_iter<I: IntoIterator<Item = Value>>(members: I) -> Self {
+        Self(Arc::new(Cell::new(members.into_iter().collect())))
+    }
+}
+
+/// Values that are equal hash alike (`1`, `1.0` and `True`), and text hashes as a bare `str` does.
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Value::Str(text) | Value::Markup(text) => str::hash(text, state),
+            Value::Bytes(bytes) => bytes.hash(state),
+            Value::Bool(_) | Value::Int(_) | Value::BigInt(_) | Value::Float(_) => {
+                // Adding zero turns -0.0 into 0.0.
+                (self.as_f64().unwrap_or_default() + 0.0).to_bits().hash(state);
+            }
+            Value::Tuple(items) => crate::grow(|| items.iter().for_each(|item| item.hash(state))),
+            Value::Object(object) => object.type_name().hash(state),
+            Value::None | Value::List(_) | Value::Dict(_) | Value::Set(_) => {}
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Data that jobs share, and the deep copy that keeps them apart.
+
+use std::fmt;
+
+use foldhash::HashMap;
+
+use crate::{Dict, Key, List, Value};
+
+/// A dict that nobody can change: it takes a copy going in and gives copies out. Grains, pillar and
+/// options are kept this way, so what a template mutates lasts for its own job only.
+#[derive(Clone, Default, PartialEq)]
+pub struct Frozen(Dict);
+
+impl Frozen {
+    pub fn new(dict: &Dict) -> Self {
+        Self(dict.deep_copy())
+    }
+
+    /// A private, mutable copy of the whole.
+    pub fn thaw(&self) -> Dict {
+        self.0.deep_copy()
+    }
+
+    /// A private copy of one member.
+    pub fn get(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
+        self.0.get(key).map(|value| value.deep_copy())
+    }
+
+    /// Lends the data without copying it, for matching and encoding. `look` must neither change it
+    /// nor let any container in it escape.
+    pub fn inspect<R>(&self, look: impl FnOnce(&Dict) -> R) -> R {
+        look(&self.0)
+    }
+}
+
+/// Shows no contents, which may be secrets.
+impl fmt::Debug for Frozen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Frozen({} keys)", self.0.len())
+    }
+}
+
+/// Remembers the copies of containers that have several handles, which keeps aliases aliased and
+/// the cost in step with the number of distinct containers.
+#[derive(Default)]
+pub(crate) struct Copier {
+    copies: HashMap<usize, Value>,
+}
+
+impl Copier {
+    pub(crate) fn value(&mut self, value: &Value) -> Value {
+        match value {
+            Value::List(list) => self.list(list).into(),
+            Value::Dict(dict) => self.dict(dict).into(),
+            Value::Set(set) => Value::Set(set.members().iter().cloned().collect()),
+            Value::Tuple(items) => self.tuple(items),
+            _ => value.clone(),
+        }
+    }
+
+    fn tuple(&mut self, items: &[Value]) -> Value {
+        let address = items.as_ptr() as usize;
+        if let Some(copy) = self.copies.get(&address) {
+            return copy.clone();
+        }
+        let copy = crate::grow(|| Value::tuple(items.iter().map(|item| self.value(item))));
+        self.copies.insert(address, copy.clone());
+        copy
+    }
+
+    fn list(&mut self, list: &List) -> List {
+        if let Some(Value::List(copy)) = self.copies.get(&list.address()) {
+            return copy.clone();
+        }
+        let copy = List::new();
+        if list.handles() > 1 {
+            self.copies.insert(list.address(), copy.clone().into());
+        }
+        let items = crate::grow(|| list.items().iter().map(|item| self.value(item)).collect());
+        copy.edit(|empty| *empty = items);
+        copy
+    }
+
+    pub(crate) fn dict(&mut self, dict: &Dict) -> Dict {
+        if let Some(Value::Dict(copy)) = self.copies.get(&dict.address()) {
+            return copy.clone();
+        }
+        let copy = if dict.is_ordered() { Dict::ordered() } else { Dict::new() };
+        if dict.handles() > 1 {
+            self.copies.insert(dict.address(), copy.clone().into());
+        }
+        // Cloning the table keeps its hashes; only the containers in it need replacing.
+        let source = dict.entries();
+        let mut entries = crate::Map::clone(&source);
+        crate::grow(|| {
+            for (slot, original) in entries.values_mut().zip(source.values()) {
+                if matches!(original, Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::Tuple(_)) {
+                    *slot = Value::None;
+                    *slot = self.value(original);
+                }
+            }
+        });
+        copy.edit(|empty| *empty = entries);
+        copy
+    }
+}

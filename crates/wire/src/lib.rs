@@ -1,0 +1,1 @@
+//! Salt's protocol: ZMTP, cryptography, messages and event sockets.

@@ -1,0 +1,1 @@
+//! Salt's dialect of YAML, read and written.
