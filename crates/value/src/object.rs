@@ -64,6 +64,11 @@ pub trait Object: Any + Send + Sync {
         Err(Error::type_error(format!("'{}' object is not callable", self.type_name())))
     }
 
+    /// The values that this keeps alive, so that [`Value::check_insertable`] can see through it.
+    fn held(&self) -> Vec<Value> {
+        Vec::new()
+    }
+
     /// Order or equality with another value. An object is always equal to itself.
     fn compare(&self, _other: &Value) -> Option<Ordering> {
         None

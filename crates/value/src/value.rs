@@ -264,7 +264,7 @@ impl Value {
     /// Fails if putting this value into the container at `address` would make that container hold
     /// itself. Such a cycle would never be freed, so whatever changes data for a user refuses it.
     pub fn check_insertable(&self, address: usize) -> Result<&Self> {
-        let is_container = |value: &&Value| matches!(value, Self::List(_) | Self::Dict(_) | Self::Tuple(_));
+        let is_container = |value: &&Value| value.address().is_some();
         if !is_container(&self) {
             return Ok(self);
         }
@@ -278,6 +278,7 @@ impl Value {
                 Self::List(list) => pending.extend(list.items().iter().filter(is_container).cloned()),
                 Self::Tuple(items) => pending.extend(items.iter().filter(is_container).cloned()),
                 Self::Dict(dict) => pending.extend(dict.entries().values().filter(is_container).cloned()),
+                Self::Object(object) => pending.extend(object.held()),
                 _ => {}
             }
         }
