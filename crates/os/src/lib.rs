@@ -1,1 +1,8 @@
-//! The operating system's primitives: atomic files, accounts, child processes and digests.
+//! The operating system's primitives. Nothing here knows Salt, and nothing changes this process's
+//! own umask, working directory, environment or user.
+
+pub mod accounts;
+pub mod atomic;
+pub mod digest;
+pub mod http;
+pub mod process;
