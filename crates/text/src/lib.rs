@@ -1,6 +1,8 @@
 //! Python's text machinery: methods, formatting, regular expressions, codecs and JSON.
 
+pub mod codec;
 pub mod fnmatch;
+pub mod json;
 pub mod regex;
 pub mod shell;
 

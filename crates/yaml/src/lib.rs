@@ -1,1 +1,18 @@
 //! Salt's dialect of YAML, read and written.
+
+mod argument;
+mod dump;
+mod error;
+mod libyaml;
+mod lines;
+mod load;
+mod quote;
+mod scalar;
+
+pub use argument::argument;
+pub use dump::{Flow, Style, dump};
+pub use error::{Mark, Stage, YamlError};
+pub use libyaml::ScalarStyle;
+pub use lines::Lines;
+pub use load::{Dicts, MAX_ALIAS_EXPANSION, load, load_with_lines};
+pub use quote::{double_quoted, encode_scalar, single_quoted};

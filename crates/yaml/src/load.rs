@@ -1,0 +1,326 @@
+//! Building values from the parser's events, in one pass.
+
+use std::collections::HashMap;
+
+use brine_value::{Dict, MAX_DEPTH, Map, Value, grow, repr};
+
+use crate::libyaml::{Event, Kind, Parser};
+use crate::scalar::Type;
+use crate::{Lines, Mark, Stage, YamlError};
+
+/// How much a document's aliases may stand for, in all. A node counts as 1, and so do 64 bytes of text.
+pub const MAX_ALIAS_EXPANSION: usize = 2_000_000;
+
+/// What a mapping becomes. Salt's renderer makes ordered dicts; its other callers make plain ones.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dicts {
+    Plain,
+    Ordered,
+}
+
+type Loaded<T> = Result<T, YamlError>;
+
+/// The one document in `text`, or `None` if there is none. An alias is another handle to its container.
+pub fn load(text: &str, dicts: Dicts) -> Loaded<Value> {
+    Loader::new(text, dicts, 0).run(text).map(|(value, _)| value)
+}
+
+/// As [`load`], and where the outer keys and items were written.
+pub fn load_with_lines(text: &str, dicts: Dicts) -> Loaded<(Value, Lines)> {
+    Loader::new(text, dicts, Lines::LEVELS).run(text)
+}
+
+#[derive(Clone)]
+struct Node {
+    value: Value,
+    lines: Lines,
+    /// The levels of containers in it.
+    height: usize,
+}
+
+struct Anchor {
+    mark: Mark,
+    /// The node and its size, once all of it has been read.
+    target: Option<(Node, usize)>,
+}
+
+struct Loader<'a> {
+    parser: Parser<'a>,
+    ordered: bool,
+    levels_with_lines: usize,
+    anchors: HashMap<String, Anchor>,
+    /// The containers that the parser is inside.
+    depth: usize,
+    /// The size of all that has been read, with aliases written out.
+    size: usize,
+    /// The part of `size` that is due to aliases.
+    aliased: usize,
+}
+
+impl<'a> Loader<'a> {
+    fn new(text: &'a str, dicts: Dicts, levels_with_lines: usize) -> Self {
+        let (parser, ordered) = (Parser::new(text), dicts == Dicts::Ordered);
+        Self { parser, ordered, levels_with_lines, anchors: HashMap::new(), depth: 0, size: 0, aliased: 0 }
+    }
+
+    fn run(mut self, text: &str) -> Loaded<(Value, Lines)> {
+        self.stream().map_err(|error| match error.stage {
+            // Salt reads the whole text before it builds anything, so bad syntax is what it reports.
+            Stage::Constructor => with_hint(self.skip_to_end().err().unwrap_or(error), text),
+            _ => with_hint(error, text),
+        })
+    }
+
+    fn next(&mut self) -> Loaded<Event> {
+        let event = self.parser.next()?;
+        match event.kind() {
+            Kind::Sequence | Kind::Mapping if self.depth >= MAX_DEPTH => return Err(too_deep(event.mark())),
+            Kind::Sequence | Kind::Mapping => self.depth += 1,
+            Kind::End => self.depth -= 1,
+            _ => {}
+        }
+        Ok(event)
+    }
+
+    /// The next member of the open container.
+    fn member(&mut self) -> Loaded<Option<Event>> {
+        Ok(Some(self.next()?).filter(|event| !matches!(event.kind(), Kind::End)))
+    }
+
+    fn skip_to_end(&mut self) -> Loaded<()> {
+        while !matches!(self.next()?.kind(), Kind::StreamEnd) {}
+        Ok(())
+    }
+
+    fn stream(&mut self) -> Loaded<(Value, Lines)> {
+        let mut document: Option<(Node, Mark)> = None;
+        loop {
+            let event = self.next()?;
+            match (event.kind(), &document) {
+                (Kind::StreamEnd, _) => break,
+                (Kind::DocumentStart, Some((_, first))) => {
+                    let error = YamlError::new(Stage::Composer, "but found another document", event.mark());
+                    return Err(error.within("expected a single document in the stream", *first));
+                }
+                (Kind::DocumentStart | Kind::Other, _) => {}
+                _ => document = Some((self.value(&event)?, event.mark())),
+            }
+        }
+        Ok(document.map(|(node, _)| (node.value, node.lines)).unwrap_or_default())
+    }
+
+    fn value(&mut self, event: &Event) -> Loaded<Node> {
+        match scalar_type(event) {
+            Some(Type::Merge) => Err(unknown_tag("tag:yaml.org,2002:merge", event.mark())),
+            Some(Type::Equals) => Err(unknown_tag("tag:yaml.org,2002:value", event.mark())),
+            kind => self.node(event, kind),
+        }
+    }
+
+    fn node(&mut self, event: &Event, kind: Option<Type>) -> Loaded<Node> {
+        let Some(name) = event.properties().0 else { return self.build(event, kind) };
+        let (mark, size_before) = (event.mark(), self.size);
+        if let Some(first) = self.anchors.insert(name.to_owned(), Anchor { mark, target: None }) {
+            let error = YamlError::new(Stage::Composer, "second occurrence", mark);
+            return Err(error.within("found duplicate anchor; first occurrence", first.mark));
+        }
+        let node = self.build(event, kind)?;
+        let target = Some((node.clone(), self.size - size_before));
+        self.anchors.insert(name.to_owned(), Anchor { mark, target });
+        Ok(node)
+    }
+
+    fn build(&mut self, event: &Event, kind: Option<Type>) -> Loaded<Node> {
+        let mark = event.mark();
+        let mut node = match (event.kind(), kind) {
+            (Kind::Alias(name), _) => return self.alias(name, mark),
+            (Kind::Scalar { text, .. }, Some(kind)) => {
+                self.size += 1 + text.len() / 64;
+                let value =
+                    kind.read(text).map_err(|problem| YamlError::new(Stage::Constructor, problem, mark))?;
+                return Ok(Node { value, lines: Lines::at(mark.line), height: 0 });
+            }
+            (Kind::Sequence, _) => grow(|| self.sequence(mark))?,
+            (Kind::Mapping, _) => grow(|| self.mapping(mark))?,
+            _ => Node { value: Value::None, lines: Lines::at(mark.line), height: 0 },
+        };
+        self.size += 1;
+        if let Some(tag) = event.properties().1 {
+            node.value = tagged(node.value, tag, mark)?;
+        }
+        Ok(node)
+    }
+
+    fn alias(&mut self, name: &str, mark: Mark) -> Loaded<Node> {
+        let (node, size) = match self.anchors.get(name) {
+            Some(Anchor { target: Some(target), .. }) => target.clone(),
+            Some(_) => {
+                return Err(YamlError::new(Stage::Composer, "found an alias inside its own anchor", mark));
+            }
+            None => return Err(YamlError::new(Stage::Composer, "found undefined alias", mark)),
+        };
+        self.size += size;
+        self.aliased += size;
+        if self.aliased > MAX_ALIAS_EXPANSION {
+            let problem = format!("aliases expand to more than {MAX_ALIAS_EXPANSION} nodes");
+            return Err(YamlError::new(Stage::Limit, problem, mark));
+        }
+        if self.depth + node.height > MAX_DEPTH { Err(too_deep(mark)) } else { Ok(node) }
+    }
+
+    fn sequence(&mut self, start: Mark) -> Loaded<Node> {
+        let keeps_lines = self.depth <= self.levels_with_lines;
+        let (mut items, mut lines, mut height) = (Vec::new(), Vec::new(), 0);
+        while let Some(event) = self.member()? {
+            let mut item = self.value(&event)?;
+            item.lines.line = event.mark().line;
+            height = height.max(item.height);
+            items.push(item.value);
+            lines.extend(keeps_lines.then_some(item.lines));
+        }
+        let lines = Lines::holding(start.line, None, lines);
+        Ok(Node { value: Value::List(items.into()), lines, height: height + 1 })
+    }
+
+    fn mapping(&mut self, start: Mark) -> Loaded<Node> {
+        let mut own = Entries::new(start, self.depth <= self.levels_with_lines);
+        let (mut merges, mut height) = (Vec::new(), 0);
+        while let Some(event) = self.member()? {
+            let kind = scalar_type(&event);
+            let key = self.node(&event, kind)?.value;
+            let value_event = self.next()?;
+            let node = self.value(&value_event)?;
+            height = height.max(node.height);
+            if kind == Some(Type::Merge) {
+                let sources = merge_sources(&node.value, value_event.mark())
+                    .map_err(|error| error.within(IN_A_MAPPING, start))?;
+                merges.extend(sources.into_iter().map(|source| (source, event.mark())));
+            } else {
+                own.add(key, node.value, node.lines, event.mark())?;
+            }
+        }
+        let entries = if merges.is_empty() { own } else { own.merged_over(&merges)? };
+        let dict = Dict::from_map(entries.map, self.ordered);
+        let lines = entries.lines.unwrap_or_default();
+        let lines = Lines::holding(start.line, (!lines.is_empty()).then(|| dict.entries()), lines);
+        Ok(Node { value: dict.into(), lines, height: height + 1 })
+    }
+}
+
+const IN_A_MAPPING: &str = "while constructing a mapping";
+
+/// A mapping that is being built.
+struct Entries {
+    start: Mark,
+    map: Map,
+    lines: Option<Vec<Lines>>,
+}
+
+impl Entries {
+    fn new(start: Mark, keeps_lines: bool) -> Self {
+        Self { start, map: Map::default(), lines: keeps_lines.then(Vec::new) }
+    }
+
+    fn add(&mut self, key: Value, value: Value, mut lines: Lines, mark: Mark) -> Loaded<()> {
+        let fail =
+            |problem| YamlError::new(Stage::Constructor, problem, mark).within(IN_A_MAPPING, self.start);
+        if key.check_hashable().is_err() {
+            let hint = key.as_dict().map(|_| "Invalid YAML, possible double curly-brace");
+            let problem = format!("found unacceptable key of type {}", node_name(&key));
+            return Err(YamlError { hint, ..fail(problem) });
+        }
+        if self.map.insert(key.clone(), value).is_some() {
+            return Err(fail(format!("found conflicting ID '{key}'")));
+        }
+        if let Some(all) = &mut self.lines {
+            lines.line = mark.line;
+            all.push(lines);
+        }
+        Ok(())
+    }
+
+    /// Merged keys come first and yield to the mapping's own. Two sources may not both give a key.
+    fn merged_over(self, sources: &[(Dict, Mark)]) -> Loaded<Self> {
+        let mut all = Self::new(self.start, self.lines.is_some());
+        for (source, mark) in sources {
+            for (key, value) in source.entries().iter().filter(|(key, _)| !self.map.contains_key(*key)) {
+                all.add(key.clone(), value.clone(), Lines::default(), *mark)?;
+            }
+        }
+        all.map.extend(self.map);
+        all.lines = all.lines.zip(self.lines).map(|(merged, own)| [merged, own].concat());
+        Ok(all)
+    }
+}
+
+fn scalar_type(event: &Event) -> Option<Type> {
+    let Kind::Scalar { text, plain } = event.kind() else { return None };
+    match event.properties().1 {
+        Some(tag) => Type::of_tag(tag),
+        None if plain => Some(Type::of_plain(text)),
+        None => Some(Type::Str),
+    }
+}
+
+fn node_name(value: &Value) -> &'static str {
+    match value {
+        Value::Dict(_) | Value::Set(_) => "mapping",
+        Value::List(_) => "sequence",
+        _ => "scalar",
+    }
+}
+
+fn merge_sources(value: &Value, mark: Mark) -> Loaded<Vec<Dict>> {
+    let mapping = |value: &Value, wanted: &str| {
+        let problem = || format!("expected {wanted} for merging, but found {}", node_name(value));
+        value.as_dict().cloned().ok_or_else(|| YamlError::new(Stage::Constructor, problem(), mark))
+    };
+    match value {
+        Value::List(list) => list.items().iter().rev().map(|item| mapping(item, "a mapping")).collect(),
+        _ => Ok(vec![mapping(value, "a mapping or list of mappings")?]),
+    }
+}
+
+/// Applies a tag to a container, or to a scalar whose tag is no scalar's.
+fn tagged(value: Value, tag: &str, mark: Mark) -> Loaded<Value> {
+    let wrong = |wanted: &str, found: &Value| {
+        let problem = format!("expected a {wanted} node, but found {}", node_name(found));
+        YamlError::new(Stage::Constructor, problem, mark)
+    };
+    let pair = |item: &Value| match item.as_dict().map(Dict::entries).filter(|entries| entries.len() == 1) {
+        Some(entries) => {
+            Ok(Value::tuple(entries.iter().flat_map(|(key, value)| [key.clone(), value.clone()])))
+        }
+        None => Err(wrong("single-key mapping", item)),
+    };
+    match (tag.strip_prefix("tag:yaml.org,2002:"), &value) {
+        (Some("seq"), Value::List(_)) | (Some("map" | "omap"), Value::Dict(_)) => Ok(value),
+        (Some("set"), Value::Dict(dict)) => Ok(Value::Set(dict.keys().into_iter().collect())),
+        (Some("omap" | "pairs"), Value::List(list)) => {
+            list.items().iter().map(pair).collect::<Loaded<Vec<_>>>().map(Value::from)
+        }
+        (Some("seq" | "pairs"), _) => Err(wrong("sequence", &value)),
+        (Some("map" | "omap" | "set"), _) => Err(wrong("mapping", &value)),
+        _ if Type::of_tag(tag).is_some() => Err(wrong("scalar", &value)),
+        _ => Err(unknown_tag(tag, mark)),
+    }
+}
+
+fn unknown_tag(tag: &str, mark: Mark) -> YamlError {
+    let problem = format!("could not determine a constructor for the tag {}", repr::text(tag));
+    YamlError::new(Stage::Constructor, problem, mark)
+}
+
+fn too_deep(mark: Mark) -> YamlError {
+    YamlError::new(Stage::Limit, format!("data is nested more than {MAX_DEPTH} levels deep"), mark)
+}
+
+/// libyaml does not say which character it stumbled over.
+fn with_hint(error: YamlError, text: &str) -> YamlError {
+    let line = text.lines().nth(error.mark.line as usize - 1).unwrap_or_default();
+    let is_tab = line.chars().nth(error.mark.column as usize - 1) == Some('\t');
+    if is_tab && error.stage == Stage::Scanner {
+        return YamlError { hint: Some("Illegal tab character: YAML is indented with spaces"), ..error };
+    }
+    error
+}
