@@ -1,6 +1,8 @@
 //! What a running job may reach, and the registry of functions.
 
+pub mod input;
 mod job;
+mod outcome;
 mod registry;
 mod signature;
 mod uplink;
@@ -9,6 +11,7 @@ pub use brine_macros::{Parameters, function, state};
 #[doc(hidden)]
 pub use inventory;
 pub use job::{ChildSettings, Job, JobInfo};
+pub use outcome::{Failure, Outcome};
 pub use registry::{Function, Registered, functions};
 pub use signature::{Bound, Parameter, ParameterRole, Parameters, Signature};
 pub use uplink::{MineRequest, PillarRequest, Uplink};

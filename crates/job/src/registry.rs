@@ -21,6 +21,11 @@ impl Function {
         functions().get(name).copied()
     }
 
+    /// The text of `sys.doc`.
+    pub fn manual(&self) -> String {
+        self.signature.manual("salt '*'")
+    }
+
     pub fn call(&self, job: &Job, args: Args) -> Result<Value> {
         (self.body)(job, &mut self.signature.bind(args)?)
     }

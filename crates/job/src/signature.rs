@@ -1,5 +1,6 @@
 //! Declared parameters, and binding a call's arguments to them.
 
+use std::fmt;
 use std::sync::OnceLock;
 
 use brine_value::{Args, Dict, Error, FromValue, List, Result, Value, nearest};
@@ -21,6 +22,17 @@ impl Parameter {
     /// Whether it stands for one argument, unlike `*args` and `**kwargs`.
     pub fn is_named(&self) -> bool {
         matches!(self.role, ParameterRole::Required | ParameterRole::Optional(_))
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.role {
+            ParameterRole::Required => f.write_str(self.name),
+            ParameterRole::Optional(default) => write!(f, "{}={default:?}", self.name),
+            ParameterRole::Args => write!(f, "*{}", self.name),
+            ParameterRole::Kwargs => write!(f, "**{}", self.name),
+        }
     }
 }
 
@@ -61,6 +73,17 @@ impl Signature {
             (self.declare)(&mut parameters);
             parameters
         })
+    }
+
+    /// The description, the parameters, and an example that starts with `command`.
+    pub fn manual(&self, command: &str) -> String {
+        let parameters: Vec<_> = self.parameters().iter().map(Parameter::to_string).collect();
+        let (name, parameters) = (self.name(), parameters.join(", "));
+        let example = format!("{command} {name} {}", self.example);
+        let text =
+            format!("{}\n\n{name}({parameters})\n\nCLI Example:\n\n    {}", self.doc, example.trim_end());
+        text.lines().map(|line| format!("\n    {line}").trim_end_matches(' ').to_owned()).collect::<String>()
+            + "\n"
     }
 
     /// Whether a parameter has this name. `**kwargs` does not count.
