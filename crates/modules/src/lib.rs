@@ -4,4 +4,5 @@
 use {brine_state as _, brine_system as _};
 
 mod sys;
+mod log;
 mod test;

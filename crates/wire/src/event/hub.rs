@@ -1,0 +1,268 @@
+//! The daemon's end of the bus.
+//!
+//! One task owns each connection and ends when it closes, for whatever reason and at whatever
+//! moment. Firing never waits: each listener has its own bounded queue.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use brine_value::{Dict, Error, Result};
+use nix::sys::socket::{self, Backlog, UnixAddr};
+use nix::sys::stat::{Mode, fchmod};
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+
+use super::{Event, Reader, Sockets, client};
+use crate::READ_SIZE;
+
+/// How many bytes of events may wait for one listener before it is dropped.
+pub const MAX_BACKLOG: usize = 64 << 20;
+/// What a queued event costs beyond its own bytes.
+const OVERHEAD: usize = 128;
+/// The pause after an `accept` that failed, as it does when descriptors run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Serves a pair of sockets until its last clone is dropped. Any thread may use it.
+#[derive(Clone)]
+pub struct Hub(Arc<Shared>);
+
+struct Shared {
+    /// The accepting task's socket again, for those who cannot wait for that task.
+    publish: net::UnixListener,
+    queues: Mutex<Vec<Queue>>,
+    max_size: usize,
+    runtime: Handle,
+    _acceptors: [Task; 2],
+    _files: [SocketFile; 2],
+}
+
+impl Hub {
+    /// Call it inside a tokio runtime. Fails if another daemon serves these sockets.
+    pub fn bind(sockets: &Sockets, max_event_size: usize) -> Result<Self> {
+        let (publish, publish_file) = listen(&sockets.publish, 0o660)?;
+        let (pull, pull_file) = listen(&sockets.pull, 0o600)?;
+        let register = |socket: &net::UnixListener| {
+            socket
+                .try_clone()
+                .and_then(UnixListener::from_std)
+                .map_err(|error| Error::io(&error, &sockets.pull))
+        };
+        let (listeners, senders) = (register(&publish)?, register(&pull)?);
+        Ok(Self(Arc::new_cyclic(|hub| Shared {
+            _acceptors: [
+                Task::spawn(accept_listeners(listeners, hub.clone())),
+                Task::spawn(accept_senders(senders, hub.clone())),
+            ],
+            publish,
+            queues: Mutex::default(),
+            max_size: max_event_size,
+            runtime: Handle::current(),
+            _files: [publish_file, pull_file],
+        })))
+    }
+
+    /// Stamps, trims and sends an event to every listener.
+    pub fn fire(&self, tag: &str, data: &Dict) -> Result<()> {
+        self.0.broadcast(&Event::new(tag, data, self.0.max_size)?);
+        Ok(())
+    }
+
+    /// A listener inside this process, under the same bound as the others.
+    pub fn subscribe(&self) -> Subscription {
+        let (queue, subscription) = Queue::new();
+        self.0.queues.lock().push(queue);
+        subscription
+    }
+}
+
+impl Shared {
+    fn broadcast(&self, event: &Event) {
+        let mut queues = self.queues.lock();
+        // Whoever has connected by now must get this event, however busy the accepting task is.
+        while let Ok((stream, _)) = self.publish.accept() {
+            _ = self.admit(stream, &mut queues);
+        }
+        queues.retain(|queue| queue.push(event));
+    }
+
+    /// Accepts under the lock, so that no event passes between a listener's accept and its queue.
+    fn poll_listener(&self, socket: &UnixListener, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut queues = self.queues.lock();
+        let (stream, _) = ready!(socket.poll_accept(context))?;
+        Poll::Ready(self.admit(stream.into_std()?, &mut queues))
+    }
+
+    fn admit(&self, stream: net::UnixStream, queues: &mut Vec<Queue>) -> io::Result<()> {
+        stream.set_nonblocking(true)?;
+        let (mut queue, subscription) = Queue::new();
+        let serve = async move { serve_listener(UnixStream::from_std(stream)?, subscription).await };
+        queue.writer = Some(Task(self.runtime.spawn(serve).abort_handle()));
+        queues.retain(|queue| !queue.events.is_closed());
+        queues.push(queue);
+        Ok(())
+    }
+}
+
+/// The hub's end of a listener's queue. Dropping it closes the listener's socket.
+struct Queue {
+    events: mpsc::UnboundedSender<Event>,
+    backlog: Arc<AtomicUsize>,
+    writer: Option<Task>,
+}
+
+impl Queue {
+    fn new() -> (Self, Subscription) {
+        let ((sender, receiver), backlog) = (mpsc::unbounded_channel(), Arc::<AtomicUsize>::default());
+        (
+            Self { events: sender, backlog: backlog.clone(), writer: None },
+            Subscription { events: receiver, backlog },
+        )
+    }
+
+    /// `false` if the listener has gone or must go.
+    fn push(&self, event: &Event) -> bool {
+        if self.backlog.fetch_add(event.body.len() + OVERHEAD, Ordering::Relaxed) > MAX_BACKLOG {
+            tracing::warn!("Dropped an event listener that fell {} MiB behind", MAX_BACKLOG >> 20);
+            return false;
+        }
+        self.events.send(event.clone()).is_ok()
+    }
+}
+
+pub struct Subscription {
+    events: mpsc::UnboundedReceiver<Event>,
+    backlog: Arc<AtomicUsize>,
+}
+
+impl Subscription {
+    /// `None` once the hub is gone, or has dropped this listener for falling behind.
+    pub async fn next(&mut self) -> Option<Event> {
+        let event = self.events.recv().await?;
+        self.backlog.fetch_sub(event.body.len() + OVERHEAD, Ordering::Relaxed);
+        Some(event)
+    }
+}
+
+/// A task that ends when this is dropped.
+struct Task(AbortHandle);
+
+impl Task {
+    fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self(tokio::spawn(work).abort_handle())
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+struct SocketFile(PathBuf);
+
+impl Drop for SocketFile {
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.0);
+    }
+}
+
+fn listen(path: &Path, mode: u32) -> Result<(net::UnixListener, SocketFile)> {
+    if client::connect(path, Instant::now() + Duration::from_secs(1)).is_ok() {
+        return Err(Error::execution(format!("another daemon is already serving {}", path.display())));
+    }
+    let bind = || -> io::Result<_> {
+        let address = UnixAddr::new(path)?;
+        path.parent().map(fs::create_dir_all).transpose()?;
+        _ = fs::remove_file(path);
+        let socket = client::new_socket()?;
+        // The file takes this mode, so it is never open to others, whatever the umask.
+        fchmod(&socket, Mode::S_IRUSR | Mode::S_IWUSR)?;
+        socket::bind(socket.as_raw_fd(), &address)?;
+        let file = SocketFile(path.to_owned());
+        fs::set_permissions(path, Permissions::from_mode(mode))?;
+        socket::listen(&socket, Backlog::MAXCONN)?;
+        let listener = net::UnixListener::from(socket);
+        listener.set_nonblocking(true)?;
+        Ok((listener, file))
+    };
+    bind().map_err(|error| Error::io(&error, path).context("cannot make the event socket"))
+}
+
+async fn pause_after(error: &io::Error) {
+    tracing::warn!("Cannot accept a connection to the event bus: {error}");
+    tokio::time::sleep(ACCEPT_PAUSE).await;
+}
+
+async fn accept_listeners(socket: UnixListener, hub: Weak<Shared>) {
+    loop {
+        let admitted = std::future::poll_fn(|context| match hub.upgrade() {
+            Some(hub) => hub.poll_listener(&socket, context),
+            None => {
+                // Another thread is still making the hub, or is about to end this task.
+                context.waker().wake_by_ref();
+                Poll::Pending
+            }
+        });
+        if let Err(error) = admitted.await {
+            pause_after(&error).await;
+        }
+    }
+}
+
+async fn accept_senders(socket: UnixListener, hub: Weak<Shared>) {
+    let mut senders = tokio::task::JoinSet::new();
+    loop {
+        tokio::select! {
+            accepted = socket.accept() => match accepted {
+                Ok((stream, _)) => drop(senders.spawn(serve_sender(stream, hub.clone()))),
+                Err(error) => pause_after(&error).await,
+            },
+            Some(ended) = senders.join_next() => if let Ok(Err(error)) = ended {
+                tracing::warn!("Closed a connection to the event bus: {error}");
+            },
+        }
+    }
+}
+
+async fn serve_listener(mut stream: UnixStream, mut subscription: Subscription) -> io::Result<()> {
+    let mut ignored = [0; 64];
+    loop {
+        tokio::select! {
+            event = subscription.next() => {
+                let Some(event) = event else { return Ok(()) };
+                let mut batch = Vec::new();
+                event.frame(&mut batch);
+                while batch.len() < READ_SIZE && !subscription.events.is_empty() {
+                    subscription.next().await.inspect(|event| event.frame(&mut batch));
+                }
+                stream.write_all(&batch).await?;
+            }
+            count = stream.read(&mut ignored) => if count? == 0 { return Ok(()) },
+        }
+    }
+}
+
+/// Fails only on bytes that are not events; any kind of close is an ordinary end.
+async fn serve_sender(mut stream: UnixStream, hub: Weak<Shared>) -> io::Result<()> {
+    let (mut reader, mut chunk) = (Reader::default(), Vec::with_capacity(READ_SIZE));
+    while let Ok(1..) = stream.read_buf(&mut chunk).await {
+        reader.feed(&chunk);
+        chunk.clear();
+        while let (Some(event), Some(hub)) = (reader.poll()?, hub.upgrade()) {
+            hub.broadcast(&event.within(hub.max_size).map_err(crate::invalid)?);
+        }
+    }
+    Ok(())
+}
