@@ -3,6 +3,6 @@
 // Linking a crate is what registers its functions and states.
 use {brine_state as _, brine_system as _};
 
-mod sys;
 mod log;
+mod sys;
 mod test;
