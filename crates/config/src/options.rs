@@ -1,8 +1,11 @@
 //! A checked, immutable set of options.
 
+use std::sync::Arc;
+
 use brine_value::{Dict, FromValue, Frozen, Result, Value};
 
 use crate::opt::{self, Opt};
+use crate::{Unimplemented, defaults};
 
 /// Whose configuration this is. It picks the file and the defaults.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,48 +14,92 @@ pub enum Role {
     Minion,
 }
 
+impl Role {
+    /// Also the name of its configuration file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Master => "master",
+            Self::Minion => "minion",
+        }
+    }
+
+    /// Salt's default for an option.
+    pub fn default_for(self, name: &str) -> Option<Value> {
+        defaults::of(self).get(name)
+    }
+}
+
+/// What loading found to tell the user. It is kept because logging is set up only afterwards.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub(crate) unimplemented: Vec<Unimplemented>,
+    pub(crate) warnings: Vec<String>,
+}
+
 /// Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Options {
     role: Role,
+    /// Only what was set or derived. The role's defaults lie beneath.
     values: Frozen,
+    findings: Arc<Findings>,
 }
 
 impl Options {
     /// The role's defaults with `values` over them. Reads no file.
     pub fn from_dict(role: Role, values: &Dict) -> Result<Self> {
-        Self { role, values: Frozen::default() }.with(values)
+        Self { role, values: Frozen::default(), findings: Arc::default() }.with(values)
     }
 
     /// These options with some replaced, for one job or one minion's pillar.
     pub fn with(&self, overrides: &Dict) -> Result<Self> {
-        for declared in opt::declared() {
-            if let Some(value) = overrides.get(declared.name).filter(|value| !value.is_none()) {
-                (declared.check)(value)
-                    .map_err(|error| error.context(format!("option '{}'", declared.name)))?;
-            }
-        }
         let values = self.values.inspect(Dict::shallow_copy);
-        values.update(overrides);
-        Ok(Self { role: self.role, values: Frozen::new(&values) })
+        for (name, value) in overrides.entries().iter() {
+            let accepted = match name.as_str().and_then(opt::find) {
+                Some(declared) => {
+                    declared.accept(value).map_err(|error| error.context(format!("option '{name}'")))?
+                }
+                None => value.clone(),
+            };
+            values.insert(name, accepted);
+        }
+        Ok(Self { values: Frozen::new(&values), ..self.clone() })
+    }
+
+    pub(crate) fn with_findings(self, findings: Findings) -> Self {
+        Self { findings: Arc::new(findings), ..self }
     }
 
     pub fn role(&self) -> Role {
         self.role
     }
 
-    /// A declared option. Its type was checked when it was set, so this cannot fail.
+    /// A declared option. Its type was checked when it was set, so this cannot fail. One that was
+    /// left empty, and whose type has no empty value, has its default.
     pub fn get<T: FromValue + Default>(&self, option: Opt<T>) -> T {
-        self.value(option.name).and_then(|value| T::from_value(value).ok()).unwrap_or_default()
+        let from = |layer: &Frozen| T::from_value(layer.get(option.name)?).ok();
+        from(&self.values).or_else(|| from(defaults::of(self.role))).unwrap_or_default()
     }
 
     /// A copy of any option, the user's own keys included.
     pub fn value(&self, name: &str) -> Option<Value> {
-        self.values.get(name)
+        self.values.get(name).or_else(|| self.role.default_for(name))
     }
 
     /// A private copy of everything: `opts` in a template.
     pub fn to_dict(&self) -> Dict {
-        self.values.thaw()
+        let all = defaults::of(self.role).thaw();
+        all.update(&self.values.thaw());
+        all
+    }
+
+    /// The options of Salt's that the files set and that Brine does not act on.
+    pub fn unimplemented(&self) -> &[Unimplemented] {
+        &self.findings.unimplemented
+    }
+
+    /// What was odd about the files, but not wrong enough to refuse them.
+    pub fn warnings(&self) -> &[String] {
+        &self.findings.warnings
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use brine_value::Dict;
+use brine_value::{Dict, Value};
 
 options! {
     /// This minion's id, or this master's.
@@ -29,4 +29,32 @@ options! {
     NODEGROUPS: Dict = "nodegroups";
     /// `local` runs a minion without a master.
     FILE_CLIENT: String = "file_client";
+    /// Files to read after the main one, as wildcards relative to it.
+    DEFAULT_INCLUDE: Vec<String> = "default_include";
+    /// More files to read, after those of `default_include`.
+    INCLUDE: Vec<String> = "include";
+    /// The folder that a relative `log_file` is under.
+    LOG_DIR: Option<PathBuf> = "log_dir";
+    /// The old name of `saltenv`.
+    ENVIRONMENT: Option<crate::SaltEnv> = "environment";
+    /// A domain to put after the id.
+    APPEND_DOMAIN: Option<String> = "append_domain";
+    /// Keeps a guessed id in the `minion_id` file, and reads it from there.
+    MINION_ID_CACHING: bool = "minion_id_caching";
+    /// Makes a guessed id lower case.
+    MINION_ID_LOWERCASE: bool = "minion_id_lowercase";
+    /// A domain to take off a guessed id, or `True` for any.
+    MINION_ID_REMOVE_DOMAIN: Value = "minion_id_remove_domain";
+    /// Which of `pki_dir`, `cachedir`, `extension_modules` and `pidfile` get a folder named by the id.
+    APPEND_MINIONID_CONFIG_DIRS: Vec<String> = "append_minionid_config_dirs";
+    /// Grains to set, over the collected ones and those of the `grains` file.
+    GRAINS: Dict = "grains";
+    /// Merges the sources of grains in depth instead of replacing top-level keys.
+    GRAINS_DEEP_MERGE: bool = "grains_deep_merge";
+    /// Collected grains to leave out, as wildcards or regular expressions.
+    GRAINS_BLACKLIST: Vec<String> = "grains_blacklist";
+    /// Gives the minion no grains at all.
+    SKIP_GRAINS: bool = "skip_grains";
+    /// Lists graphics cards in the `gpus` grain.
+    ENABLE_GPU_GRAINS: bool = "enable_gpu_grains";
 }

@@ -21,7 +21,34 @@ impl<T> Copy for Opt<T> {}
 pub struct Declared {
     pub name: &'static str,
     pub doc: &'static str,
-    pub(crate) check: fn(Value) -> Result<()>,
+    /// The Rust type, as it was written.
+    kind: &'static str,
+    check: fn(Value) -> Result<()>,
+}
+
+impl Declared {
+    pub(crate) fn is_switch(&self) -> bool {
+        matches!(self.kind, "bool" | "Option<bool>")
+    }
+
+    /// The value to keep. Any empty value may stand for none, and a switch may be written in quotes.
+    pub(crate) fn accept(&self, value: &Value) -> Result<Value> {
+        if self.is_switch() && value.length().is_some() && value.is_truthy() {
+            let word = value.as_str().map(|text| brine_yaml::argument(&text.to_lowercase()));
+            let number =
+                word.and_then(|word| word.as_i64()).ok_or_else(|| value.expected("True or False"))?;
+            return Ok(Value::Bool(number != 0));
+        }
+        match (self.check)(value.clone()) {
+            Ok(()) => Ok(value.clone()),
+            Err(_) if !value.is_truthy() => Ok(Value::None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+pub fn find(name: &str) -> Option<&'static Declared> {
+    declared().find(|declared| declared.name == name)
 }
 
 macro_rules! options {
@@ -33,6 +60,7 @@ macro_rules! options {
         pub(super) const DECLARED: &[super::Declared] = &[$(super::Declared {
             name: $name,
             doc: concat!($($doc),+),
+            kind: stringify!($kind),
             check: |value| <$kind as brine_value::FromValue>::from_value(value).map(drop),
         }),*];
     };
