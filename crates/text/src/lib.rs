@@ -1,10 +1,17 @@
 //! Python's text machinery: methods, formatting, regular expressions, codecs and JSON.
 
 pub mod codec;
+mod flavor;
 pub mod fnmatch;
+pub mod format;
+pub mod html;
 pub mod json;
+pub mod methods;
+pub mod number;
+pub mod pprint;
 pub mod regex;
 pub mod shell;
+mod unicode;
 
 use brine_value::{Error, Result};
 
