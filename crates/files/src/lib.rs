@@ -1,10 +1,17 @@
 //! The file server: what a source of `salt://` files offers, and the one on local roots.
 
+mod hashes;
+mod roots;
+mod url;
+mod walk;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use brine_config::SaltEnv;
 use brine_value::Result;
+pub use roots::{LARGEST_READ, Roots, read_whole};
+pub use url::{SaltUrl, normalize};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileHash {

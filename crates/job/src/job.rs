@@ -161,6 +161,10 @@ impl brine_render::Functions for Job {
         Function::find(name).is_some()
     }
 
+    fn has_module(&self, module: &str) -> bool {
+        functions().keys().any(|name| name.strip_prefix(module).is_some_and(|rest| rest.starts_with('.')))
+    }
+
     fn names(&self) -> Vec<String> {
         functions().keys().map(|name| (*name).to_owned()).collect()
     }

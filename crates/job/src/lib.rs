@@ -4,6 +4,7 @@ pub mod input;
 mod job;
 mod outcome;
 mod registry;
+mod rendering;
 mod signature;
 mod uplink;
 

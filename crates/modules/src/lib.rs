@@ -4,5 +4,6 @@
 use {brine_state as _, brine_system as _};
 
 mod log;
+pub mod standalone;
 mod sys;
 mod test;

@@ -1,12 +1,39 @@
 //! Render pipes, top files and pillar.
+//!
+//! A [`Renderer`] holds everything that templates may see of one minion. It reads files through
+//! [`Files`](brine_files::Files) and calls functions through [`Functions`], and knows nothing of
+//! where either comes from.
+
+mod formats;
+mod gpg;
+mod jinja;
+pub mod mask;
+mod matching;
+mod merge;
+mod origin;
+pub mod pillar;
+mod pipe;
+mod renderer;
+pub mod serializers;
+mod sls;
+mod stateconf;
+mod top;
 
 use brine_value::{Args, Result, Value};
+pub use merge::Strategy;
+pub use origin::Origin;
+pub use renderer::{Document, Renderer, Subject};
+pub use sls::Sls;
+pub use top::{Matches, Top, master_tops};
 
 /// The execution functions that a template reaches through `salt[...]`.
 pub trait Functions: Send + Sync {
     fn has(&self, name: &str) -> bool;
 
-    /// Every name, for `salt.module` and for suggestions.
+    /// Whether any function is named `module.something`.
+    fn has_module(&self, module: &str) -> bool;
+
+    /// Every name, for suggestions.
     fn names(&self) -> Vec<String>;
 
     fn call(&self, name: &str, args: Args) -> Result<Value>;

@@ -1,0 +1,130 @@
+//! The renderers that read data: YAML, JSON and TOML.
+
+use std::collections::HashMap;
+use std::sync::{LazyLock, OnceLock};
+
+use brine_value::{Dict, Error, Result, Value};
+use brine_yaml::{Dicts, Stage, YamlError};
+use parking_lot::Mutex;
+
+use crate::origin::{Lines, Text};
+use crate::{pipe, serializers};
+
+/// When the documents in the cache pass this many bytes of text, it is emptied.
+const MOST_CACHED_BYTES: usize = 4 << 20;
+/// What an entry counts for besides its text.
+const ENTRY_BYTES: usize = 256;
+
+/// Parsed documents by their text. Nothing in it is ever handed out; callers get copies.
+#[derive(Default)]
+struct Cache {
+    documents: HashMap<String, Value>,
+    bytes: usize,
+}
+
+static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
+
+fn load_cached(text: &str) -> Result<Value, YamlError> {
+    let known = CACHE.lock().documents.get(text).cloned();
+    if let Some(known) = known {
+        return Ok(known.deep_copy());
+    }
+    let (data, size) = (brine_yaml::load(text, Dicts::Ordered)?, text.len() + ENTRY_BYTES);
+    if size <= MOST_CACHED_BYTES / 16 {
+        let copy = data.deep_copy();
+        let mut cache = CACHE.lock();
+        if cache.bytes + size > MOST_CACHED_BYTES {
+            *cache = Cache::default();
+        }
+        cache.bytes += size;
+        cache.documents.insert(text.to_owned(), copy);
+    }
+    Ok(data)
+}
+
+fn or_empty(data: Value) -> Value {
+    if data.is_truthy() { data } else { Dict::new().into() }
+}
+
+fn failure(text: &Text, message: String, line: u32) -> Error {
+    Error::render(format!("{message}\n{}", text.describe_with_output(line)))
+}
+
+pub(crate) fn yaml(text: &Text) -> Result<Value> {
+    let loaded = match text.lines {
+        Lines::Secret => brine_yaml::load(&text.text, Dicts::Ordered),
+        _ => load_cached(&text.text),
+    };
+    loaded.map(or_empty).map_err(|error| {
+        let message = match error.stage {
+            Stage::Scanner | Stage::Reader | Stage::Limit => {
+                let line = text.source(error.mark.line).map_or(error.mark.line, |(place, _)| place.line);
+                let hint = error.hint.map(|hint| format!("\n{hint}")).unwrap_or_default();
+                format!("{}; line {line}{hint}", error.problem)
+            }
+            _ => error.to_string(),
+        };
+        failure(text, message, error.mark.line)
+    })
+}
+
+pub(crate) fn json(text: &Text) -> Result<Value> {
+    // The newline stays, so that lines keep their numbers.
+    let first_line = pipe::shebang(&text.text).and_then(|_| text.text.lines().next()).unwrap_or_default();
+    match text.text.strip_prefix(first_line).unwrap_or_default() {
+        blank if blank.trim().is_empty() => Ok(Dict::new().into()),
+        body => brine_text::json::parse(body).map_err(|error| failure(text, error.to_string(), error.line)),
+    }
+}
+
+pub(crate) fn toml(text: &Text) -> Result<Value> {
+    serializers::toml::parse(&text.text).map_err(|(message, line)| failure(text, message, line))
+}
+
+/// YAML that is no user's file. An error is one line.
+pub(crate) fn plain_yaml(text: &str) -> Result<Value> {
+    brine_yaml::load(text, Dicts::Plain)
+        .map_err(|error| Error::render(format!("{} in line {} of the YAML", error.cause(), error.mark.line)))
+}
+
+/// Finds the lines of a YAML document's keys, by reading it again when first asked.
+pub(crate) struct Keys {
+    pub text: Text,
+    read: OnceLock<Option<(Value, brine_yaml::Lines)>>,
+}
+
+impl Keys {
+    pub(crate) fn new(text: Text) -> Self {
+        Self { text, read: OnceLock::new() }
+    }
+
+    /// The line of the last step of `path` that is found.
+    pub(crate) fn line(&self, path: &[&str]) -> Option<u32> {
+        let read = self.read.get_or_init(|| brine_yaml::load_with_lines(&self.text.text, Dicts::Plain).ok());
+        let (data, lines) = read.as_ref()?;
+        let steps = path.iter().scan((data.clone(), lines), |here, name| {
+            *here = member(&here.0, here.1, name)?;
+            Some(here.1.line)
+        });
+        steps.last()
+    }
+}
+
+fn member<'a>(
+    data: &Value,
+    lines: &'a brine_yaml::Lines,
+    name: &str,
+) -> Option<(Value, &'a brine_yaml::Lines)> {
+    if let Value::Dict(dict) = data {
+        // `file` and `file.managed` stand for each other, and an ID may have been read as a number.
+        let module = |name: &str| name.split('.').next().map(str::to_owned);
+        let entries = dict.entries();
+        let like = |same: &dyn Fn(&str) -> bool| entries.keys().position(|key| same(&key.to_string()));
+        let index = entries.get_index_of(name).or_else(|| like(&|key| key == name));
+        let index = index.or_else(|| like(&|key| module(key) == module(name)))?;
+        return Some((entries.get_index(index)?.1.clone(), lines.item(index)?));
+    }
+    let items = data.as_list()?.items();
+    let index = items.iter().position(|item| item.as_str() == Some(name) || item.get(name).is_some())?;
+    Some((items.get(index)?.get(name).unwrap_or_default(), lines.item(index)?))
+}

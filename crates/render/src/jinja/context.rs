@@ -1,0 +1,46 @@
+//! The variables that Salt gives a template.
+
+use brine_value::{Dict, dict};
+
+use super::{Role, salt};
+use crate::{Document, Renderer};
+
+pub(super) fn variables(renderer: &Renderer, document: &Document<'_>, role: Role) -> Dict {
+    let subject = &renderer.subject;
+    let variables = dict! {
+        "salt" => salt::functions(&renderer.functions),
+        "grains" => &subject.grains,
+        "opts" => &subject.opts,
+        "pillar" => &subject.pillar,
+        "saltenv" => document.env,
+    };
+    if role == Role::Pipe {
+        let file_name = document.name.rsplit('/').next().unwrap_or_default();
+        let (sls, path) =
+            document.sls.unwrap_or(("", file_name.split("?saltenv=").next().unwrap_or_default()));
+        let folder = folder_of(path);
+        variables.update(&dict! {
+            "proxy" => Dict::new(),
+            "sls" => sls,
+            "slspath" => folder,
+            "slsdotpath" => folder.replace('/', "."),
+            "slscolonpath" => folder.replace('/', ":"),
+            "sls_path" => folder.replace('/', "_"),
+        });
+        set_file(&variables, path, folder);
+    }
+    if let Some(context) = document.context {
+        variables.update(context);
+    }
+    variables
+}
+
+pub(super) fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+pub(super) fn set_file(variables: &Dict, file: &str, folder: &str) {
+    variables.insert("tplfile", file);
+    variables.insert("tpldir", if folder.is_empty() { "." } else { folder });
+    variables.insert("tpldot", folder.replace('/', "."));
+}
