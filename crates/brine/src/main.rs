@@ -1,2 +1,53 @@
 //! Salt, rebuilt as one executable.
-fn main() {}
+
+mod account;
+mod commands;
+mod console;
+mod exit;
+mod flags;
+mod logging;
+mod setup;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use commands::{COMMANDS, Command};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let mut words = std::env::args_os();
+    let program = words.next().unwrap_or_default();
+    let link = Path::new(&program).file_name().unwrap_or_default();
+    let result = match COMMANDS.iter().find(|command| command.link.is_some_and(|name| name == link)) {
+        Some(command) => (command.run)(words.collect()),
+        None => subcommand(words.next().unwrap_or_default(), words.collect()),
+    };
+    ExitCode::from(result.unwrap_or_else(exit::Stop::report))
+}
+
+fn subcommand(name: OsString, words: Vec<OsString>) -> exit::Status {
+    let name = name.to_string_lossy();
+    if let Some(command) = COMMANDS.iter().find(|command| command.name == name || command.link == Some(&name))
+    {
+        return (command.run)(words);
+    }
+    match &*name {
+        "-h" | "--help" | "help" => console::print(&usage()).map(|()| 0),
+        "-V" | "--version" => console::print(&format!("brine {}", env!("CARGO_PKG_VERSION"))).map(|()| 0),
+        "" => Err(exit::Stop::usage(usage())),
+        _ => Err(exit::Stop::usage(format!("brine: there is no command '{name}'\n\n{}", usage()))),
+    }
+}
+
+fn usage() -> String {
+    let row = |Command { name, link, about, .. }: &Command| {
+        format!("\n  {name:<8}{:<13}{about}", link.unwrap_or(""))
+    };
+    let rows: String = COMMANDS.iter().map(row).collect();
+    format!(
+        "Usage: brine COMMAND [ARGUMENTS]\n\nThrough a link named as in the second column, brine is that command.\n{rows}"
+    )
+}

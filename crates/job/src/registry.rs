@@ -7,13 +7,13 @@ use brine_value::{Args, Result, Value};
 
 use crate::{Bound, Job, Signature};
 
-/// Made by [`function`](crate::function).
-pub struct Function {
+/// Made by [`function`](crate::function). A runner is one whose first argument is not a job.
+pub struct Function<Caller = Job> {
     pub signature: Signature,
     /// How commands show its result unless told otherwise; empty for the default.
     pub outputter: &'static str,
     #[doc(hidden)]
-    pub body: fn(&Job, &mut Bound<'_>) -> Result<Value>,
+    pub body: fn(&Caller, &mut Bound<'_>) -> Result<Value>,
 }
 
 impl Function {
@@ -25,9 +25,11 @@ impl Function {
     pub fn manual(&self) -> String {
         self.signature.manual("salt '*'")
     }
+}
 
-    pub fn call(&self, job: &Job, args: Args) -> Result<Value> {
-        (self.body)(job, &mut self.signature.bind(args)?)
+impl<Caller> Function<Caller> {
+    pub fn call(&self, caller: &Caller, args: Args) -> Result<Value> {
+        (self.body)(caller, &mut self.signature.bind(args)?)
     }
 }
 

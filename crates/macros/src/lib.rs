@@ -24,7 +24,15 @@ use syn::{Attribute, Expr, FnArg, Ident, ItemFn, ItemStruct, Lit, LitStr, Meta, 
 /// `fn(job: &Job, ...) -> Result<impl Into<Value>>`. The `&Job` may be left out.
 #[proc_macro_attribute]
 pub fn function(header: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    finish(syn::parse(header).and_then(|header| expand_function(&header, syn::parse(item)?)))
+    let registry = [quote!(::brine_job::Function), quote!(::brine_job::Registered)];
+    finish(syn::parse(header).and_then(|header| expand_function(&header, syn::parse(item)?, registry)))
+}
+
+/// As [`macro@function`], for a runner: it gets the client crate's `&Master` in place of a `&Job`.
+#[proc_macro_attribute]
+pub fn runner(header: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let registry = [quote!(crate::runners::Runner), quote!(crate::runners::Registered)];
+    finish(syn::parse(header).and_then(|header| expand_function(&header, syn::parse(item)?, registry)))
 }
 
 /// `#[state("file.symlink")]` on the struct of a state's arguments, which implements `State`.
@@ -89,7 +97,11 @@ fn documentation(attributes: &[Attribute], of: &Ident) -> syn::Result<String> {
     Ok(lines.join("\n"))
 }
 
-fn expand_function(header: &Header, mut item: ItemFn) -> syn::Result<TokenStream> {
+fn expand_function(
+    header: &Header,
+    mut item: ItemFn,
+    [entry, registered]: [TokenStream; 2],
+) -> syn::Result<TokenStream> {
     let doc = documentation(&item.attrs, &item.sig.ident)?;
     let (mut declarations, mut arguments) = (Vec::new(), Vec::new());
     for (index, input) in item.sig.inputs.iter_mut().enumerate() {
@@ -113,12 +125,12 @@ fn expand_function(header: &Header, mut item: ItemFn) -> syn::Result<TokenStream
 
         const _: () = {
             #[allow(unused_variables)]
-            static DECLARED: ::brine_job::Function = ::brine_job::Function {
+            static DECLARED: #entry = #entry {
                 signature: ::brine_job::Signature::new(&[#(#names),*], #doc, #example, |into| { #(#declarations)* }),
                 outputter: #outputter,
                 body: |job, bound| self::#ident(#(#arguments),*).map(::core::convert::Into::into),
             };
-            ::brine_job::inventory::submit!(::brine_job::Registered(&DECLARED));
+            ::brine_job::inventory::submit!(#registered(&DECLARED));
         };
     })
 }

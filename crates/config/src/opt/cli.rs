@@ -50,12 +50,12 @@ options! {
     SHOW_TIMEOUT: bool = "show_timeout";
     /// Has `salt` end with a count of returns.
     CLI_SUMMARY: bool = "cli_summary";
+    /// Keeps the results of runners in the job store.
+    RUNNER_RETURNS: bool = "runner_returns";
     /// The least severe messages that reach the console.
     LOG_LEVEL: String = "log_level";
     /// The log's path, or a syslog address: `file:///dev/log`, `udp://host:port`.
     LOG_FILE: String = "log_file";
-    /// The log of `salt-key`.
-    KEY_LOGFILE: String = "key_logfile";
     /// The least severe messages that reach the log. Unset, it is `log_level`.
     LOG_LEVEL_LOGFILE: Option<String> = "log_level_logfile";
     /// The layout of a message on the console.

@@ -1,0 +1,136 @@
+//! `salt-master` and `salt-minion`.
+
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use brine_config::{Options, Role, opt};
+use brine_value::{Error, Result, dict};
+use clap::{Args, Parser};
+
+use crate::exit::{Status, Stop};
+use crate::flags::{self, CommonFlags, set};
+use crate::{account, setup};
+
+/// Serve minions: keys, jobs, files, pillar and events, in one process.
+#[derive(Parser)]
+#[command(name = "salt-master")]
+struct MasterFlags {
+    #[command(flatten)]
+    all: Flags,
+}
+
+/// Take jobs from a master and run them on this host, in one process.
+#[derive(Parser)]
+#[command(name = "salt-minion")]
+struct MinionFlags {
+    #[command(flatten)]
+    all: Flags,
+}
+
+#[derive(Args)]
+struct Flags {
+    /// Go into the background
+    #[arg(short, long)]
+    daemon: bool,
+    /// Marks the copy that `--daemon` starts
+    #[arg(long, hide = true)]
+    in_background: bool,
+    /// Where to write the process id
+    #[arg(long = "pid-file", value_name = "FILE")]
+    pidfile: Option<PathBuf>,
+    /// The account to run as
+    #[arg(short, long)]
+    user: Option<String>,
+    /// There is no supervising process to disable
+    #[arg(long, hide = true)]
+    disable_keepalive: bool,
+    #[command(flatten)]
+    common: CommonFlags,
+}
+
+pub fn master(words: Vec<OsString>) -> Status {
+    flags::parse::<MasterFlags>(words, &[])?.all.run(Role::Master, "salt-master", brine_minion::serve)
+}
+
+pub fn minion(words: Vec<OsString>) -> Status {
+    flags::parse::<MinionFlags>(words, &[])?.all.run(Role::Minion, "salt-minion", brine_minion::serve)
+}
+
+impl Flags {
+    fn run(&self, role: Role, name: &str, serve: fn(Options) -> Result<()>) -> Status {
+        let overrides = dict! { "__cli" => name };
+        set(&overrides, opt::PIDFILE, self.pidfile.clone());
+        set(&overrides, opt::USER, self.user.as_ref());
+        let options = setup::options(role, &self.common, overrides)?;
+        setup::check_implemented(&options)?;
+        if self.in_background {
+            nix::unistd::setsid()
+                .map_err(|error| Stop::new(1, format!("cannot leave the terminal: {error}")))?;
+        } else if self.daemon {
+            return start_in_background().map(|()| 0).map_err(|error| Error::io(&error, name).into());
+        }
+
+        let _pid_file = PidFile::claim(&options.get(opt::PIDFILE), name)?;
+        let log = PathBuf::from(options.get(opt::LOG_FILE));
+        let folders = [opt::PKI_DIR, opt::CACHEDIR, opt::SOCK_DIR].map(|folder| options.get(folder));
+        let folders =
+            folders.iter().map(PathBuf::as_path).chain(log.parent().filter(|folder| folder.is_absolute()));
+        account::become_configured_user(&options, &folders.collect::<Vec<_>>())?;
+        serve(options).map(|()| 0).map_err(|error| {
+            // In the background the log is the only place where this is seen.
+            tracing::error!("{error}");
+            Stop::new(1, if tracing::enabled!(tracing::Level::ERROR) { String::new() } else { error.message })
+        })
+    }
+}
+
+/// Starts this command again rather than forking, since nothing in Brine forks without exec.
+fn start_in_background() -> io::Result<()> {
+    let mut words = std::env::args_os();
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg0(words.next().unwrap_or_default()).args(words).arg("--in-background");
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+}
+
+/// Locked for as long as the daemon lives, so one left by a crash misleads nobody.
+struct PidFile {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl PidFile {
+    /// `None` if it cannot be written, as without root.
+    fn claim(path: &Path, name: &str) -> std::result::Result<Option<Self>, Stop> {
+        let claim = || {
+            path.parent().map(fs::create_dir_all).transpose().map_err(TryLockError::Error)?;
+            let mut file =
+                File::options().create(true).append(true).open(path).map_err(TryLockError::Error)?;
+            file.try_lock()?;
+            file.set_len(0)
+                .and_then(|()| write!(file, "{}", std::process::id()))
+                .map_err(TryLockError::Error)?;
+            Ok(Self { path: path.into(), _lock: file })
+        };
+        match claim() {
+            Ok(claimed) => Ok(Some(claimed)),
+            Err(TryLockError::WouldBlock) => Err(Stop::new(
+                1,
+                format!("An instance is already running. Exiting: another {name} holds {}", path.display()),
+            )),
+            Err(TryLockError::Error(error)) => {
+                tracing::info!("Running without a pid file: {}", Error::io(&error, path));
+                Ok(None)
+            }
+        }
+    }
+}
+
+impl Drop for PidFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
