@@ -1,1 +1,13 @@
-//! Keys, jobs, returns, minion data and the mine.
+//! What a master keeps: keys in Salt's `pki` folders, and jobs, returns, minion data and the mine
+//! in SQLite. Commands read both from other processes, whether or not the master is up.
+
+mod change;
+mod keys;
+mod schema;
+mod store;
+#[cfg(test)]
+mod tests;
+
+pub use change::Change;
+pub use keys::{KeyState, Keys};
+pub use store::{DataKind, JobRecord, Store, retention};

@@ -1,0 +1,107 @@
+//! One write, packed ahead of time so that bad data fails its sender and not a whole batch.
+
+use brine_config::{Jid, MinionId};
+use brine_msgpack::pack;
+use brine_value::{Dict, List, Result, Value};
+use rusqlite::{Connection, Params, params};
+
+use crate::DataKind;
+
+pub struct Change(Kind);
+
+enum Kind {
+    Job { jid: Jid, load: Vec<u8>, minions: Vec<u8> },
+    Return { jid: Jid, minion: MinionId, result: Vec<u8> },
+    Data { kind: DataKind, minion: MinionId, data: Vec<u8> },
+    Mine { minion: MinionId, entries: Vec<(String, Vec<u8>)>, clear: bool },
+    MineDelete { minion: MinionId, function: String },
+    Forget(MinionId),
+    Expire { before: i64, most: u32 },
+}
+
+impl Change {
+    /// A job and the minions that it is meant for. The first record of a jid stands.
+    pub fn job(jid: &Jid, load: &Dict, minions: &[MinionId]) -> Result<Self> {
+        let minions = pack(&minions.iter().collect::<List>().into())?;
+        Ok(Self(Kind::Job { jid: jid.clone(), load: pack(&load.into())?, minions }))
+    }
+
+    /// A minion's `return`, `retcode`, `success` and `out` for a job that is recorded by then. The
+    /// first return stands.
+    pub fn job_return(jid: &Jid, minion: &MinionId, result: &Dict) -> Result<Self> {
+        Ok(Self(Kind::Return { jid: jid.clone(), minion: minion.clone(), result: pack(&result.into())? }))
+    }
+
+    pub fn data(kind: DataKind, minion: &MinionId, data: &Dict) -> Result<Self> {
+        Ok(Self(Kind::Data { kind, minion: minion.clone(), data: pack(&data.into())? }))
+    }
+
+    /// Stores `{function: value}`, after dropping the minion's other entries if `clear`.
+    pub fn mine(minion: &MinionId, entries: &Dict, clear: bool) -> Result<Self> {
+        let entry = |(function, value): (&Value, &Value)| Ok((function.to_string(), pack(value)?));
+        let entries = entries.entries().iter().map(entry).collect::<Result<_>>()?;
+        Ok(Self(Kind::Mine { minion: minion.clone(), entries, clear }))
+    }
+
+    pub fn mine_delete(minion: &MinionId, function: &str) -> Self {
+        Self(Kind::MineDelete { minion: minion.clone(), function: function.to_owned() })
+    }
+
+    /// Drops a minion's grains, pillar and mine.
+    pub fn forget(minion: MinionId) -> Self {
+        Self(Kind::Forget(minion))
+    }
+
+    /// Drops the oldest jobs recorded before a Unix time, `most` at most, with their returns.
+    pub fn expire(before: i64, most: u32) -> Self {
+        Self(Kind::Expire { before, most })
+    }
+
+    pub(crate) fn apply(&self, db: &Connection, now: i64) -> rusqlite::Result<()> {
+        match &self.0 {
+            Kind::Job { jid, load, minions } => run(
+                db,
+                "INSERT INTO jobs VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                params![jid.as_str(), now, load, minions],
+            ),
+            Kind::Return { jid, minion, result } => run(
+                db,
+                "INSERT INTO returns SELECT jid, ?2, ?3 FROM jobs WHERE jid = ?1 ON CONFLICT DO NOTHING",
+                params![jid.as_str(), minion.as_str(), result],
+            ),
+            Kind::Data { kind, minion, data } => run(
+                db,
+                "INSERT INTO minion_data VALUES (?, ?, ?)
+                 ON CONFLICT DO UPDATE SET data = excluded.data WHERE data != excluded.data",
+                params![kind.name(), minion.as_str(), data],
+            ),
+            Kind::Mine { minion, entries, clear } => {
+                if *clear {
+                    run(db, CLEAR_MINE, [minion.as_str()])?;
+                }
+                entries.iter().try_for_each(|(function, data)| {
+                    let sql = "INSERT INTO mine VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data";
+                    run(db, sql, params![minion.as_str(), function, data])
+                })
+            }
+            Kind::MineDelete { minion, function } => {
+                run(db, "DELETE FROM mine WHERE minion = ? AND function = ?", [minion.as_str(), function])
+            }
+            Kind::Forget(minion) => {
+                run(db, CLEAR_MINE, [minion.as_str()])?;
+                run(db, "DELETE FROM minion_data WHERE minion = ?", [minion.as_str()])
+            }
+            Kind::Expire { before, most } => run(
+                db,
+                "DELETE FROM jobs WHERE jid IN (SELECT jid FROM jobs WHERE created < ? ORDER BY created LIMIT ?)",
+                params![before, most],
+            ),
+        }
+    }
+}
+
+const CLEAR_MINE: &str = "DELETE FROM mine WHERE minion = ?";
+
+fn run(db: &Connection, sql: &str, values: impl Params) -> rusqlite::Result<()> {
+    db.prepare_cached(sql)?.execute(values).map(drop)
+}
