@@ -80,7 +80,8 @@ impl Change {
                     run(db, CLEAR_MINE, [minion.as_str()])?;
                 }
                 entries.iter().try_for_each(|(function, data)| {
-                    let sql = "INSERT INTO mine VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data";
+                    let sql =
+                        "INSERT INTO mine VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET data = excluded.data";
                     run(db, sql, params![minion.as_str(), function, data])
                 })
             }

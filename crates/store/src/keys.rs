@@ -84,7 +84,11 @@ impl Keys {
             let entry = entry.map_err(|error| Error::io(&error, &folder))?;
             if entry.file_type().is_ok_and(|kind| kind.is_file() || entry.path().is_file()) {
                 let name = entry.file_name();
-                ids.extend(name.to_str().filter(|name| !name.starts_with('.')).and_then(|name| MinionId::new(name).ok()));
+                ids.extend(
+                    name.to_str()
+                        .filter(|name| !name.starts_with('.'))
+                        .and_then(|name| MinionId::new(name).ok()),
+                );
             }
         }
         ids.sort_by_cached_key(|id| (id.to_lowercase(), id.clone()));
@@ -167,7 +171,10 @@ impl Keys {
         };
         if_present(fs::remove_file(path), path)?;
         if metadata.mode() != 0o100_400 {
-            return Err(Error::execution(format!("ignored {}: it must be a file of mode 0400", path.display())));
+            return Err(Error::execution(format!(
+                "ignored {}: it must be a file of mode 0400",
+                path.display()
+            )));
         }
         Ok(true)
     }

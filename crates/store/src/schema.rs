@@ -32,7 +32,8 @@ pub(crate) fn upgrade(connection: &mut Connection) -> Result<()> {
 }
 
 fn missing_steps(connection: &Connection) -> Result<&'static [&'static str]> {
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
+    let version: u32 =
+        connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
     STEPS.get(version as usize..).ok_or_else(|| {
         Error::execution(format!(
             "its schema is version {version}, and this Brine knows only up to {}; upgrade Brine, or move the file away",

@@ -80,7 +80,8 @@ impl Store {
     fn prepare(connection: rusqlite::Result<Connection>, path: PathBuf) -> Result<Self> {
         let prepared = connection.map_err(failed).and_then(|mut connection| {
             connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
-            let settings = "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 67108864";
+            let settings =
+                "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 67108864";
             connection.execute_batch(settings).map_err(failed)?;
             schema::upgrade(&mut connection).map(|()| connection)
         });
@@ -92,10 +93,11 @@ impl Store {
     pub fn write<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Result<()> {
         let now = jiff::Timestamp::now().as_second();
         let mut connection = self.connection.lock();
-        let written = connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
-            changes.into_iter().try_for_each(|change| change.apply(&transaction, now))?;
-            transaction.commit()
-        });
+        let written =
+            connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
+                changes.into_iter().try_for_each(|change| change.apply(&transaction, now))?;
+                transaction.commit()
+            });
         written.map_err(|error| located(failed(error), &self.path))
     }
 

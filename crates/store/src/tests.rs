@@ -104,12 +104,16 @@ fn a_newer_or_foreign_file_is_refused() {
     rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
     assert!(Store::create(&options).err().unwrap().message.contains("its schema is version 99"));
     fs::write(&path, "This is no database, though it is long enough to look at.").unwrap();
-    assert!(Store::existing(&options).err().unwrap().message.ends_with("brine.sqlite: file is not a database"));
+    assert!(
+        Store::existing(&options).err().unwrap().message.ends_with("brine.sqlite: file is not a database")
+    );
 }
 
 #[test]
 fn keep_jobs_counts_only_when_the_seconds_are_left_alone() {
-    let kept = |seconds, hours| retention(&setting(dict! { "keep_jobs_seconds" => seconds, "keep_jobs" => hours }).1);
+    let kept = |seconds, hours| {
+        retention(&setting(dict! { "keep_jobs_seconds" => seconds, "keep_jobs" => hours }).1)
+    };
     assert_eq!(kept(86_400, 2), Some(Duration::from_secs(7200)));
     assert_eq!(kept(5, 2), Some(Duration::from_secs(5)));
     assert_eq!((kept(0, 24), kept(86_400, 0)), (None, None));
