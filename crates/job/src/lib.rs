@@ -15,4 +15,4 @@ pub use job::{ChildSettings, Job, JobInfo};
 pub use outcome::{Failure, Outcome};
 pub use registry::{Function, Registered, functions};
 pub use signature::{Bound, Parameter, ParameterRole, Parameters, Signature};
-pub use uplink::{MineRequest, PillarRequest, Uplink};
+pub use uplink::{Events, MineRequest, PillarRequest, Uplink};

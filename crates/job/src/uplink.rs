@@ -1,7 +1,10 @@
 //! What a job asks of the world outside its own process.
 
-use brine_config::{Identity, Jid, SaltEnv};
-use brine_value::{Dict, Result, Value};
+use std::path::Path;
+use std::time::Instant;
+
+use brine_config::{Identity, Jid, Role, SaltEnv};
+use brine_value::{Dict, Error, Result, Value};
 
 /// What to compile a pillar for, beyond the identity's id and grains.
 #[derive(Clone, Default)]
@@ -32,6 +35,12 @@ pub enum MineRequest {
     Flush,
 }
 
+/// The events that a daemon's bus carries from now on.
+pub trait Events {
+    /// The next tag with its data, or `None` at the deadline.
+    fn next(&mut self, deadline: Option<Instant>) -> Result<Option<(String, Value)>>;
+}
+
 /// The master and the daemon that a job belongs to, or stand-ins for them on a masterless minion.
 /// Every method blocks, has a deadline, and may be called from several threads at once.
 pub trait Uplink: Send + Sync {
@@ -57,4 +66,19 @@ pub trait Uplink: Send + Sync {
 
     /// The jobs under way in this minion, other than `except`, as `saltutil.running` lists them.
     fn running(&self, except: &Jid) -> Result<Vec<Dict>>;
+
+    /// Sends the master one of its commands, such as `revoke_auth`. `None` if there is no master.
+    fn ask_master(&self, _command: &str, _load: Dict) -> Result<Option<Value>> {
+        Ok(None)
+    }
+
+    /// Listens to this host's minion or master. `None` if it is not running.
+    fn listen(&self, _daemon: Role, _sock_dir: &Path) -> Result<Option<Box<dyn Events>>> {
+        Ok(None)
+    }
+
+    /// Replaces the minion's key pair, and forgets the master's key.
+    fn regenerate_keys(&self) -> Result<()> {
+        Err(Error::execution("only a minion has keys to regenerate"))
+    }
 }
