@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use brine_os::accounts::expand_user;
 use brine_text::{codec, fnmatch};
 use brine_value::{Dict, Error, Place, Result, Str, Value, merge};
-use brine_yaml::{Dicts, Lines};
+use brine_yaml::{Dicts, Lines, YamlError};
 
 use crate::{Role, opt};
 
@@ -18,11 +18,14 @@ const MAX_FILES: usize = 10_000;
 const MAX_INCLUDE_DEPTH: usize = 64;
 
 /// A YAML file of settings. `None` if there is no such file; an empty one is an empty mapping.
-pub fn read_mapping(path: &Path) -> Result<Option<(Dict, Lines)>> {
+pub fn read_mapping(
+    path: &Path,
+    load: fn(&str) -> Result<(Value, Lines), YamlError>,
+) -> Result<Option<(Dict, Lines)>> {
     let Some(bytes) = read(path)? else { return Ok(None) };
     let file = Str::from(path.to_string_lossy());
     let text = codec::source_text(&bytes).map_err(|error| Error::value_error(format!("{file}, {error}")))?;
-    let (value, lines) = brine_yaml::load_with_lines(&text, Dicts::Plain).map_err(|error| {
+    let (value, lines) = load(&text).map_err(|error| {
         // No excerpt: these files hold passwords, and the message goes to logs.
         let brine_yaml::Mark { line, column } = error.mark;
         Error::value_error(format!("{file}, line {line}, column {column}: {}", error.cause()))
@@ -126,15 +129,16 @@ impl Reader {
 
     fn file(&mut self, path: &Path) -> Result<Dict> {
         self.files_read += 1;
-        let (settings, lines) = match read_mapping(path) {
-            Ok(found) => found.unwrap_or_default(),
-            // The minion writes this one itself, so it must not keep the minion from starting.
-            Err(error) if path.to_string_lossy().ends_with("_schedule.conf") => {
-                self.warnings.push(format!("Ignoring the saved schedule: {error}"));
-                Default::default()
-            }
-            Err(error) => return Err(error.context("Error parsing configuration file")),
-        };
+        let (settings, lines) =
+            match read_mapping(path, |text| brine_yaml::load_with_lines(text, Dicts::Plain)) {
+                Ok(found) => found.unwrap_or_default(),
+                // The minion writes this one itself, so it must not keep the minion from starting.
+                Err(error) if path.to_string_lossy().ends_with("_schedule.conf") => {
+                    self.warnings.push(format!("Ignoring the saved schedule: {error}"));
+                    Default::default()
+                }
+                Err(error) => return Err(error.context("Error parsing configuration file")),
+            };
         let file = Str::from(path.to_string_lossy());
         for name in settings.entries().keys().filter_map(Value::to_str) {
             let line = lines.key(&*name).map_or(1, |lines| lines.line);

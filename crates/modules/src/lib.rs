@@ -3,7 +3,11 @@
 // Linking a crate is what registers its functions and states.
 use {brine_state as _, brine_system as _};
 
+mod config;
+pub mod grains;
 mod log;
+mod lookup;
+mod network;
 pub mod standalone;
 mod sys;
 mod test;

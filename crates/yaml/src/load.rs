@@ -30,6 +30,12 @@ pub fn load_with_lines(text: &str, dicts: Dicts) -> Loaded<(Value, Lines)> {
     Loader::new(text, dicts, Lines::LEVELS).run(text)
 }
 
+/// Without Salt's changes to YAML 1.1: `0644` is octal, and a repeated key takes its last value.
+/// Salt reads the `grains` file this way.
+pub fn load_standard(text: &str) -> Loaded<(Value, Lines)> {
+    Loader { standard: true, ..Loader::new(text, Dicts::Plain, 0) }.run(text)
+}
+
 #[derive(Clone)]
 struct Node {
     value: Value,
@@ -47,6 +53,7 @@ struct Anchor {
 struct Loader<'a> {
     parser: Parser<'a>,
     ordered: bool,
+    standard: bool,
     levels_with_lines: usize,
     anchors: HashMap<String, Anchor>,
     /// The containers that the parser is inside.
@@ -60,7 +67,16 @@ struct Loader<'a> {
 impl<'a> Loader<'a> {
     fn new(text: &'a str, dicts: Dicts, levels_with_lines: usize) -> Self {
         let (parser, ordered) = (Parser::new(text), dicts == Dicts::Ordered);
-        Self { parser, ordered, levels_with_lines, anchors: HashMap::new(), depth: 0, size: 0, aliased: 0 }
+        Self {
+            parser,
+            ordered,
+            standard: false,
+            levels_with_lines,
+            anchors: HashMap::new(),
+            depth: 0,
+            size: 0,
+            aliased: 0,
+        }
     }
 
     fn run(mut self, text: &str) -> Loaded<(Value, Lines)> {
@@ -136,8 +152,9 @@ impl<'a> Loader<'a> {
             (Kind::Alias(name), _) => return self.alias(name, mark),
             (Kind::Scalar { text, .. }, Some(kind)) => {
                 self.size += 1 + text.len() / 64;
-                let value =
-                    kind.read(text).map_err(|problem| YamlError::new(Stage::Constructor, problem, mark))?;
+                let value = kind
+                    .read(text, self.standard)
+                    .map_err(|problem| YamlError::new(Stage::Constructor, problem, mark))?;
                 return Ok(Node { value, lines: Lines::at(mark.line), height: 0 });
             }
             (Kind::Sequence, _) => grow(|| self.sequence(mark))?,
@@ -183,7 +200,7 @@ impl<'a> Loader<'a> {
     }
 
     fn mapping(&mut self, start: Mark) -> Loaded<Node> {
-        let mut own = Entries::new(start, self.depth <= self.levels_with_lines);
+        let mut own = Entries::new(start, self.depth <= self.levels_with_lines, self.standard);
         let (mut merges, mut height) = (Vec::new(), 0);
         while let Some(event) = self.member()? {
             let kind = scalar_type(&event);
@@ -214,11 +231,12 @@ struct Entries {
     start: Mark,
     map: Map,
     lines: Option<Vec<Lines>>,
+    allows_repeats: bool,
 }
 
 impl Entries {
-    fn new(start: Mark, keeps_lines: bool) -> Self {
-        Self { start, map: Map::default(), lines: keeps_lines.then(Vec::new) }
+    fn new(start: Mark, keeps_lines: bool, allows_repeats: bool) -> Self {
+        Self { start, map: Map::default(), lines: keeps_lines.then(Vec::new), allows_repeats }
     }
 
     fn add(&mut self, key: Value, value: Value, mut lines: Lines, mark: Mark) -> Loaded<()> {
@@ -229,7 +247,7 @@ impl Entries {
             let problem = format!("found unacceptable key of type {}", node_name(&key));
             return Err(YamlError { hint, ..fail(problem) });
         }
-        if self.map.insert(key.clone(), value).is_some() {
+        if self.map.insert(key.clone(), value).is_some() && !self.allows_repeats {
             return Err(fail(format!("found conflicting ID '{key}'")));
         }
         if let Some(all) = &mut self.lines {
@@ -241,7 +259,7 @@ impl Entries {
 
     /// Merged keys come first and yield to the mapping's own. Two sources may not both give a key.
     fn merged_over(self, sources: &[(Dict, Mark)]) -> Loaded<Self> {
-        let mut all = Self::new(self.start, self.lines.is_some());
+        let mut all = Self::new(self.start, self.lines.is_some(), self.allows_repeats);
         for (source, mark) in sources {
             for (key, value) in source.entries().iter().filter(|(key, _)| !self.map.contains_key(*key)) {
                 all.add(key.clone(), value.clone(), Lines::default(), *mark)?;

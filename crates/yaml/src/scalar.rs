@@ -56,14 +56,14 @@ impl Type {
     }
 
     /// The error is the problem, without a position.
-    pub(crate) fn read(self, text: &str) -> Result<Value, String> {
+    pub(crate) fn read(self, text: &str, standard: bool) -> Result<Value, String> {
         let (value, what) = match self {
             Self::Null => return Ok(Value::None),
             Self::Str | Self::Timestamp | Self::Merge | Self::Equals => return Ok(text.into()),
             Self::Int if text.len() > MAX_DIGITS => {
                 return Err(format!("found an integer of more than {MAX_DIGITS} digits"));
             }
-            Self::Int => (read_int(text), "an integer"),
+            Self::Int => (read_int(text, standard), "an integer"),
             Self::Bool => (read_bool(text), "a boolean"),
             Self::Float => (read_float(text), "a number"),
             Self::Binary => {
@@ -151,12 +151,12 @@ fn read_bool(text: &str) -> Option<Value> {
 }
 
 /// Salt drops leading zeros so that a mode like `0644` keeps its digits. After a sign they still mean octal.
-fn read_int(text: &str) -> Option<Value> {
-    if let (Ok(number), false) = (text.parse::<i64>(), text.starts_with(['-', '+'])) {
+fn read_int(text: &str, standard: bool) -> Option<Value> {
+    if let (Ok(number), false) = (text.parse::<i64>(), text.starts_with(['-', '+', '0'])) {
         return Some(number.into());
     }
-    let has_prefix = text.starts_with("0b") || text.starts_with("0x");
-    let digits = if has_prefix { text } else { text.trim_start_matches('0') }.replace('_', "");
+    let keeps_zeros = standard || text.starts_with("0b") || text.starts_with("0x");
+    let digits = if keeps_zeros { text } else { text.trim_start_matches('0') }.replace('_', "");
     let (negative, digits) = split_sign(digits.trim());
     let parse = |digits: &str, radix| BigInt::parse_bytes(digits.as_bytes(), radix);
     let number = match digits.split_at_checked(2) {

@@ -55,6 +55,8 @@ options! {
     GRAINS_BLACKLIST: Vec<String> = "grains_blacklist";
     /// Gives the minion no grains at all.
     SKIP_GRAINS: bool = "skip_grains";
+    /// Asks the resolver for the names of this host's addresses, for the `fqdns` grain.
+    ENABLE_FQDNS_GRAINS: bool = "enable_fqdns_grains";
     /// Lists graphics cards in the `gpus` grain.
     ENABLE_GPU_GRAINS: bool = "enable_gpu_grains";
 }

@@ -21,7 +21,7 @@ pub fn job(options: Options, info: JobInfo) -> Result<Job> {
 
 /// A masterless minion's id, grains and pillar.
 pub fn identity(options: Options) -> Result<Identity> {
-    let grains = dict! { "id" => options.get(opt::ID) };
+    let grains = crate::grains::collect(&options)?;
     let identity = Identity::new(MinionId::new(&options.get(opt::ID))?, options, &grains);
     let pillar = Masterless::new(identity.clone()).pillar(&identity, &PillarRequest::default())?;
     Ok(identity.with_pillar(&pillar))
