@@ -11,6 +11,7 @@ mod names;
 pub mod opt;
 mod options;
 mod support;
+pub mod versions;
 
 pub use files::read_mapping;
 pub use identity::Identity;

@@ -32,6 +32,8 @@ pub struct ChildSettings {
 pub struct Job {
     scope: Arc<Scope>,
     shared: Arc<Shared>,
+    files: Arc<dyn Files>,
+    retcode: Arc<AtomicI32>,
     children: ChildSettings,
     nested: bool,
 }
@@ -52,18 +54,18 @@ impl Scope {
 
 struct Shared {
     info: JobInfo,
-    files: Arc<dyn Files>,
     uplink: Arc<dyn Uplink>,
-    retcode: AtomicI32,
     context: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Job {
     pub fn new(identity: Identity, info: JobInfo, files: Arc<dyn Files>, uplink: Arc<dyn Uplink>) -> Self {
-        let shared = Shared { info, files, uplink, retcode: AtomicI32::new(0), context: Mutex::default() };
+        let shared = Shared { info, uplink, context: Mutex::default() };
         Self {
             scope: Scope::new(identity),
             shared: Arc::new(shared),
+            files,
+            retcode: Arc::default(),
             children: ChildSettings::default(),
             nested: false,
         }
@@ -72,6 +74,15 @@ impl Job {
     /// The same job with other options or pillar, as a state run has.
     pub fn with_identity(&self, identity: Identity) -> Self {
         Self { scope: Scope::new(identity), ..self.clone() }
+    }
+
+    pub fn with_files(&self, files: Arc<dyn Files>) -> Self {
+        Self { files, ..self.clone() }
+    }
+
+    /// The same job with an exit status of its own, which starts at zero and goes no further.
+    pub fn with_own_retcode(&self) -> Self {
+        Self { retcode: Arc::default(), ..self.clone() }
     }
 
     pub fn with_children(&self, children: ChildSettings) -> Self {
@@ -116,7 +127,7 @@ impl Job {
     }
 
     pub fn files(&self) -> &Arc<dyn Files> {
-        &self.shared.files
+        &self.files
     }
 
     pub fn uplink(&self) -> &Arc<dyn Uplink> {
@@ -129,11 +140,11 @@ impl Job {
 
     /// The exit status that the job will report.
     pub fn retcode(&self) -> i32 {
-        self.shared.retcode.load(Ordering::Relaxed)
+        self.retcode.load(Ordering::Relaxed)
     }
 
     pub fn set_retcode(&self, retcode: i32) {
-        self.shared.retcode.store(retcode, Ordering::Relaxed);
+        self.retcode.store(retcode, Ordering::Relaxed);
     }
 
     /// The job's one value of type `T`, made on first use: Salt's `__context__`. It must not hold

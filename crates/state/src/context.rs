@@ -1,14 +1,21 @@
 //! What a state knows of the run that it is part of.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
 use brine_config::SaltEnv;
 use brine_job::Job;
 use brine_value::Dict;
+
+use crate::keywords::Requisite;
+use crate::low::{Graph, Node};
 
 pub struct Context {
     pub(crate) job: Job,
     pub(crate) saltenv: SaltEnv,
     pub(crate) low: Dict,
-    pub(crate) required: Vec<Dict>,
+    pub(crate) graph: Arc<Graph>,
+    pub(crate) node: Node,
 }
 
 impl Context {
@@ -28,6 +35,16 @@ impl Context {
 
     /// The low chunks of the states that this one requires or watches.
     pub fn required(&self) -> Vec<Dict> {
-        self.required.clone()
+        use Requisite::{Require, RequireAny, Watch, WatchAny};
+        let targets = self.graph.targets(self.node, |edge| {
+            !edge.is_implied && matches!(edge.requisite, Require | RequireAny | Watch | WatchAny)
+        });
+        targets.into_iter().map(|chunk| chunk.low.clone()).collect()
+    }
+
+    /// The low chunks of the states in this one's `watch` that have reported changes.
+    pub fn watched_changes(&self) -> Vec<Dict> {
+        let watched = self.graph.targets(self.node, |edge| edge.requisite == Requisite::Watch).into_iter();
+        watched.filter(|chunk| chunk.changed.load(Ordering::Relaxed)).map(|chunk| chunk.low.clone()).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Observe, plan, apply: the one lifecycle of every state.
 
 use brine_job::{Bound, Parameters};
-use brine_value::Result;
+use brine_value::{Dict, Result};
 
 use crate::{Context, Report};
 
@@ -10,6 +10,9 @@ use crate::{Context, Report};
 pub trait State: Parameters {
     type Seen;
     type Step;
+
+    /// For a state that can do the work of others of its module along with its own.
+    const AGGREGATE: Option<Aggregate> = None;
 
     /// Looks at the host and changes nothing on it, the minion's cache aside.
     fn observe(&self, cx: &Context) -> Result<Self::Seen>;
@@ -21,6 +24,10 @@ pub trait State: Parameters {
     /// setting the result to false, the remaining steps are dropped and the changes so far are kept.
     fn apply(&self, step: Self::Step, cx: &Context, report: &mut Report) -> Result<()>;
 }
+
+/// Adds to the low chunk `own` the work of those `others` that fit, and sets `__agg__` in each of
+/// them. The others are later in the run and have nothing left to wait for. Each still gets its turn.
+pub type Aggregate = fn(own: &Dict, others: &[Dict]);
 
 pub struct Plan<Step> {
     pub steps: Vec<Step>,

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 use brine_job::{Bound, Signature};
 use brine_value::{Args, Result};
 
-use crate::{Context, Mode, Report, State, lifecycle};
+use crate::{Aggregate, Context, Mode, Report, State, lifecycle};
 
 /// Made by [`brine_job::state`].
 pub struct StateFunction {
     pub signature: Signature,
+    pub(crate) aggregate: Option<Aggregate>,
     body: fn(&mut Bound<'_>, &Context, Mode) -> Result<Report>,
 }
 
@@ -21,7 +22,7 @@ impl StateFunction {
         doc: &'static str,
         example: &'static str,
     ) -> Self {
-        Self { signature: Signature::new(names, doc, example, S::declare), body: lifecycle::run::<S> }
+        Self { signature: Signature::new(names, doc, example, S::declare), aggregate: S::AGGREGATE, body: lifecycle::run::<S> }
     }
 
     pub fn find(name: &str) -> Option<&'static Self> {

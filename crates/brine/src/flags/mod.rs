@@ -84,15 +84,7 @@ fn read(command: &mut Command, words: &[OsString]) -> Result<ArgMatches, Stop> {
 
 /// Scripts read the second word as Salt's version.
 fn version(program: &str, report: bool) -> String {
-    let brine = env!("CARGO_PKG_VERSION");
-    if !report {
-        return format!("{program} {SALT_VERSION} ({SALT_CODENAME})");
-    }
-    let (system, machine) = (std::env::consts::OS, std::env::consts::ARCH);
-    format!(
-        "Salt Version:\n          Salt: {SALT_VERSION}\n         Brine: {brine}\n\n\
-         System Versions:\n       machine: {machine}\n        system: {system}"
-    )
+    if report { brine_config::versions::report() } else { format!("{program} {SALT_VERSION} ({SALT_CODENAME})") }
 }
 
 /// Sets an option if its flag was given.

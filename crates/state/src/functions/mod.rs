@@ -1,0 +1,14 @@
+//! The `state.*` execution functions.
+
+mod apply;
+mod disable;
+mod package;
+mod pause;
+mod request;
+mod session;
+mod settings;
+mod show;
+mod store;
+mod turnstile;
+
+pub(crate) use self::pause::Pauses;

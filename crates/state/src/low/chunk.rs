@@ -1,0 +1,139 @@
+//! Low chunks, and making them from high data.
+
+use std::sync::atomic::AtomicBool;
+
+use brine_text::fnmatch;
+use brine_value::{Dict, Map, Str, Value};
+use foldhash::{HashMap, HashSet};
+
+use crate::high::{calls, declarations, pair};
+use crate::problem::Site;
+
+/// One call of one state.
+pub(crate) struct Chunk {
+    /// Everything about it, in the form that `state.show_low_sls` prints.
+    pub(crate) low: Dict,
+    pub(crate) module: Str,
+    pub(crate) function: Str,
+    pub(crate) id: Str,
+    pub(crate) name: Str,
+    /// The key of its result.
+    pub(crate) tag: Str,
+    /// Set once it has run and reported changes.
+    pub(crate) changed: AtomicBool,
+}
+
+impl Chunk {
+    pub(crate) fn new(low: Dict) -> Self {
+        let entries = low.entries();
+        let [module, function, id, name] = ["state", "fun", "__id__", "name"].map(|key| {
+            let value = entries.get(key).unwrap_or(&Value::None);
+            value.to_str().unwrap_or_else(|| value.to_string().into())
+        });
+        let tag = [&*module, &id, &name, &function].join("_|-").into();
+        Self { low, module, function, id, name, tag, changed: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn sls(&self) -> Value {
+        self.low.get("__sls__").unwrap_or_default()
+    }
+
+    pub(crate) fn site(&self) -> Site {
+        Site::of(&self.low, &self.id)
+    }
+
+    /// The place of one of its arguments.
+    pub(crate) fn site_of(&self, keyword: &str) -> Site {
+        self.site().then(format!("{}.{}", self.module, self.function)).then(keyword)
+    }
+
+    /// The same arguments for another function of the module, such as `mod_watch`.
+    pub(crate) fn redirected(&self, function: &str) -> Dict {
+        let low = self.low.shallow_copy();
+        low.insert("sfun", &self.function);
+        low.insert("fun", function);
+        low
+    }
+}
+
+/// The chunks of verified high data, in its order.
+pub(crate) fn chunks(high: &Dict, orchestration_jid: Option<&Value>) -> Vec<Chunk> {
+    let [state, name, id_key, fun, origin @ ..] =
+        ["state", "name", "__id__", "fun", "__sls__", "__env__", "__sls_included_from__"].map(Value::from);
+    let mut chunks = Vec::with_capacity(high.len());
+    for (id, body) in declarations(high) {
+        for (module, args) in calls(&body) {
+            let Some(function) = args.iter().find(|item| item.as_str().is_some()) else { continue };
+            let mut low = Map::with_capacity_and_hasher(args.len() + 7, Default::default());
+            low.extend([(state.clone(), module.into()), (name.clone(), (&id).into())]);
+            low.extend(orchestration_jid.map(|jid| ("__orchestration_jid__".into(), jid.clone())));
+            low.extend(origin.iter().filter_map(|key| Some((key.clone(), body.get(key)?))));
+            low.insert(id_key.clone(), (&id).into());
+            let names = add_arguments(&mut low, &args, &id);
+            let mut finish = |mut low: Map| {
+                low.insert(fun.clone(), function.clone());
+                chunks.push(Chunk::new(Dict::from_map(low, false)));
+            };
+            if names.is_empty() {
+                finish(low);
+            } else {
+                names.iter().enumerate().for_each(|(position, entry)| finish(named(&low, entry, position)));
+            }
+        }
+    }
+    distinct(chunks)
+}
+
+/// Returns the distinct entries of `names`.
+fn add_arguments(low: &mut Map, args: &[Value], id: &Str) -> Vec<Value> {
+    let mut names = Vec::new();
+    for item in args.iter().filter_map(Value::as_dict) {
+        for (key, value) in item.entries().iter() {
+            match key.as_str() {
+                Some("names") => names.extend(value.as_sequence().unwrap_or_default().iter().cloned()),
+                Some("state") => {}
+                Some("name") if value.as_str().is_none() => drop(low.insert(key.clone(), id.into())),
+                _ => drop(low.insert(key.clone(), value.clone())),
+            }
+        }
+    }
+    let mut seen = HashSet::default();
+    names.retain(|entry| seen.insert((pair(entry).map(|(name, _)| name), entry.clone())));
+    names
+}
+
+/// The chunk for one entry of `names`, which may bring arguments of its own.
+fn named(shared: &Map, entry: &Value, position: usize) -> Map {
+    let (name, args) = pair(entry).unwrap_or_else(|| (entry.clone(), Value::None));
+    let mut low = shared.clone();
+    low.insert("name".into(), name);
+    for item in args.as_sequence().unwrap_or_default().iter().filter_map(Value::as_dict) {
+        low.extend(item.entries().iter().map(|(key, value)| (key.clone(), value.clone())));
+    }
+    low.insert("name_order".into(), (position + 1).into());
+    low
+}
+
+/// Two chunks with one tag would share one result, so only the last is kept.
+pub(crate) fn distinct(chunks: Vec<Chunk>) -> Vec<Chunk> {
+    let last: HashMap<Str, usize> = chunks.iter().enumerate().map(|(at, chunk)| (chunk.tag.clone(), at)).collect();
+    let kept = chunks.into_iter().enumerate().filter(|(at, chunk)| last.get(&chunk.tag) == Some(at));
+    kept.map(|(_, chunk)| chunk).collect()
+}
+
+/// Drops the chunks whose function `state.disable` has turned off.
+pub(crate) fn without_disabled(mut chunks: Vec<Chunk>, patterns: &[String]) -> Vec<Chunk> {
+    chunks.retain(|chunk| {
+        let function = || format!("{}.{}", chunk.module, chunk.function);
+        let pattern = patterns.iter().find(|pattern| fnmatch::matches(&function(), pattern));
+        if let Some(pattern) = pattern {
+            tracing::warn!(
+                "The state function \"{}\" is currently disabled by \"{pattern}\", to re-enable, run \
+                 state.enable {pattern}.",
+                function()
+            );
+        }
+        pattern.is_none()
+    });
+    chunks
+}

@@ -1,0 +1,181 @@
+//! Resolving the requisites of chunks into a graph.
+
+use brine_value::{List, Value};
+use foldhash::HashMap;
+
+use super::graph::Edge;
+use super::{Chunk, Graph, Index, Node, Reference, cycle, order};
+use crate::StateFunction;
+use crate::keywords::Requisite;
+use crate::problem::{MOST_SUGGESTIONS, Problem};
+
+/// The graph of these chunks, in the order of the run. If there are problems it must not be run.
+pub(crate) fn link(chunks: Vec<Chunk>, disabled: &[String]) -> (Graph, Vec<Problem>) {
+    let mut linker = Linker {
+        chunks: &chunks,
+        index: Index::new(&chunks),
+        graph: Graph::with_room_for(chunks.len()),
+        is_forecast: vec![false; chunks.len()],
+        by_reference: HashMap::default(),
+        by_list: HashMap::default(),
+        prereqs: HashMap::default(),
+        problems: Vec::new(),
+    };
+    let is_enabled = |requisite: &Requisite| !disabled.iter().any(|name| name == requisite.keyword());
+    let enabled: Vec<Requisite> = Requisite::ALL.into_iter().filter(is_enabled).collect();
+    for (at, chunk) in chunks.iter().enumerate() {
+        demote_watch(chunk);
+        if let Err(problem) = enabled.iter().try_for_each(|&requisite| linker.follow(at, requisite)) {
+            linker.problems.push(problem);
+        }
+    }
+    let Linker { mut graph, mut problems, .. } = linker;
+    graph.chunks = chunks;
+    match order::sort(&graph) {
+        Some(nodes) => graph.nodes = nodes,
+        None => problems.push(cycle::describe(&graph)),
+    }
+    (graph, problems)
+}
+
+/// In a module that cannot react to changes, `watch` means `require`.
+fn demote_watch(chunk: &Chunk) {
+    // Salt's modules that react. Should one be missing here, its states fail by name when they run.
+    const REACTIVE: [&str; 9] = ["at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"];
+    let reacts = || {
+        REACTIVE.contains(&&*chunk.module) || StateFunction::find(&format!("{}.mod_watch", chunk.module)).is_some()
+    };
+    for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
+        if chunk.low.contains(watch) && !reacts() {
+            let lists = [chunk.low.get(require), chunk.low.remove(watch)];
+            let entries = lists.into_iter().flatten().flat_map(|entries| entries.to::<Vec<Value>>().unwrap_or_default());
+            chunk.low.insert(require, entries.collect::<List>());
+        }
+    }
+}
+
+/// The two sets that a `prereq` on a set of states brings about.
+#[derive(Clone, Copy)]
+struct Prereq {
+    forecasts: usize,
+    /// The states that must run before those targeted.
+    forerunners: usize,
+}
+
+struct Linker<'a> {
+    chunks: &'a [Chunk],
+    index: Index<'a>,
+    graph: Graph,
+    /// By chunk: whether it has a forecast node.
+    is_forecast: Vec<bool>,
+    by_reference: HashMap<Reference, Option<usize>>,
+    /// By the address of a nested list of references.
+    by_list: HashMap<usize, Option<usize>>,
+    /// By the set that is targeted.
+    prereqs: HashMap<usize, Prereq>,
+    problems: Vec<Problem>,
+}
+
+impl Linker<'_> {
+    fn follow(&mut self, at: usize, requisite: Requisite) -> Result<(), Problem> {
+        let Some(entries) = self.chunks[at].low.get(requisite.keyword()) else { return Ok(()) };
+        for entry in entries.to::<Vec<Value>>().unwrap_or_default() {
+            let set = match &entry {
+                Value::List(shared) => self.resolve_list(at, requisite, shared)?,
+                _ => self.resolve(at, requisite, Reference::new(&entry))?,
+            };
+            match set {
+                Some(set) if requisite == Requisite::Prereq => self.add_prereq(at, set),
+                Some(set) => self.add_edges(at, set, requisite),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve(&mut self, at: usize, requisite: Requisite, reference: Reference) -> Result<Option<usize>, Problem> {
+        if let Some(&set) = self.by_reference.get(&reference) {
+            return Ok(set);
+        }
+        let found = self.find(at, requisite, &reference)?;
+        let set = self.add_set(found);
+        self.by_reference.insert(reference, set);
+        Ok(set)
+    }
+
+    fn resolve_list(&mut self, at: usize, requisite: Requisite, shared: &List) -> Result<Option<usize>, Problem> {
+        if let Some(&set) = self.by_list.get(&shared.address()) {
+            return Ok(set);
+        }
+        let mut found = Vec::new();
+        for entry in shared.items().iter() {
+            found.extend(self.find(at, requisite, &Reference::new(entry))?);
+        }
+        let set = self.add_set(found);
+        self.by_list.insert(shared.address(), set);
+        Ok(set)
+    }
+
+    fn find(&self, at: usize, requisite: Requisite, reference: &Reference) -> Result<Vec<usize>, Problem> {
+        let found = self.index.find(reference);
+        if !found.is_empty() || reference.may_be_empty() || reference.name.is_none() {
+            return Ok(found);
+        }
+        let (chunk, Reference { module, name }) = (&self.chunks[at], reference);
+        let here = format!("in state [{}] in SLS [{}]", chunk.name, chunk.sls());
+        let message = match name.as_str() {
+            Some(_) => format!("Referenced state does not exist for requisite [{requisite}: ({module}: {name})] {here}"),
+            None => format!("Requisite [{requisite}: {module}] {here} must have a string as the value"),
+        };
+        let nearest = (self.problems.len() < MOST_SUGGESTIONS).then(|| self.index.nearest(reference));
+        Err(Problem::new(message).at(chunk.site_of(requisite.keyword())).suggesting(nearest.flatten()))
+    }
+
+    fn add_set(&mut self, chunks: Vec<usize>) -> Option<usize> {
+        (!chunks.is_empty()).then(|| self.graph.add_set(chunks.into_iter().map(Node::state)))
+    }
+
+    /// A state's forecast waits for all that the state itself asks to wait for.
+    fn add_edges(&mut self, at: usize, set: usize, requisite: Requisite) {
+        let forecast = self.is_forecast[at].then_some(Node::forecast(at));
+        for to in forecast.into_iter().chain([Node::state(at)]) {
+            self.graph.add_edge(Edge { set, to, requisite, is_implied: false });
+        }
+    }
+
+    /// Orders three things: a dry run of the targets, this state, then the targets themselves.
+    fn add_prereq(&mut self, at: usize, targets: usize) {
+        self.chunks[at].low.insert("__prerequiring__", true);
+        let prereq = match self.prereqs.get(&targets) {
+            // A lone target is cheap enough to get an edge from each state, which orders them exactly.
+            Some(&prereq) if self.graph.sets[targets].members.len() > 1 => prereq,
+            _ => self.prepare_prereq(targets),
+        };
+        self.graph.add_member(prereq.forerunners, Node::state(at));
+        self.add_edges(at, prereq.forecasts, Requisite::Prereq);
+    }
+
+    fn prepare_prereq(&mut self, targets: usize) -> Prereq {
+        let members = self.graph.sets[targets].members.clone();
+        members.iter().for_each(|member| self.add_forecast(member.chunk()));
+        let forecasts = self.graph.add_set(members.iter().map(|member| Node::forecast(member.chunk())));
+        let prereq = Prereq { forecasts, forerunners: self.graph.add_set([]) };
+        for to in members {
+            self.graph.add_edge(Edge { set: prereq.forerunners, to, requisite: Requisite::Require, is_implied: true });
+        }
+        self.prereqs.insert(targets, prereq);
+        prereq
+    }
+
+    fn add_forecast(&mut self, at: usize) {
+        if std::mem::replace(&mut self.is_forecast[at], true) {
+            return;
+        }
+        self.chunks[at].low.insert("__prereq__", true);
+        self.graph.nodes.push(Node::forecast(at));
+        let needs = self.graph.needs(Node::state(at)).filter(|edge| edge.requisite != Requisite::Prereq);
+        for edge in needs.copied().collect::<Vec<_>>() {
+            self.graph.add_edge(Edge { to: Node::forecast(at), ..edge });
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! From a low chunk to a state's function and its arguments.
+
+use brine_job::ParameterRole;
+use brine_value::{Args, Dict, Str, Value, nearest};
+
+use crate::keywords::{self, Requisite};
+use crate::{StateFunction, states};
+
+/// The function that a chunk calls, or why it cannot be called at all.
+pub(super) fn function(low: &Dict) -> Result<&'static StateFunction, Vec<String>> {
+    let entries = low.entries();
+    let required = ["state", "fun", "name"].into_iter();
+    let mut faults: Vec<String> =
+        required.filter(|key| !entries.contains_key(*key)).map(|key| format!("Missing \"{key}\" data")).collect();
+    if let Some(name) = entries.get("name").filter(|name| name.is_truthy() && name.as_str().is_none()) {
+        let sls = entries.get("__sls__").map(|sls| format!("in SLS '{sls}' ")).unwrap_or_default();
+        faults.push(format!("ID '{name}' {sls}is not formed as a string, but is a {}", name.type_name()));
+    }
+    if let Some(given) = entries.get("umask").filter(|given| !given.is_none() && umask(given).is_none()) {
+        faults.push(format!("Invalid umask: {given}"));
+    }
+    let (Some(module), Some(function), true) = (entries.get("state"), entries.get("fun"), faults.is_empty()) else {
+        return Err(faults);
+    };
+    let full = format!("{module}.{function}");
+    let function = StateFunction::find(&full).ok_or_else(|| not_found(&full, entries.get("__sls__")))?;
+    let required = function.signature.parameters().iter().filter(|one| matches!(one.role, ParameterRole::Required));
+    let missing = required.filter(|parameter| !entries.contains_key(parameter.name));
+    faults.extend(missing.map(|parameter| format!("Missing parameter {} for state {full}", parameter.name)));
+    if faults.is_empty() { Ok(function) } else { Err(faults) }
+}
+
+/// Why a chunk cannot be called at all. Empty if it can.
+pub(crate) fn faults(low: &Dict) -> Vec<String> {
+    function(low).err().unwrap_or_default()
+}
+
+fn not_found(full: &str, sls: Option<&Value>) -> Vec<String> {
+    let mut faults = match sls {
+        Some(sls) => {
+            vec![format!("State '{full}' was not found in SLS '{sls}'"), format!("Reason: '{full}' is not available.")]
+        }
+        None => vec![format!("Specified state '{full}' was not found")],
+    };
+    if !full.contains(".mod_") {
+        faults.extend(nearest(full, states().keys()).map(|near| format!("Did you mean '{near}'?")));
+    }
+    faults
+}
+
+/// YAML has read `022` as the number 22, whose digits are the octal ones.
+pub(super) fn umask(given: &Value) -> Option<u32> {
+    let digits = given.to_string();
+    u32::from_str_radix(digits.trim().trim_start_matches("0o"), 8).ok().filter(|mask| *mask <= 0o7777)
+}
+
+/// Private copies of the arguments that are the function's business, or the complaint about
+/// those that are nobody's.
+pub(super) fn select(low: &Dict, function: &StateFunction) -> Result<Args, String> {
+    let signature = &function.signature;
+    let takes_any = signature.takes_any_keyword();
+    let (mut args, mut unknown) = (Args::default(), Vec::new());
+    for (key, value) in low.entries().iter() {
+        let name = key.to_str().unwrap_or_else(|| key.to_string().into());
+        match keywords::belongs_to_engine(&name) {
+            false if takes_any => args.keywords.push((name, value.deep_copy())),
+            _ if signature.declares(&name) => args.keywords.push((name, value.deep_copy())),
+            false => unknown.push(name),
+            true => {}
+        }
+    }
+    // `mod_watch` is given another function's arguments, and that one has checked them.
+    if unknown.is_empty() || low.contains("sfun") { Ok(args) } else { Err(complaint(&unknown, function)) }
+}
+
+fn complaint(unknown: &[Str], function: &StateFunction) -> String {
+    let full = function.signature.name();
+    let quoted: Vec<String> = unknown.iter().map(|name| format!("'{name}'")).collect();
+    let mut text = match quoted.split_last() {
+        Some((last, most)) if !most.is_empty() => {
+            format!("{} and {last} are invalid keyword arguments for '{full}'", most.join(", "))
+        }
+        _ => format!("{} is an invalid keyword argument for '{full}'", quoted.concat()),
+    };
+    let own = function.signature.parameters().iter().map(|parameter| parameter.name);
+    let known = own.chain(keywords::GENERAL.iter().copied()).chain(Requisite::ALL.map(Requisite::keyword));
+    for near in unknown.iter().filter_map(|name| nearest(name, known.clone())) {
+        text.push_str(&format!("\nDid you mean '{near}'?"));
+    }
+    text
+}

@@ -1,0 +1,168 @@
+//! Calling one state, with all that the engine does around it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Instant;
+
+use brine_config::SaltEnv;
+use brine_job::{ChildSettings, Job};
+use brine_value::{Args, Dict, Result, Value, dict};
+use jiff::Timestamp;
+
+use super::outcome::{Course, Outcome};
+use super::retry::Retry;
+use super::verdict::Reaction;
+use super::{Rules, arguments, guards, slots};
+use crate::low::{Graph, Node};
+use crate::{Context, Mode, Report, StateFunction};
+
+pub(super) struct Call {
+    job: Job,
+    rules: Arc<Rules>,
+    mode: Mode,
+    graph: Arc<Graph>,
+    node: Node,
+    low: Dict,
+}
+
+/// The first half of a call, which happens in the state's turn even if the rest is parallel.
+pub(super) struct Screened {
+    started: (Timestamp, Instant),
+    next: Next,
+}
+
+enum Next {
+    Refuse(Report),
+    /// Something other than the state's function has the answer.
+    Answer(&'static StateFunction, Report),
+    Call(&'static StateFunction, Args),
+}
+
+impl Screened {
+    pub(super) fn is_cleared(&self) -> bool {
+        matches!(self.next, Next::Call(..))
+    }
+}
+
+impl Call {
+    pub(super) fn new(job: Job, rules: Arc<Rules>, graph: Arc<Graph>, node: Node) -> Self {
+        Self { job, mode: rules.mode, rules, low: graph.chunk(node).low.clone(), graph, node }
+    }
+
+    /// The dry run that a `prereq` asks for.
+    pub(super) fn forecast(self) -> Outcome {
+        let job = match self.job.options().with(&dict! { "test" => true }) {
+            Ok(options) => self.job.with_identity(self.job.identity().with_options(options)),
+            Err(error) => return Outcome::instant(Report::failure(error.message), Course::Called),
+        };
+        let call = Self { job, mode: Mode::Test, ..self };
+        call.attempt(call.screen())
+    }
+
+    /// Checks the arguments and the conditions.
+    pub(super) fn screen(&self) -> Screened {
+        let started = (Timestamp::now(), Instant::now());
+        let next = match arguments::function(&self.low) {
+            Err(faults) => Next::Refuse(Report::failure(faults.join("\n") + "\n")),
+            Ok(function) => match arguments::select(&self.low, function) {
+                Err(complaint) => Next::Refuse(Report::failure(complaint)),
+                Ok(args) => match contained(|| self.objection()) {
+                    Ok(None) => Next::Call(function, args),
+                    Ok(Some(report)) | Err(report) => Next::Answer(function, report),
+                },
+            },
+        };
+        Screened { started, next }
+    }
+
+    /// The rest of the call: the function, its retries and its reaction to what it watches.
+    pub(super) fn complete(self, screened: Screened, reaction: Reaction) -> Outcome {
+        let mut outcome = self.persist(screened);
+        let Report { changes, extra, comment, .. } = &mut outcome.report;
+        match reaction {
+            Reaction::Watch if outcome.course != Course::Refused && changes.is_empty() && !extra.flag("skip_watch") => {
+                let watch = Self { low: self.graph.chunk(self.node).redirected("mod_watch"), ..self };
+                let reacted = watch.persist(watch.screen());
+                Outcome { calls: outcome.calls + reacted.calls, ..reacted }
+            }
+            Reaction::Muted => {
+                comment.push_str(" mod_watch was not run because requisites were skipped by another state");
+                outcome
+            }
+            _ => outcome,
+        }
+    }
+
+    fn persist(&self, screened: Screened) -> Outcome {
+        let first = self.attempt(screened);
+        match self.low.get("retry").filter(|_| first.course != Course::Refused) {
+            Some(retry) if self.mode == Mode::Test => Retry::new(&retry).describe(first),
+            Some(retry) => Retry::new(&retry).repeat(first, || self.attempt(self.screen())),
+            None => first,
+        }
+    }
+
+    fn attempt(&self, Screened { started: (started, clock), next }: Screened) -> Outcome {
+        let (function, mut report) = match next {
+            Next::Refuse(report) => return Outcome::instant(report, Course::Refused),
+            Next::Answer(function, report) => (function, report),
+            Next::Call(function, args) => (function, contained(|| self.invoke(function, args)).unwrap_or_else(|e| e)),
+        };
+        if let Some(commands) = self.low.get("check_cmd")
+            && !function.signature.declares("check_cmd")
+            && !self.rules.is_mocked
+        {
+            let checked = contained(|| guards::check_cmd(&self.job_with(None), &commands)).unwrap_or_else(|e| e);
+            (report.result, report.comment) = (checked.result, checked.comment);
+        }
+        Outcome { report, course: Course::Called, started, duration: clock.elapsed(), calls: 1 }
+    }
+
+    /// Why the function is not to be called, if anything speaks against it.
+    fn objection(&self) -> Result<Option<Report>> {
+        if let Some(report) = guards::objection(&self.low, || self.job_with(None))? {
+            return Ok(Some(report));
+        }
+        if self.rules.is_mocked {
+            return Ok(Some(Report::success("Not called, mocked")));
+        }
+        let is_met = guards::meets_conditions(&self.job, &self.rules.conditions, &self.low)?;
+        Ok((!is_met).then(|| Report::pending("Failed to meet global state conditions. State not called.")))
+    }
+
+    fn invoke(&self, function: &StateFunction, mut args: Args) -> Result<Report> {
+        let job = self.job_with(self.low.get("umask").and_then(|given| arguments::umask(&given)));
+        let had_slots = slots::fill(&job, &mut args)?;
+        let name = args.keywords.iter().find(|(key, _)| had_slots && &**key == "name").map(|(_, name)| name.clone());
+        let cx = Context { job, saltenv: self.saltenv()?, low: self.low.clone(), graph: self.graph.clone(), node: self.node };
+        let report = function.run(args, &cx, self.mode);
+        if let Some(name) = name.filter(|_| !report.extra.contains("name")) {
+            report.extra.insert("name", name);
+        }
+        Ok(report)
+    }
+
+    fn job_with(&self, umask: Option<u32>) -> Job {
+        let runas = self.low.get("runas").filter(Value::is_truthy).map(|user| user.to_string());
+        self.job.with_children(ChildSettings { runas, umask })
+    }
+
+    fn saltenv(&self) -> Result<SaltEnv> {
+        let asked = self.low.get("saltenv").filter(|env| env.is_truthy() && !self.rules.lock_saltenv);
+        let env = asked.or_else(|| self.low.get("__env__")).filter(Value::is_truthy);
+        env.map_or_else(|| Ok(SaltEnv::base()), |env| env.to())
+    }
+}
+
+/// Turns an error or a panic into the failure of this state alone.
+fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T, Report> {
+    let cause = match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(Ok(done)) => return Ok(done),
+        Ok(Err(error)) => error.message,
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            format!("Brine has a bug: {}", text.unwrap_or("it panicked"))
+        }
+    };
+    Err(Report::failure(format!("An exception occurred in this state: {cause}")))
+}

@@ -1,0 +1,171 @@
+//! Running a graph of chunks.
+
+mod aggregate;
+mod arguments;
+mod call;
+mod followups;
+mod guards;
+mod outcome;
+mod pool;
+mod retry;
+mod scheduler;
+mod slots;
+mod verdict;
+
+use std::sync::Arc;
+
+use brine_config::{Options, opt};
+use brine_job::{Job, PillarRequest};
+use brine_value::{Dict, Result, Value};
+use jiff::tz::TimeZone;
+
+pub(crate) use self::arguments::faults;
+use self::outcome::Outcome;
+use self::scheduler::Scheduler;
+use crate::Mode;
+use crate::functions::Pauses;
+use crate::low::{Chunk, Graph};
+
+/// How `reload_grains` collects grains. The crate that knows how submits one to `inventory`.
+pub struct GrainSource(pub fn(&Options) -> Result<Dict>);
+
+inventory::collect!(GrainSource);
+
+/// What holds for every state of a run.
+pub(crate) struct Rules {
+    mode: Mode,
+    /// `mock=True`: states are checked and ordered, but not called.
+    is_mocked: bool,
+    failhard: bool,
+    lock_saltenv: bool,
+    state_events: bool,
+    aggregate: Value,
+    /// `global_state_conditions`.
+    conditions: Dict,
+    time_zone: TimeZone,
+}
+
+/// One run: its job, and the results so far.
+pub(crate) struct Run {
+    job: Job,
+    rules: Arc<Rules>,
+    /// What `reload_pillar` asks for.
+    pillar: PillarRequest,
+    pauses: Pauses,
+    results: Dict,
+    next_number: usize,
+}
+
+impl Run {
+    pub(crate) fn new(job: Job, pillar: PillarRequest, is_mocked: bool) -> Self {
+        let (options, identity) = (job.options(), job.identity());
+        let name = opt::GLOBAL_STATE_CONDITIONS.name;
+        let conditions = [options.value(name), identity.grains().get(name), identity.pillar().get(name)];
+        let rules = Rules {
+            mode: if options.get(opt::TEST) { Mode::Test } else { Mode::Real },
+            is_mocked,
+            failhard: options.get(opt::FAILHARD),
+            lock_saltenv: options.get(opt::LOCK_SALTENV),
+            state_events: options.get(opt::STATE_EVENTS),
+            aggregate: options.get(opt::STATE_AGGREGATE),
+            conditions: conditions.iter().flatten().find_map(Value::as_dict).cloned().unwrap_or_default(),
+            time_zone: local_time_zone(),
+        };
+        let pauses = Pauses::of(options, &job.info().jid);
+        Self { job, rules: Arc::new(rules), pillar, pauses, results: Dict::new(), next_number: 0 }
+    }
+
+    /// Starts `__run_num__` past states that were left out.
+    pub(crate) fn numbered_from(self, next_number: usize) -> Self {
+        Self { next_number, ..self }
+    }
+
+    /// Runs the graph, then its listeners and beacons. Returns the results by tag.
+    pub(crate) fn whole(mut self, graph: Graph) -> Dict {
+        let graph = self.schedule(graph);
+        let order = || graph.nodes.iter().filter(|node| !node.is_forecast()).map(|node| node.chunk());
+        let (listeners, complaints) = followups::listeners(&graph.chunks, order());
+        self.schedule(Graph::unlinked(listeners));
+        for (tag, result) in complaints {
+            result.insert("__run_num__", self.take_numbers(1));
+            self.results.insert(tag, result);
+        }
+        self.schedule(Graph::unlinked(followups::beacons(order().map(|at| &graph.chunks[at]))));
+        self.finish()
+    }
+
+    /// Runs the graph and nothing after it.
+    pub(crate) fn only(mut self, graph: Graph) -> Dict {
+        self.schedule(graph);
+        self.finish()
+    }
+
+    fn schedule(&mut self, graph: Graph) -> Arc<Graph> {
+        let graph = Arc::new(graph);
+        if !graph.nodes.is_empty() {
+            Scheduler::new(self, graph.clone()).run();
+        }
+        graph
+    }
+
+    fn finish(self) -> Dict {
+        self.pauses.clear();
+        self.results
+    }
+
+    /// Each call of a state's function uses up a number, and its result gets the last.
+    fn take_numbers(&mut self, count: usize) -> usize {
+        self.next_number += count.max(1);
+        self.next_number - 1
+    }
+
+    fn record(&mut self, chunk: &Chunk, outcome: Outcome, number: usize, total: usize) {
+        let result = outcome.into_result(chunk, number, &self.rules.time_zone);
+        self.results.insert(&chunk.tag, &result);
+        self.announce(chunk, &result, total);
+        if let Err(error) = self.reload(&chunk.low) {
+            tracing::error!("Could not reload after '{}': {error}", chunk.id);
+        }
+    }
+
+    fn announce(&self, chunk: &Chunk, result: &Dict, total: usize) {
+        let asked = chunk.low.get("fire_event").filter(Value::is_truthy);
+        if asked.is_none() && !self.rules.state_events {
+            return;
+        }
+        let (jid, id) = (&self.job.info().jid, self.job.identity().id());
+        let field = |key| result.get(key).unwrap_or_default();
+        let data = brine_value::dict! { "ret" => result };
+        let tag = match asked {
+            Some(Value::Bool(_)) => format!("salt/state_result/{jid}/{id}/{}", field("name")),
+            Some(name) => format!("salt/state_result/{jid}/{id}/{name}"),
+            None => {
+                data.insert("len", total);
+                format!("salt/job/{jid}/prog/{id}/{}", field("__run_num__"))
+            }
+        };
+        if let Err(error) = self.job.uplink().send_event(&tag, &data.into()) {
+            tracing::warn!("Could not send the event {tag}: {error}");
+        }
+    }
+
+    /// `reload_modules` has nothing to do, because no function is ever unavailable from a cache.
+    fn reload(&mut self, low: &Dict) -> Result<()> {
+        if low.flag("reload_grains")
+            && let Some(GrainSource(collect)) = inventory::iter::<GrainSource>.into_iter().next()
+        {
+            self.job = self.job.with_identity(self.job.identity().with_grains(&collect(self.job.options())?));
+        }
+        if low.flag("reload_pillar") {
+            let pillar = self.job.uplink().pillar(self.job.identity(), &self.pillar)?;
+            self.job = self.job.with_identity(self.job.identity().with_pillar(&pillar));
+        }
+        Ok(())
+    }
+}
+
+/// Asking for the system's zone lists the whole database, which takes longer than most runs.
+fn local_time_zone() -> TimeZone {
+    let direct = || TimeZone::tzif("Local", &std::fs::read("/etc/localtime").ok()?).ok();
+    if std::env::var_os("TZ").is_some() { TimeZone::system() } else { direct().unwrap_or(TimeZone::UTC) }
+}

@@ -1,0 +1,70 @@
+//! What came of one state's turn, and its form as a result.
+
+use std::time::Duration;
+
+use brine_value::{Dict, Map, Value};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::Report;
+use crate::low::Chunk;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Course {
+    /// The chunk names no function or lacks an argument. Salt's result for it is a short one.
+    Refused,
+    /// Its requisites ruled it out.
+    Skipped,
+    Called,
+    CalledInParallel,
+}
+
+#[derive(Clone)]
+pub(super) struct Outcome {
+    pub(super) report: Report,
+    pub(super) course: Course,
+    pub(super) started: Timestamp,
+    pub(super) duration: Duration,
+    /// How often a function of the state was called.
+    pub(super) calls: usize,
+}
+
+impl Outcome {
+    /// One that took no time.
+    pub(super) fn instant(report: Report, course: Course) -> Self {
+        Self { report, course, started: Timestamp::now(), duration: Duration::ZERO, calls: 1 }
+    }
+
+    pub(super) fn into_result(self, chunk: &Chunk, number: usize, zone: &TimeZone) -> Dict {
+        let Report { result, comment, changes, extra } = self.report;
+        let mut entries = Map::with_capacity_and_hasher(10 + extra.len(), Default::default());
+        let mut put = |key: &str, value: Value| drop(entries.insert(key.into(), value));
+        put("name", chunk.low.get("name").unwrap_or_default());
+        put("changes", changes.into());
+        put("result", result.into());
+        put("comment", comment.into());
+        extra.entries().iter().for_each(|(key, value)| put(&key.to_string(), value.clone()));
+        if self.course == Course::Refused {
+            put("__run_num__", number.into());
+        } else {
+            let time = zone.to_datetime(self.started).time();
+            let (hour, minute, second) = (time.hour(), time.minute(), time.second());
+            put("__sls__", chunk.sls());
+            put("__run_num__", number.into());
+            put("start_time", format!("{hour:02}:{minute:02}:{second:02}.{:06}", time.subsec_nanosecond() / 1000).into());
+            put("duration", (self.duration.as_micros() as f64 / 1000.0).into());
+            put("__id__", chunk.low.get("__id__").unwrap_or_default());
+        }
+        match self.course {
+            Course::Skipped => put("__state_ran__", false.into()),
+            Course::CalledInParallel => put("__parallel__", true.into()),
+            Course::Refused | Course::Called => {}
+        }
+        if self.course != Course::Skipped && chunk.low.flag("no_log") {
+            for key in ["name", "comment", "changes"] {
+                entries.get_mut(key).into_iter().for_each(|value| *value = brine_render::mask::values(value));
+            }
+        }
+        Dict::from_map(entries, false)
+    }
+}
