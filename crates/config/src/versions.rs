@@ -16,7 +16,8 @@ pub fn report() -> String {
     let sections = information().entries();
     let sections = sections.iter().map(|(title, versions)| {
         let versions = versions.as_dict().map(Dict::entries).unwrap_or_default();
-        let lines: String = versions.iter().map(|(name, version)| format!("\n{:>14}: {version}", name.to_string())).collect();
+        let lines: String =
+            versions.iter().map(|(name, version)| format!("\n{:>14}: {version}", name.to_string())).collect();
         format!("{title}:{lines}")
     });
     sections.collect::<Vec<_>>().join("\n\n")

@@ -106,7 +106,12 @@ fn cross_test(job: &Job, func: String, #[default(())] args: Vec<Value>) -> Resul
 /// Calls the function `module` with these keywords. If it fails, returns `None`, or the error's
 /// text if `return_try_exception`.
 #[function("test.try", example = "cmd.run cmd=uptime")]
-fn attempt(job: &Job, module: String, #[default(false)] return_try_exception: bool, #[kwargs] kwargs: Dict) -> Result<Value> {
+fn attempt(
+    job: &Job,
+    module: String,
+    #[default(false)] return_try_exception: bool,
+    #[kwargs] kwargs: Dict,
+) -> Result<Value> {
     let answer = job.call(&module, Args::default().with_all(&kwargs));
     Ok(answer.unwrap_or_else(|error| return_try_exception.then_some(error.message).into()))
 }
@@ -231,7 +236,11 @@ fn module_report() -> Result<Dict> {
 
 /// Returns the digest of a random number up to `size`.
 #[function("test.random_hash", "test.rand_str", example = "hash_type=sha512")]
-fn random_hash(job: &Job, #[default(9_999_999_999_u64)] size: u64, hash_type: Option<String>) -> Result<String> {
+fn random_hash(
+    job: &Job,
+    #[default(9_999_999_999_u64)] size: u64,
+    hash_type: Option<String>,
+) -> Result<String> {
     let algorithm = Algorithm::new(&hash_type.unwrap_or_else(|| job.options().get(opt::HASH_TYPE)))?;
     // People use these as passwords, so the number comes from the kernel.
     let mut bytes = [0; 16];
@@ -257,7 +266,12 @@ fn assertion(assertion: bool) -> Result<()> {
 fn raise_exception(name: String, #[args] args: Vec<Value>, #[kwargs] kwargs: Dict) -> Result<bool> {
     use ErrorKind::*;
     let class = name.strip_prefix("salt.exceptions.").unwrap_or(&name);
-    let message = args.first().cloned().or_else(|| kwargs.get("message")).map(|text| text.to_string()).unwrap_or_default();
+    let message = args
+        .first()
+        .cloned()
+        .or_else(|| kwargs.get("message"))
+        .map(|text| text.to_string())
+        .unwrap_or_default();
     let kinds = [Type, Value, Key, Index, Attribute, ZeroDivision, Overflow, Invocation, Execution, Render];
     match kinds.into_iter().find(|kind| kind.python_name() == class) {
         Some(kind) => Err(Error::new(kind, message)),

@@ -22,7 +22,11 @@ impl StateFunction {
         doc: &'static str,
         example: &'static str,
     ) -> Self {
-        Self { signature: Signature::new(names, doc, example, S::declare), aggregate: S::AGGREGATE, body: lifecycle::run::<S> }
+        Self {
+            signature: Signature::new(names, doc, example, S::declare),
+            aggregate: S::AGGREGATE,
+            body: lifecycle::run::<S>,
+        }
     }
 
     pub fn find(name: &str) -> Option<&'static Self> {

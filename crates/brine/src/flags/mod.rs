@@ -84,7 +84,11 @@ fn read(command: &mut Command, words: &[OsString]) -> Result<ArgMatches, Stop> {
 
 /// Scripts read the second word as Salt's version.
 fn version(program: &str, report: bool) -> String {
-    if report { brine_config::versions::report() } else { format!("{program} {SALT_VERSION} ({SALT_CODENAME})") }
+    if report {
+        brine_config::versions::report()
+    } else {
+        format!("{program} {SALT_VERSION} ({SALT_CODENAME})")
+    }
 }
 
 /// Sets an option if its flag was given.

@@ -21,7 +21,12 @@ macro_rules! inert {
                 Ok(plan)
             }
 
-            fn apply(&self, step: Self::Step, _: &crate::Context, _: &mut crate::Report) -> brine_value::Result<()> {
+            fn apply(
+                &self,
+                step: Self::Step,
+                _: &crate::Context,
+                _: &mut crate::Report,
+            ) -> brine_value::Result<()> {
                 match step {}
             }
         }

@@ -46,13 +46,15 @@ impl State for Run {
     }
 
     fn plan(&self, (): ()) -> Result<Plan<Step>> {
-        let keys: Vec<String> = self.kwargs.keys().iter().map(Value::to_string).filter(|key| key != "name").collect();
+        let keys: Vec<String> =
+            self.kwargs.keys().iter().map(Value::to_string).filter(|key| key != "name").collect();
         let mut own = keys.iter().filter(|key| *key != "sfun").peekable();
         if own.peek().is_some() && own.all(|key| key.contains('.')) {
             return Ok(plan_listed(keys));
         }
         let name = self.kwargs.get("name").unwrap_or_default().to_string();
-        let function = Function::find(&name).ok_or_else(|| Error::execution(format!("Module function {name} is not available")))?;
+        let function = Function::find(&name)
+            .ok_or_else(|| Error::execution(format!("Module function {name} is not available")))?;
         Ok(Plan {
             steps: vec![Step::Named(function)],
             preview: Report::pending(format!("Module function {name} is set to execute")),
@@ -63,7 +65,8 @@ impl State for Run {
     fn apply(&self, step: Step, cx: &Context, report: &mut Report) -> Result<()> {
         match step {
             Step::Named(function) => {
-                let (name, args) = (self.kwargs.get("name").unwrap_or_default(), self.named_arguments(function)?);
+                let (name, args) =
+                    (self.kwargs.get("name").unwrap_or_default(), self.named_arguments(function)?);
                 let answer = cx.job().call(&name.to_string(), args).map_err(|error| {
                     Error::execution(format!("Module function {name} threw an exception. Exception: {error}"))
                 })?;
@@ -110,7 +113,9 @@ impl Run {
             let args = listed_arguments(name, &self.kwargs.get(key).unwrap_or_default());
             match args.and_then(|args| job.call(name, args)) {
                 Ok(answer) if is_success(&answer) => {
-                    let comment = answer.as_dict().map(|answer| answer.get("comment").unwrap_or_else(|| "Success".into()));
+                    let comment = answer
+                        .as_dict()
+                        .map(|answer| answer.get("comment").unwrap_or_else(|| "Success".into()));
                     successes.push(format!("{key}: {}", comment.as_ref().unwrap_or(&answer)));
                     report.changes.insert(key, answer);
                 }
@@ -138,7 +143,8 @@ impl Run {
             given.remove(key);
         }
         let mut is_past_varargs = false;
-        let has_varargs = function.signature.parameters().iter().any(|one| matches!(one.role, ParameterRole::Args));
+        let has_varargs =
+            function.signature.parameters().iter().any(|one| matches!(one.role, ParameterRole::Args));
         for parameter in function.signature.parameters() {
             let is_reserved = matches!(parameter.name, "name" | "names" | "fun" | "state" | "saltenv");
             let key = format!("{}{}", if is_reserved { "m_" } else { "" }, parameter.name);
@@ -153,7 +159,9 @@ impl Run {
                     args = args.with_all(value.as_dict().ok_or_else(|| must_be(&key, "dict"))?);
                 }
                 (ParameterRole::Required, None) => missing.push_str(&format!(" {key}")),
-                (ParameterRole::Optional(default), None) if is_positional => args.positional.push(default.deep_copy()),
+                (ParameterRole::Optional(default), None) if is_positional => {
+                    args.positional.push(default.deep_copy())
+                }
                 (_, Some(value)) if is_positional => args.positional.push(value),
                 (_, Some(value)) => args = args.with(parameter.name, value),
                 (_, None) => {}
@@ -164,7 +172,10 @@ impl Run {
             args = args.with_all(&keywords);
         }
         for key in given.keys() {
-            tracing::warn!("module.run does not pass '{key}' to {}, which has no such parameter", function.signature.name());
+            tracing::warn!(
+                "module.run does not pass '{key}' to {}, which has no such parameter",
+                function.signature.name()
+            );
         }
         if missing.is_empty() {
             Ok(args)
@@ -189,10 +200,15 @@ fn listed_arguments(name: &str, items: &Value) -> Result<Args> {
     }
     let parameters = Function::find(name).map(|function| function.signature.parameters()).unwrap_or_default();
     let unfilled = parameters.iter().skip(args.positional.len()).filter(|parameter| {
-        matches!(parameter.role, ParameterRole::Required) && !args.keywords.iter().any(|(key, _)| &**key == parameter.name)
+        matches!(parameter.role, ParameterRole::Required)
+            && !args.keywords.iter().any(|(key, _)| &**key == parameter.name)
     });
     let missing: Vec<&str> = unfilled.map(|parameter| parameter.name).collect();
-    if missing.is_empty() { Ok(args) } else { Err(Error::invocation(format!("Missing arguments: {}", missing.join(", ")))) }
+    if missing.is_empty() {
+        Ok(args)
+    } else {
+        Err(Error::invocation(format!("Missing arguments: {}", missing.join(", "))))
+    }
 }
 
 /// `False` is a failure, and so is a dict that holds `result: False` or a `retcode` at any depth.

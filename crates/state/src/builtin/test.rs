@@ -142,7 +142,8 @@ impl Configurable {
 }
 
 fn choose(option: &str, given: &Value) -> Result<bool> {
-    let random = || given.as_str().filter(|word| word.eq_ignore_ascii_case("random")).map(|_| fastrand::bool());
+    let random =
+        || given.as_str().filter(|word| word.eq_ignore_ascii_case("random")).map(|_| fastrand::bool());
     given.as_bool().or_else(random).ok_or_else(|| invalid(option, "either True, False, or 'Random'"))
 }
 
@@ -163,7 +164,10 @@ struct ShowNotification {
 
 inert!(ShowNotification, |this, _| {
     let text = this.text.as_ref().filter(|text| text.is_truthy());
-    Plan::settled(report(Some(true), text.ok_or_else(|| Error::invocation("Missing required argument text."))?))
+    Plan::settled(report(
+        Some(true),
+        text.ok_or_else(|| Error::invocation("Missing required argument text."))?,
+    ))
 });
 
 /// Reports which watched states changed. `result`, `comment` and `changes` replace its own.
@@ -181,7 +185,9 @@ inert!(ModWatch, |Self { kwargs, .. }, cx| {
     let changes = match kwargs.get("changes") {
         Some(Value::Dict(changes)) => changes,
         Some(_) => {
-            return Err(Error::invocation("An exception occurred in this state: 'Changes' should be a dictionary."));
+            return Err(Error::invocation(
+                "An exception occurred in this state: 'Changes' should be a dictionary.",
+            ));
         }
         None => {
             let field = |low: &Dict, key| low.get(key).unwrap_or_default();

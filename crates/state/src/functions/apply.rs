@@ -117,7 +117,10 @@ fn highstate(
     state_events: Option<Value>,
     #[kwargs] kwargs: Dict,
 ) -> Result<Value> {
-    apply_top(job, Settings::new(kwargs)?.with([("test", test), ("queue", queue), ("state_events", state_events)]))
+    apply_top(
+        job,
+        Settings::new(kwargs)?.with([("test", test), ("queue", queue), ("state_events", state_events)]),
+    )
 }
 
 fn apply_top(job: &Job, settings: Settings) -> Result<Value> {
@@ -130,7 +133,13 @@ fn apply_top(job: &Job, settings: Settings) -> Result<Value> {
 
 /// As `state.highstate`, with the top file `topfn` in place of the usual one.
 #[function("state.top", example = "other_top.sls", outputter = "highstate")]
-fn top(job: &Job, topfn: String, test: Option<Value>, queue: Option<Value>, #[kwargs] kwargs: Dict) -> Result<Value> {
+fn top(
+    job: &Job,
+    topfn: String,
+    test: Option<Value>,
+    queue: Option<Value>,
+    #[kwargs] kwargs: Dict,
+) -> Result<Value> {
     let settings = Settings::new(kwargs)?.with([("test", test), ("queue", queue)]);
     session(job, settings.forcing("state_top", topfn), Scope::Top, apply_assigned)
 }
@@ -147,7 +156,9 @@ fn apply_assigned(session: &mut Session) -> Step<Dict> {
     apply_cached(session, |session| {
         let mut matches = session.top()?;
         if matches.is_empty() {
-            return Err(nothing("No Top file or master_tops data matches found. Please see master log for details."));
+            return Err(nothing(
+                "No Top file or master_tops data matches found. Please see master log for details.",
+            ));
         }
         let whitelist = session.settings.get::<Names>("whitelist")?.texts();
         if !whitelist.is_empty() {
@@ -169,7 +180,8 @@ fn sls_id(
     state_events: Option<Value>,
     #[kwargs] kwargs: Dict,
 ) -> Result<Value> {
-    let settings = Settings::new(kwargs)?.with([("test", test), ("queue", queue), ("state_events", state_events)]);
+    let settings =
+        Settings::new(kwargs)?.with([("test", test), ("queue", queue), ("state_events", state_events)]);
     session(job, settings, Scope::Named, |session| {
         session.check_pillar()?;
         let high = session.gather_named(mods.texts())?;
@@ -199,12 +211,22 @@ fn single(
     #[kwargs] kwargs: Dict,
 ) -> Result<Value> {
     let declares = |keyword| StateFunction::find(&fun).is_some_and(|state| state.signature.declares(keyword));
-    let own = ["concurrent", "localconfig", "mock", "pillar", "pillar_enc", "pillarenv", "saltenv"].map(|keyword| {
-        (keyword, if keyword == "saltenv" || declares(keyword) { kwargs.get(keyword) } else { kwargs.remove(keyword) })
-    });
+    let own = ["concurrent", "localconfig", "mock", "pillar", "pillar_enc", "pillarenv", "saltenv"].map(
+        |keyword| {
+            (
+                keyword,
+                if keyword == "saltenv" || declares(keyword) {
+                    kwargs.get(keyword)
+                } else {
+                    kwargs.remove(keyword)
+                },
+            )
+        },
+    );
     let settings = Settings::new(Dict::new())?.with(own).with([("test", test), ("queue", queue)]);
     session(job, settings, Scope::Given, |session| {
-        let (module, function) = fun.split_once('.').ok_or_else(|| Stop::refusal("Invalid function passed"))?;
+        let (module, function) =
+            fun.split_once('.').ok_or_else(|| Stop::refusal("Invalid function passed"))?;
         kwargs.update(&dict! { "state" => module, "fun" => function, "__id__" => &name, "name" => &name });
         apply_chunk(session, kwargs)
     })
@@ -230,7 +252,13 @@ fn apply_chunk(session: &mut Session, low: Dict) -> Step<Dict> {
 
 /// Applies high data, as `state.show_sls` prints it.
 #[function("state.high", example = "'{\"vim\": {\"pkg\": [\"installed\"]}}'")]
-fn high_data(job: &Job, data: Value, test: Option<Value>, queue: Option<Value>, #[kwargs] kwargs: Dict) -> Result<Value> {
+fn high_data(
+    job: &Job,
+    data: Value,
+    test: Option<Value>,
+    queue: Option<Value>,
+    #[kwargs] kwargs: Dict,
+) -> Result<Value> {
     session(job, Settings::new(kwargs)?.with([("test", test), ("queue", queue)]), Scope::Given, |session| {
         let invalid = || Stop::messages(vec!["High data is not a dictionary and is invalid".into()]);
         session.apply(data.as_dict().ok_or_else(invalid)?.deep_copy())
@@ -277,10 +305,13 @@ fn orchestrate(
     pillarenv: Option<Value>,
 ) -> Result<Dict> {
     let settings = Settings::new(dict! { "saltenv" => saltenv, "orchestration_jid" => &job.info().jid })?;
-    let settings = settings.with([("test", test), ("exclude", exclude), ("pillar", pillar), ("pillarenv", pillarenv)]);
+    let settings =
+        settings.with([("test", test), ("exclude", exclude), ("pillar", pillar), ("pillarenv", pillarenv)]);
     let local = job.with_own_retcode().with_files(Arc::new(Roots::files(job.options())?));
     let results = apply_named(&local, &mods, settings)?;
     let retcode = i32::from(local.retcode() != 0);
     job.set_retcode(retcode);
-    Ok(dict! { "data" => dict! { job.identity().id() => results }, "outputter" => "highstate", "retcode" => retcode })
+    Ok(
+        dict! { "data" => dict! { job.identity().id() => results }, "outputter" => "highstate", "retcode" => retcode },
+    )
 }

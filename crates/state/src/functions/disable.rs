@@ -25,7 +25,9 @@ pub(super) fn objections(job: &Job, files: &[String]) -> Vec<Problem> {
             }
             _ => (entry == file).then(String::new)?,
         };
-        let message = format!("The state file \"{file}\" is currently disabled{by}, to re-enable, run state.enable {entry}.");
+        let message = format!(
+            "The state file \"{file}\" is currently disabled{by}, to re-enable, run state.enable {entry}."
+        );
         Some(Problem::new(message))
     };
     let disabled = disabled(job);
@@ -49,7 +51,12 @@ fn enable(job: &Job, states: Names) -> Result<Dict> {
 }
 
 /// `change` edits the list for one name, and says whether it had to.
-fn switch(job: &Job, states: &Names, outcome: &str, change: fn(&mut Vec<String>, &String) -> bool) -> Result<Dict> {
+fn switch(
+    job: &Job,
+    states: &Names,
+    outcome: &str,
+    change: fn(&mut Vec<String>, &String) -> bool,
+) -> Result<Dict> {
     let before = names(job.grains().get(GRAIN));
     let mut after = before.clone();
     let report = |name: &String| {

@@ -20,7 +20,11 @@ const LARGEST_PACKAGE: u64 = 4 << 30;
 
 /// Applies a `.tar.gz` of `lowstate.json`, perhaps `pillar.json` and `roster_grains.json`, and a
 /// folder of files for each environment. `pkg_sum` is its digest.
-#[function("state.pkg", example = "/tmp/salt_state.tgz 760a9353810e36f6d81416366fc426dc md5", outputter = "highstate")]
+#[function(
+    "state.pkg",
+    example = "/tmp/salt_state.tgz 760a9353810e36f6d81416366fc426dc md5",
+    outputter = "highstate"
+)]
 fn pkg(
     job: &Job,
     pkg_path: PathBuf,
@@ -44,7 +48,8 @@ fn pkg(
     if let Some(grains) = json(root, "roster_grains.json")? {
         job = job.with_identity(job.identity().with_grains(&grains.to()?));
     }
-    let lowstate = json(root, "lowstate.json")?.ok_or_else(|| Error::execution("The package has no lowstate.json"))?;
+    let lowstate =
+        json(root, "lowstate.json")?.ok_or_else(|| Error::execution("The package has no lowstate.json"))?;
     let settings = Settings::new(kwargs)?.with([("test", test), ("pillar", json(root, "pillar.json")?)]);
     session(&job, settings.forcing("file_roots", roots), Scope::Given, |session| {
         // Where compiling failed, the package holds the errors instead.
@@ -55,10 +60,12 @@ fn pkg(
 }
 
 fn unpack(package: &Path, root: &Path) -> io::Result<()> {
-    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(File::open(package)?).take(LARGEST_PACKAGE));
+    let mut archive =
+        tar::Archive::new(flate2::read::GzDecoder::new(File::open(package)?).take(LARGEST_PACKAGE));
     for entry in archive.entries()? {
         let mut entry = entry?;
-        let stays_inside = entry.path()?.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let stays_inside =
+            entry.path()?.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         if !stays_inside || !entry.unpack_in(root)? {
             return Err(io::Error::other("A member of the package lies outside it"));
         }
@@ -69,5 +76,6 @@ fn unpack(package: &Path, root: &Path) -> io::Result<()> {
 fn json(root: &Path, name: &str) -> Result<Option<Value>> {
     let path = root.join(name);
     let text = store::if_present(std::fs::read_to_string(&path), &path)?;
-    text.map(|text| brine_text::json::parse(&text).map_err(|error| Error::from(error).context(name))).transpose()
+    text.map(|text| brine_text::json::parse(&text).map_err(|error| Error::from(error).context(name)))
+        .transpose()
 }

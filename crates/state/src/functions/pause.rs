@@ -29,15 +29,21 @@ impl Pauses {
     pub(crate) fn allow(&self, id: &str) -> bool {
         let mut since = None;
         loop {
-            let orders = store::load(&self.0).inspect_err(|error| tracing::error!("{error}")).unwrap_or_default();
-            let Some(order) = orders.and_then(|orders| orders.get(id).or_else(|| orders.get(ANY_STATE))) else {
+            let orders =
+                store::load(&self.0).inspect_err(|error| tracing::error!("{error}")).unwrap_or_default();
+            let Some(order) = orders.and_then(|orders| orders.get(id).or_else(|| orders.get(ANY_STATE)))
+            else {
                 return true;
             };
             if order.get("kill").is_some() {
                 return false;
             }
             let waited = since.get_or_insert_with(Instant::now).elapsed();
-            if order.get("duration").and_then(|seconds| seconds.to().ok()).is_some_and(|most: Duration| waited >= most) {
+            if order
+                .get("duration")
+                .and_then(|seconds| seconds.to().ok())
+                .is_some_and(|most: Duration| waited >= most)
+            {
                 return true;
             }
             std::thread::sleep(BETWEEN_LOOKS);

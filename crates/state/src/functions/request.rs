@@ -29,7 +29,9 @@ fn request(job: &Job, mods: Option<Value>, #[kwargs] kwargs: Dict) -> Result<Val
 fn check_request(job: &Job, name: Option<String>) -> Result<Value> {
     let requests = store::load(&path(job))?.unwrap_or_default();
     match name.filter(|_| !requests.is_empty()) {
-        Some(name) => requests.get(&name).ok_or_else(|| Error::execution(format!("No request is named '{name}'"))),
+        Some(name) => {
+            requests.get(&name).ok_or_else(|| Error::execution(format!("No request is named '{name}'")))
+        }
         None => Ok(requests.into()),
     }
 }
@@ -38,7 +40,9 @@ fn check_request(job: &Job, name: Option<String>) -> Result<Value> {
 #[function("state.clear_request")]
 fn clear_request(job: &Job, name: Option<String>) -> Result<bool> {
     match name {
-        Some(name) => store::edit(&path(job), |requests| requests.is_empty() || requests.remove(&name).is_some()),
+        Some(name) => {
+            store::edit(&path(job), |requests| requests.is_empty() || requests.remove(&name).is_some())
+        }
         None => store::remove(&path(job)).map(|()| true),
     }
 }

@@ -70,7 +70,8 @@ pub(super) fn session<T: Into<Value>>(
     scope: Scope,
     work: impl FnOnce(&mut Session) -> Step<T>,
 ) -> Result<Value> {
-    let queue = settings.get::<Option<Value>>("queue")?.unwrap_or_else(|| caller.options().get(opt::STATE_QUEUE));
+    let queue =
+        settings.get::<Option<Value>>("queue")?.unwrap_or_else(|| caller.options().get(opt::STATE_QUEUE));
     let _ticket = match turnstile::enter(caller, &queue, settings.flag("concurrent"))? {
         Admission::Admitted(ticket) => ticket,
         Admission::Refused(conflicts) => {
@@ -98,7 +99,8 @@ impl Session {
         let format = self.job.options().get(opt::OUTPUT);
         let is_for_programs = matches!(format.as_deref(), Some("json" | "yaml" | "raw" | "pprint"));
         let word = |(position, problem): (usize, &Problem)| {
-            let explanation = if position < MOST_EXPLAINED { self.sources.explain(problem) } else { String::new() };
+            let explanation =
+                if position < MOST_EXPLAINED { self.sources.explain(problem) } else { String::new() };
             if explanation.is_empty() {
                 return problem.message.clone();
             }
@@ -132,7 +134,10 @@ impl Session {
         if errors.is_empty() {
             return Ok(());
         }
-        Err(Error::execution(format!("Pillar failed to render. Additional info follows:\n\n{}", errors.join("\n"))))
+        Err(Error::execution(format!(
+            "Pillar failed to render. Additional info follows:\n\n{}",
+            errors.join("\n")
+        )))
     }
 
     pub(super) fn saltenv(&self) -> SaltEnv {
@@ -154,7 +159,10 @@ impl Session {
         self.gather(&[(self.saltenv(), names)])
     }
 
-    pub(super) fn gather_with(&mut self, read: impl FnOnce(Gatherer<'_>) -> Result<(Dict, Vec<Problem>)>) -> Step<Dict> {
+    pub(super) fn gather_with(
+        &mut self,
+        read: impl FnOnce(Gatherer<'_>) -> Result<(Dict, Vec<Problem>)>,
+    ) -> Step<Dict> {
         let (renderer, auto_order) = (self.job.renderer(), self.job.options().get(opt::STATE_AUTO_ORDER));
         let (high, problems) = read(Gatherer::new(&renderer, &mut self.sources, auto_order))?;
         no_problems(problems).map(|()| high)
@@ -201,7 +209,11 @@ impl Session {
         self.sources = Sources::default();
         let run = Run::new(self.job.clone(), self.pillar.clone(), self.settings.flag("mock"));
         let results = how(run.numbered_from(self.left_out));
-        if results.entries().values().any(|result| result.get("result").and_then(|ok| ok.as_bool()) == Some(false)) {
+        if results
+            .entries()
+            .values()
+            .any(|result| result.get("result").and_then(|ok| ok.as_bool()) == Some(false))
+        {
             self.retcode = STATE_FAILURE;
         }
         results

@@ -73,7 +73,9 @@ impl Settings {
         let names = keywords.keys().into_iter().map(|name| name.to_string());
         for name in names.filter(|name| !KEYWORDS.contains(&name.as_str()) && !name.starts_with("__")) {
             if let Some(near) = nearest(&name, KEYWORDS) {
-                return Err(Error::invocation(format!("'{name}' is not an argument of a state run. Did you mean '{near}'?")));
+                return Err(Error::invocation(format!(
+                    "'{name}' is not an argument of a state run. Did you mean '{near}'?"
+                )));
             }
             tracing::warn!("'{name}' is not an argument of a state run and has no effect");
         }
@@ -93,7 +95,8 @@ impl Settings {
 
     pub(super) fn get<T: FromValue>(&self, name: &str) -> Result<T> {
         let value = self.given.get(name).unwrap_or_default();
-        T::from_value(value).map_err(|error| Error::invocation(format!("Invalid value for '{name}': {error}")))
+        T::from_value(value)
+            .map_err(|error| Error::invocation(format!("Invalid value for '{name}': {error}")))
     }
 
     pub(super) fn flag(&self, name: &str) -> bool {
@@ -144,7 +147,8 @@ impl Settings {
             let text = brine_text::codec::source_text(&bytes)?;
             brine_yaml::load(&text, Dicts::Plain).map_err(|error| Error::render(error.to_string()))?.to()
         };
-        let failed = |error| Error::execution(format!("Could not read localconfig {}: {error}", path.display()));
+        let failed =
+            |error| Error::execution(format!("Could not read localconfig {}: {error}", path.display()));
         Ok(read().map_err(failed)?.unwrap_or_default())
     }
 
@@ -158,7 +162,9 @@ impl Settings {
         } else if self.given.contains("saltenv") && options.get(opt::PILLARENV_FROM_SALTENV) {
             changes.insert("pillarenv", asked.clone());
         }
-        if asked.is_some() || scope == Scope::Top && self.given.contains("saltenv") && !options.get(opt::LOCK_SALTENV) {
+        if asked.is_some()
+            || scope == Scope::Top && self.given.contains("saltenv") && !options.get(opt::LOCK_SALTENV)
+        {
             changes.insert("saltenv", asked);
         } else if scope == Scope::Named && configured.is_none() && !changes.flag("saltenv") {
             changes.insert("saltenv", "base");
@@ -185,7 +191,9 @@ impl Settings {
             }
         }
         given.as_dict().cloned().ok_or_else(|| {
-            Error::invocation("Pillar data must be formatted as a dictionary, unless pillar_enc is specified.")
+            Error::invocation(
+                "Pillar data must be formatted as a dictionary, unless pillar_enc is specified.",
+            )
         })
     }
 }

@@ -60,25 +60,49 @@ fn drawn(session: &mut Session, high: Dict) -> Step<String> {
 
 /// Returns the high data of the SLS files `mods`. The keywords are those of `state.sls`.
 #[function("state.show_sls", example = "web,db saltenv=dev")]
-fn show_sls(job: &Job, mods: Names, test: Option<Value>, queue: Option<Value>, #[kwargs] kwargs: Dict) -> Result<Value> {
+fn show_sls(
+    job: &Job,
+    mods: Names,
+    test: Option<Value>,
+    queue: Option<Value>,
+    #[kwargs] kwargs: Dict,
+) -> Result<Value> {
     show_named(job, &mods, settings(test, queue, kwargs)?, |_, high| Ok(unshared(&high)))
 }
 
 /// Returns the low chunks of the SLS files `mods`, before `extend` and the `_in` requisites.
 #[function("state.show_low_sls", example = "web")]
-fn show_low_sls(job: &Job, mods: Names, test: Option<Value>, queue: Option<Value>, #[kwargs] kwargs: Dict) -> Result<Value> {
+fn show_low_sls(
+    job: &Job,
+    mods: Names,
+    test: Option<Value>,
+    queue: Option<Value>,
+    #[kwargs] kwargs: Dict,
+) -> Result<Value> {
     show_named(job, &mods, settings(test, queue, kwargs)?, |session, high| Ok(listed(&session.link(high)?)))
 }
 
 /// Returns the requisite graph of the SLS files `mods`, in Graphviz's language.
 #[function("state.graph", example = "web")]
-fn graph(job: &Job, mods: Names, test: Option<Value>, queue: Option<Value>, #[kwargs] kwargs: Dict) -> Result<Value> {
+fn graph(
+    job: &Job,
+    mods: Names,
+    test: Option<Value>,
+    queue: Option<Value>,
+    #[kwargs] kwargs: Dict,
+) -> Result<Value> {
     show_named(job, &mods, settings(test, queue, kwargs)?, drawn)
 }
 
 /// Whether the SLS files `mods` exist and render.
 #[function("state.sls_exists", example = "web")]
-fn sls_exists(job: &Job, mods: Names, test: Option<Value>, queue: Option<Value>, #[kwargs] kwargs: Dict) -> Result<bool> {
+fn sls_exists(
+    job: &Job,
+    mods: Names,
+    test: Option<Value>,
+    queue: Option<Value>,
+    #[kwargs] kwargs: Dict,
+) -> Result<bool> {
     Ok(show_named(job, &mods, settings(test, queue, kwargs)?, |_, _| Ok(true))?.as_bool().is_some())
 }
 

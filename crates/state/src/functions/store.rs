@@ -25,10 +25,14 @@ pub(super) fn encode(data: &Dict) -> Result<Vec<u8>> {
 /// `None` if there is no such file.
 pub(super) fn load(path: &Path) -> Result<Option<Dict>> {
     let Some(bytes) = if_present(fs::read(path), path)? else { return Ok(None) };
-    let unreadable = |why: &dyn std::fmt::Display| Error::execution(format!("Cannot read {}: {why}", path.display()));
-    let data: Dict = brine_msgpack::unpack_exact(&bytes).and_then(|data| data.to()).map_err(|error| unreadable(&error))?;
+    let unreadable =
+        |why: &dyn std::fmt::Display| Error::execution(format!("Cannot read {}: {why}", path.display()));
+    let data: Dict =
+        brine_msgpack::unpack_exact(&bytes).and_then(|data| data.to()).map_err(|error| unreadable(&error))?;
     match data.remove(FORMAT_KEY) {
-        Some(other) if other.as_i64() != Some(FORMAT) => Err(unreadable(&format!("it has format {other}, from a later release"))),
+        Some(other) if other.as_i64() != Some(FORMAT) => {
+            Err(unreadable(&format!("it has format {other}, from a later release")))
+        }
         _ => Ok(Some(data)),
     }
 }
@@ -38,7 +42,11 @@ pub(super) fn edit<T>(path: &Path, change: impl FnOnce(&Dict) -> T) -> Result<T>
     let _held = lock_folder(path.parent().unwrap_or(path))?;
     let data = load(path)?.unwrap_or_default();
     let answer = change(&data);
-    if data.is_empty() { remove(path)? } else { brine_os::atomic::write(path, encode(&data)?, 0o600)? }
+    if data.is_empty() {
+        remove(path)?
+    } else {
+        brine_os::atomic::write(path, encode(&data)?, 0o600)?
+    }
     Ok(answer)
 }
 

@@ -52,13 +52,20 @@ pub(super) fn enter(job: &Job, queue: &Value, is_concurrent: bool) -> Result<Adm
     match ticket.nesting.0.fetch_add(1, Ordering::Relaxed) {
         0 => {}
         1..DEEPEST_NESTING => return Ok(Admission::Admitted(ticket)),
-        _ => return Err(Error::limit(format!("more than {DEEPEST_NESTING} state runs are nested in one job"))),
+        _ => {
+            return Err(Error::limit(format!("more than {DEEPEST_NESTING} state runs are nested in one job")));
+        }
     }
     let patience = match queue {
         Value::Bool(true) | Value::Int(0) => LONGEST_QUEUE,
         Value::Int(most) => usize::try_from(*most).unwrap_or(0).min(LONGEST_QUEUE),
         Value::Bool(false) | Value::None => 0,
-        other => return Err(Error::invocation(format!("queue must be True, False or a number, not {}", other.repr()))),
+        other => {
+            return Err(Error::invocation(format!(
+                "queue must be True, False or a number, not {}",
+                other.repr()
+            )));
+        }
     };
     let folder = folder(job);
     let held = store::lock_folder(&folder)?;
@@ -83,7 +90,8 @@ fn folder(job: &Job) -> PathBuf {
 
 fn register(job: &Job, path: &Path) -> Result<File> {
     let function = job.info().published.get("fun").unwrap_or_else(|| "state.apply".into());
-    let about = store::encode(&dict! { "fun" => function, "pid" => std::process::id(), "jid" => &job.info().jid })?;
+    let about =
+        store::encode(&dict! { "fun" => function, "pid" => std::process::id(), "jid" => &job.info().jid })?;
     let create = || {
         let mut file = File::create(path)?;
         file.lock()?;
@@ -108,7 +116,9 @@ impl Other {
         let [function, pid, jid] = ["fun", "pid", "jid"].map(|key| self.about.get(key).unwrap_or_default());
         let time = self.jid().and_then(|jid| jid.time());
         let time = time.map(|time| time.strftime("%Y, %b %d %H:%M:%S.%6f").to_string()).unwrap_or_default();
-        format!("The function \"{function}\" is running as PID {pid} and was started at {time} with jid {jid}")
+        format!(
+            "The function \"{function}\" is running as PID {pid} and was started at {time} with jid {jid}"
+        )
     }
 }
 
@@ -120,7 +130,9 @@ fn others(folder: &Path) -> Result<Vec<Other>> {
         let Some(file) = store::if_present(File::open(&path), &path)? else { continue };
         match file.try_lock_shared() {
             Ok(()) => store::remove(&path)?,
-            Err(TryLockError::WouldBlock) => alive.extend(store::load(&path)?.map(|about| Other { number, file, about })),
+            Err(TryLockError::WouldBlock) => {
+                alive.extend(store::load(&path)?.map(|about| Other { number, file, about }))
+            }
             Err(TryLockError::Error(error)) => return Err(Error::io(&error, &path)),
         }
     }
@@ -143,5 +155,9 @@ pub(super) fn active_jids(job: &Job) -> Result<Vec<Jid>> {
 #[function("state.running")]
 fn running(job: &Job, #[default(false)] concurrent: bool) -> Result<Vec<String>> {
     let others = if concurrent { Vec::new() } else { look(job)? };
-    Ok(others.iter().filter(|other| other.jid().as_ref() != Some(&job.info().jid)).map(Other::describe).collect())
+    Ok(others
+        .iter()
+        .filter(|other| other.jid().as_ref() != Some(&job.info().jid))
+        .map(Other::describe)
+        .collect())
 }

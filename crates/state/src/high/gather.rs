@@ -150,7 +150,10 @@ impl<'a> Gatherer<'a> {
             _ => drop(self.high.insert(key, items)),
         };
         if let Some(extensions) = &contents.extensions {
-            append(EXTEND, extensions.entries().iter().map(|(id, body)| dict! { id => body }.into()).collect());
+            append(
+                EXTEND,
+                extensions.entries().iter().map(|(id, body)| dict! { id => body }.into()).collect(),
+            );
         }
         if let Some(exclusions) = &contents.exclusions {
             append(EXCLUDE, exclusions.clone());
@@ -189,7 +192,11 @@ impl<'a> Gatherer<'a> {
         };
         let env = match env_name.to::<SaltEnv>() {
             Ok(env) if env == *own_env || self.serves(&env)? => env,
-            _ => return fail(format!("Nonexistent saltenv '{env_name}' found in include of '{name}' within {here}")),
+            _ => {
+                return fail(format!(
+                    "Nonexistent saltenv '{env_name}' found in include of '{name}' within {here}"
+                ));
+            }
         };
         let Some(pattern) = absolute(&name, &file.sls, is_package) else {
             return fail(format!(

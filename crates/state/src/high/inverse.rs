@@ -100,10 +100,14 @@ struct Inverter<'a> {
 impl Inverter<'_> {
     fn follow(&mut self, source: &Source<'_>, keyword: &str, entries: &Value) {
         let entries: Vec<_> = match entries {
-            Value::Dict(entries) => entries.entries().iter().map(|(key, name)| (key.clone(), name.clone())).collect(),
-            Value::List(entries) => {
-                entries.items().iter().map(|entry| pair(entry).unwrap_or_else(|| ("id".into(), entry.clone()))).collect()
+            Value::Dict(entries) => {
+                entries.entries().iter().map(|(key, name)| (key.clone(), name.clone())).collect()
             }
+            Value::List(entries) => entries
+                .items()
+                .iter()
+                .map(|entry| pair(entry).unwrap_or_else(|| ("id".into(), entry.clone())))
+                .collect(),
             _ => return tracing::warn!("Ignoring {keyword} of '{}': it is not a list", source.state.id),
         };
         let requisite = keyword.trim_end_matches("_in");
@@ -129,7 +133,13 @@ impl Inverter<'_> {
         }
     }
 
-    fn targets(&mut self, source: &Source<'_>, requisite: &str, module: &Value, name: Value) -> Option<Vec<Target>> {
+    fn targets(
+        &mut self,
+        source: &Source<'_>,
+        requisite: &str,
+        module: &Value,
+        name: Value,
+    ) -> Option<Vec<Target>> {
         let (module, sls) = (module.to_string(), source.body.get("__sls__").unwrap_or_default());
         let message = match (module.as_str(), module.split_once('.')) {
             _ if name.check_hashable().is_err() => {
@@ -143,7 +153,10 @@ impl Inverter<'_> {
             ("id", _) => {
                 let target = self.lookup.bare(&name);
                 if target.is_none() {
-                    tracing::warn!("'{}' in SLS '{sls}' refers to '{name}', which is no state", source.state.id);
+                    tracing::warn!(
+                        "'{}' in SLS '{sls}' refers to '{name}', which is no state",
+                        source.state.id
+                    );
                 }
                 return target.map(|target| vec![target]);
             }
@@ -172,7 +185,8 @@ impl Inverter<'_> {
     fn arguments_for(&mut self, source: &Source<'_>, target: &Target) -> &mut Vec<Value> {
         let asker = (source.state.id.clone(), source.body.clone());
         let additions = self.additions.entry(target.id.clone());
-        let additions = additions.or_insert_with(|| Additions { by_module: IndexMap::default(), asker: asker.clone() });
+        let additions =
+            additions.or_insert_with(|| Additions { by_module: IndexMap::default(), asker: asker.clone() });
         additions.asker = asker;
         additions.by_module.entry(target.module.clone()).or_default()
     }
@@ -196,7 +210,8 @@ impl Inverter<'_> {
             let own: Vec<Str> = self.single_arguments(heir).into_iter().map(|(name, _)| name).collect();
             let given = self.single_arguments(giver).into_iter();
             let given = given.filter(|(name, _)| !NOT_INHERITED.contains(&&**name) && !own.contains(name));
-            self.arguments_for(source, heir).extend(given.map(|(name, value)| dict! { name => value }.into()));
+            self.arguments_for(source, heir)
+                .extend(given.map(|(name, value)| dict! { name => value }.into()));
         }
     }
 
@@ -211,9 +226,12 @@ impl Inverter<'_> {
                 match self.lookup.ids(&Target { id: name.clone(), module: module.clone() }).as_slice() {
                     [id] => merge(high, id, &module.into(), &args.into()),
                     // Salt checks only the first module that a name is given with, and trees lean on it.
-                    _ if position > 0 => tracing::warn!("A requisite refers to '{module}: {name}', which is no state"),
+                    _ if position > 0 => {
+                        tracing::warn!("A requisite refers to '{module}: {name}', which is no state")
+                    }
                     _ => {
-                        let nearest = (self.problems.len() < MOST_SUGGESTIONS).then(|| self.lookup.nearest(&name));
+                        let nearest =
+                            (self.problems.len() < MOST_SUGGESTIONS).then(|| self.lookup.nearest(&name));
                         let problem = cannot_extend(&name, &body).at(Site::of(&body, &asker));
                         self.problems.push(problem.suggesting(nearest.flatten()));
                         break;

@@ -22,9 +22,13 @@ pub(super) fn normalize(data: &Dict, file: &SlsKey, problems: &mut Vec<Problem>)
         let mut complain = |message: String| problems.push(Problem::new(message).at(site()));
         match (id.as_str(), body) {
             (Some("include"), Value::List(names)) => contents.includes = names.to_vec(),
-            (Some("include"), _) => complain(format!("Include Declaration in SLS {sls} is not formed as a list")),
+            (Some("include"), _) => {
+                complain(format!("Include Declaration in SLS {sls} is not formed as a list"))
+            }
             (Some("exclude"), Value::List(names)) => contents.exclusions = Some(names.to_vec()),
-            (Some("exclude"), _) => complain(format!("Exclude Declaration in SLS {sls} is not formed as a list")),
+            (Some("exclude"), _) => {
+                complain(format!("Exclude Declaration in SLS {sls} is not formed as a list"))
+            }
             (Some("extend"), Value::Dict(extensions)) => {
                 normalize_extensions(extensions, file, problems);
                 contents.extensions = Some(extensions.clone());
@@ -41,7 +45,8 @@ pub(super) fn normalize(data: &Dict, file: &SlsKey, problems: &mut Vec<Problem>)
             }
             _ => match body.as_str().and_then(module_and_function) {
                 Some((module, function)) => {
-                    let body = dict! { "__sls__" => &file.sls, "__env__" => &file.env, module => list![function] };
+                    let body =
+                        dict! { "__sls__" => &file.sls, "__env__" => &file.env, module => list![function] };
                     contents.declarations.push((id.clone(), body));
                 }
                 None => complain(format!("ID {id} in SLS {sls} is not a dictionary")),

@@ -14,7 +14,8 @@ pub(crate) fn verify(high: &Dict) -> Vec<Problem> {
                 let sls = body.get("__sls__").unwrap_or_default();
                 Check { id, body, sls, problems: &mut problems }.declaration();
             }
-            _ => problems.push(Problem::new(format!("The type {id} in {body} is not formatted as a dictionary"))),
+            _ => problems
+                .push(Problem::new(format!("The type {id} in {body} is not formatted as a dictionary"))),
         }
     }
     problems
@@ -47,7 +48,9 @@ impl Check<'_> {
         }
         for (module, args) in self.body.entries().iter().filter(|(module, _)| !is_internal(module)) {
             match (module.as_str(), args) {
-                (None, _) => self.complain(format!("'{module}' in {} is not the name of a state", self.here())),
+                (None, _) => {
+                    self.complain(format!("'{module}' in {} is not the name of a state", self.here()))
+                }
                 (_, Value::None) => self.complain(format!(
                     "ID '{id}' in SLS '{sls}' contains a short declaration ({module}) with a trailing colon. \
                      When not passing any arguments to a state, the colon must be omitted."
@@ -87,12 +90,18 @@ impl Check<'_> {
         if name == "names" {
             match value {
                 Value::List(names) => names.items().iter().for_each(|entry| self.name(entry)),
-                _ => self.complain(format!("The 'names' argument in {} needs to be formed as a list", self.here())),
+                _ => self.complain(format!(
+                    "The 'names' argument in {} needs to be formed as a list",
+                    self.here()
+                )),
             }
         } else if lists_states(name) {
             match value {
                 Value::List(targets) => targets.items().iter().for_each(|target| self.requisite(target)),
-                _ => self.complain(format!("The {name} statement in {} needs to be formed as a list", self.here())),
+                _ => self.complain(format!(
+                    "The {name} statement in {} needs to be formed as a list",
+                    self.here()
+                )),
             }
             if !is_alone {
                 self.complain(format!("Multiple dictionaries defined in argument of {}", self.here()));
@@ -103,7 +112,9 @@ impl Check<'_> {
     /// An entry of `names` is a name, or `{name: [{argument: value}, ...]}`.
     fn name(&mut self, entry: &Value) {
         let are_arguments = |args: &List| args.items().iter().all(|item| item.as_dict().is_some());
-        if entry.as_dict().is_some() && !pair(entry).is_some_and(|(_, args)| args.as_list().is_some_and(are_arguments)) {
+        if entry.as_dict().is_some()
+            && !pair(entry).is_some_and(|(_, args)| args.as_list().is_some_and(are_arguments))
+        {
             self.complain(format!(
                 "An entry of 'names' in {} must be a name, or a name with a list of arguments",
                 self.here()
@@ -128,7 +139,9 @@ impl Check<'_> {
             ));
         }
         if name.check_hashable().is_err() {
-            self.complain(format!("Illegal requisite \"{name}\" in SLS \"{sls}\", please check your syntax.\n"));
+            self.complain(format!(
+                "Illegal requisite \"{name}\" in SLS \"{sls}\", please check your syntax.\n"
+            ));
         }
     }
 }

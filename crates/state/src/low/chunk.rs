@@ -116,7 +116,8 @@ fn named(shared: &Map, entry: &Value, position: usize) -> Map {
 
 /// Two chunks with one tag would share one result, so only the last is kept.
 pub(crate) fn distinct(chunks: Vec<Chunk>) -> Vec<Chunk> {
-    let last: HashMap<Str, usize> = chunks.iter().enumerate().map(|(at, chunk)| (chunk.tag.clone(), at)).collect();
+    let last: HashMap<Str, usize> =
+        chunks.iter().enumerate().map(|(at, chunk)| (chunk.tag.clone(), at)).collect();
     let kept = chunks.into_iter().enumerate().filter(|(at, chunk)| last.get(&chunk.tag) == Some(at));
     kept.map(|(_, chunk)| chunk).collect()
 }

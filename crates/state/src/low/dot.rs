@@ -13,9 +13,11 @@ impl Graph {
         let mut dot = String::from("digraph G {\n");
         for &node in &nodes {
             let chunk = self.chunk(node);
-            let name = if chunk.name == chunk.id { String::new() } else { format!("\\n({})", escape(&chunk.name)) };
+            let name =
+                if chunk.name == chunk.id { String::new() } else { format!("\\n({})", escape(&chunk.name)) };
             let (module, function, id) = (escape(&chunk.module), escape(&chunk.function), escape(&chunk.id));
-            let _ = writeln!(dot, "  \"{}\" [label=\"{module}.{function}\\n{id}{name}\"];", self.dot_id(node));
+            let _ =
+                writeln!(dot, "  \"{}\" [label=\"{module}.{function}\\n{id}{name}\"];", self.dot_id(node));
         }
         for &node in &nodes {
             let mut seen = HashSet::default();

@@ -103,7 +103,8 @@ impl Graph {
     /// The chunks that `node` has these requisites on, each once, in the order declared.
     pub(crate) fn targets(&self, node: Node, wanted: impl Fn(&Edge) -> bool) -> Vec<&Chunk> {
         let mut seen = foldhash::HashSet::default();
-        let members = self.needs(node).filter(|edge| wanted(edge)).flat_map(|edge| &self.sets[edge.set].members);
+        let members =
+            self.needs(node).filter(|edge| wanted(edge)).flat_map(|edge| &self.sets[edge.set].members);
         members.filter(|member| seen.insert(member.chunk())).map(|&member| self.chunk(member)).collect()
     }
 
@@ -118,7 +119,8 @@ impl Graph {
     /// Cuts the run down to the chunks of one ID and all that they need.
     pub(crate) fn keep_only(&mut self, id: &str) {
         let (mut kept, mut opened) = (vec![false; self.slots()], vec![false; self.sets.len()]);
-        let mut pending: Vec<Node> = self.nodes.iter().copied().filter(|&node| *self.chunk(node).id == *id).collect();
+        let mut pending: Vec<Node> =
+            self.nodes.iter().copied().filter(|&node| *self.chunk(node).id == *id).collect();
         while let Some(node) = pending.pop() {
             if !std::mem::replace(&mut kept[node.slot()], true) {
                 for edge in self.needs(node).filter(|edge| !std::mem::replace(&mut opened[edge.set], true)) {

@@ -21,7 +21,10 @@ impl Reference {
     pub(crate) fn new(entry: &Value) -> Self {
         let (module, name) = pair(entry).unwrap_or_else(|| ("id".into(), entry.clone()));
         let module = module.to_str().unwrap_or_else(|| module.to_string().into());
-        Self { module: module.split_once('.').map_or_else(|| module.clone(), |(module, _)| module.into()), name }
+        Self {
+            module: module.split_once('.').map_or_else(|| module.clone(), |(module, _)| module.into()),
+            name,
+        }
     }
 
     /// A glob of SLS names may match nothing. Anything else that does is a mistake.
@@ -128,7 +131,8 @@ impl<T> Table<T> {
             return entries(pattern).collect();
         }
         let literals = || pattern.split(['*', '?', '[', ']']);
-        let (start, end) = (literals().next().unwrap_or_default(), literals().next_back().unwrap_or_default());
+        let (start, end) =
+            (literals().next().unwrap_or_default(), literals().next_back().unwrap_or_default());
         let mut candidates = self.starting_with(start);
         if !end.is_empty() {
             candidates = std::cmp::min_by_key(candidates, self.ending_with(end), |names| names.len());
@@ -176,7 +180,8 @@ mod tests {
             let pattern = word(&["a", "b", "é", "*", "?", "[ab]", "[!a]"]);
             let mut found: Vec<usize> = table.matching(&pattern).into_iter().copied().collect();
             found.sort_unstable();
-            let scanned: Vec<usize> = (0..names.len()).filter(|&at| fnmatch::matches(&names[at], &pattern)).collect();
+            let scanned: Vec<usize> =
+                (0..names.len()).filter(|&at| fnmatch::matches(&names[at], &pattern)).collect();
             assert_eq!(found, scanned, "{pattern}");
         }
     }

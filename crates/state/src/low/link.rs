@@ -43,12 +43,16 @@ fn demote_watch(chunk: &Chunk) {
     // Salt's modules that react. Should one be missing here, its states fail by name when they run.
     const REACTIVE: [&str; 9] = ["at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"];
     let reacts = || {
-        REACTIVE.contains(&&*chunk.module) || StateFunction::find(&format!("{}.mod_watch", chunk.module)).is_some()
+        REACTIVE.contains(&&*chunk.module)
+            || StateFunction::find(&format!("{}.mod_watch", chunk.module)).is_some()
     };
     for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
         if chunk.low.contains(watch) && !reacts() {
             let lists = [chunk.low.get(require), chunk.low.remove(watch)];
-            let entries = lists.into_iter().flatten().flat_map(|entries| entries.to::<Vec<Value>>().unwrap_or_default());
+            let entries = lists
+                .into_iter()
+                .flatten()
+                .flat_map(|entries| entries.to::<Vec<Value>>().unwrap_or_default());
             chunk.low.insert(require, entries.collect::<List>());
         }
     }
@@ -93,7 +97,12 @@ impl Linker<'_> {
         Ok(())
     }
 
-    fn resolve(&mut self, at: usize, requisite: Requisite, reference: Reference) -> Result<Option<usize>, Problem> {
+    fn resolve(
+        &mut self,
+        at: usize,
+        requisite: Requisite,
+        reference: Reference,
+    ) -> Result<Option<usize>, Problem> {
         if let Some(&set) = self.by_reference.get(&reference) {
             return Ok(set);
         }
@@ -103,7 +112,12 @@ impl Linker<'_> {
         Ok(set)
     }
 
-    fn resolve_list(&mut self, at: usize, requisite: Requisite, shared: &List) -> Result<Option<usize>, Problem> {
+    fn resolve_list(
+        &mut self,
+        at: usize,
+        requisite: Requisite,
+        shared: &List,
+    ) -> Result<Option<usize>, Problem> {
         if let Some(&set) = self.by_list.get(&shared.address()) {
             return Ok(set);
         }
@@ -124,7 +138,9 @@ impl Linker<'_> {
         let (chunk, Reference { module, name }) = (&self.chunks[at], reference);
         let here = format!("in state [{}] in SLS [{}]", chunk.name, chunk.sls());
         let message = match name.as_str() {
-            Some(_) => format!("Referenced state does not exist for requisite [{requisite}: ({module}: {name})] {here}"),
+            Some(_) => format!(
+                "Referenced state does not exist for requisite [{requisite}: ({module}: {name})] {here}"
+            ),
             None => format!("Requisite [{requisite}: {module}] {here} must have a string as the value"),
         };
         let nearest = (self.problems.len() < MOST_SUGGESTIONS).then(|| self.index.nearest(reference));
@@ -161,7 +177,12 @@ impl Linker<'_> {
         let forecasts = self.graph.add_set(members.iter().map(|member| Node::forecast(member.chunk())));
         let prereq = Prereq { forecasts, forerunners: self.graph.add_set([]) };
         for to in members {
-            self.graph.add_edge(Edge { set: prereq.forerunners, to, requisite: Requisite::Require, is_implied: true });
+            self.graph.add_edge(Edge {
+                set: prereq.forerunners,
+                to,
+                requisite: Requisite::Require,
+                is_implied: true,
+            });
         }
         self.prereqs.insert(targets, prereq);
         prereq

@@ -65,7 +65,9 @@ impl Order {
             order = Value::Float(number(&order) + number(&position) / 10_000.0);
         }
         if number(&order) < 0.0 {
-            order = order.as_i64().map_or_else(|| Value::Float(number(&order) + last as f64), |n| (n + last).into());
+            order = order
+                .as_i64()
+                .map_or_else(|| Value::Float(number(&order) + last as f64), |n| (n + last).into());
         }
         let settled = number(&order);
         if given.as_ref() != Some(&order) {

@@ -10,8 +10,10 @@ use crate::{StateFunction, states};
 pub(super) fn function(low: &Dict) -> Result<&'static StateFunction, Vec<String>> {
     let entries = low.entries();
     let required = ["state", "fun", "name"].into_iter();
-    let mut faults: Vec<String> =
-        required.filter(|key| !entries.contains_key(*key)).map(|key| format!("Missing \"{key}\" data")).collect();
+    let mut faults: Vec<String> = required
+        .filter(|key| !entries.contains_key(*key))
+        .map(|key| format!("Missing \"{key}\" data"))
+        .collect();
     if let Some(name) = entries.get("name").filter(|name| name.is_truthy() && name.as_str().is_none()) {
         let sls = entries.get("__sls__").map(|sls| format!("in SLS '{sls}' ")).unwrap_or_default();
         faults.push(format!("ID '{name}' {sls}is not formed as a string, but is a {}", name.type_name()));
@@ -19,12 +21,14 @@ pub(super) fn function(low: &Dict) -> Result<&'static StateFunction, Vec<String>
     if let Some(given) = entries.get("umask").filter(|given| !given.is_none() && umask(given).is_none()) {
         faults.push(format!("Invalid umask: {given}"));
     }
-    let (Some(module), Some(function), true) = (entries.get("state"), entries.get("fun"), faults.is_empty()) else {
+    let (Some(module), Some(function), true) = (entries.get("state"), entries.get("fun"), faults.is_empty())
+    else {
         return Err(faults);
     };
     let full = format!("{module}.{function}");
     let function = StateFunction::find(&full).ok_or_else(|| not_found(&full, entries.get("__sls__")))?;
-    let required = function.signature.parameters().iter().filter(|one| matches!(one.role, ParameterRole::Required));
+    let required =
+        function.signature.parameters().iter().filter(|one| matches!(one.role, ParameterRole::Required));
     let missing = required.filter(|parameter| !entries.contains_key(parameter.name));
     faults.extend(missing.map(|parameter| format!("Missing parameter {} for state {full}", parameter.name)));
     if faults.is_empty() { Ok(function) } else { Err(faults) }
@@ -38,7 +42,10 @@ pub(crate) fn faults(low: &Dict) -> Vec<String> {
 fn not_found(full: &str, sls: Option<&Value>) -> Vec<String> {
     let mut faults = match sls {
         Some(sls) => {
-            vec![format!("State '{full}' was not found in SLS '{sls}'"), format!("Reason: '{full}' is not available.")]
+            vec![
+                format!("State '{full}' was not found in SLS '{sls}'"),
+                format!("Reason: '{full}' is not available."),
+            ]
         }
         None => vec![format!("Specified state '{full}' was not found")],
     };

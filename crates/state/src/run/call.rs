@@ -80,7 +80,9 @@ impl Call {
         let mut outcome = self.persist(screened);
         let Report { changes, extra, comment, .. } = &mut outcome.report;
         match reaction {
-            Reaction::Watch if outcome.course != Course::Refused && changes.is_empty() && !extra.flag("skip_watch") => {
+            Reaction::Watch
+                if outcome.course != Course::Refused && changes.is_empty() && !extra.flag("skip_watch") =>
+            {
                 let watch = Self { low: self.graph.chunk(self.node).redirected("mod_watch"), ..self };
                 let reacted = watch.persist(watch.screen());
                 Outcome { calls: outcome.calls + reacted.calls, ..reacted }
@@ -106,13 +108,16 @@ impl Call {
         let (function, mut report) = match next {
             Next::Refuse(report) => return Outcome::instant(report, Course::Refused),
             Next::Answer(function, report) => (function, report),
-            Next::Call(function, args) => (function, contained(|| self.invoke(function, args)).unwrap_or_else(|e| e)),
+            Next::Call(function, args) => {
+                (function, contained(|| self.invoke(function, args)).unwrap_or_else(|e| e))
+            }
         };
         if let Some(commands) = self.low.get("check_cmd")
             && !function.signature.declares("check_cmd")
             && !self.rules.is_mocked
         {
-            let checked = contained(|| guards::check_cmd(&self.job_with(None), &commands)).unwrap_or_else(|e| e);
+            let checked =
+                contained(|| guards::check_cmd(&self.job_with(None), &commands)).unwrap_or_else(|e| e);
             (report.result, report.comment) = (checked.result, checked.comment);
         }
         Outcome { report, course: Course::Called, started, duration: clock.elapsed(), calls: 1 }
@@ -133,8 +138,15 @@ impl Call {
     fn invoke(&self, function: &StateFunction, mut args: Args) -> Result<Report> {
         let job = self.job_with(self.low.get("umask").and_then(|given| arguments::umask(&given)));
         let had_slots = slots::fill(&job, &mut args)?;
-        let name = args.keywords.iter().find(|(key, _)| had_slots && &**key == "name").map(|(_, name)| name.clone());
-        let cx = Context { job, saltenv: self.saltenv()?, low: self.low.clone(), graph: self.graph.clone(), node: self.node };
+        let name =
+            args.keywords.iter().find(|(key, _)| had_slots && &**key == "name").map(|(_, name)| name.clone());
+        let cx = Context {
+            job,
+            saltenv: self.saltenv()?,
+            low: self.low.clone(),
+            graph: self.graph.clone(),
+            node: self.node,
+        };
         let report = function.run(args, &cx, self.mode);
         if let Some(name) = name.filter(|_| !report.extra.contains("name")) {
             report.extra.insert("name", name);
@@ -160,7 +172,8 @@ fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T, Report> {
         Ok(Ok(done)) => return Ok(done),
         Ok(Err(error)) => error.message,
         Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let text =
+                panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             format!("Brine has a bug: {}", text.unwrap_or("it panicked"))
         }
     };

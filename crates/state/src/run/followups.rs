@@ -9,8 +9,12 @@ use crate::low::{Chunk, Index, Reference};
 
 /// The `mod_watch` calls that `listen` and `listen_in` ask for, and by tag the results of
 /// references to states that do not exist.
-pub(super) fn listeners(chunks: &[Chunk], order: impl Iterator<Item = usize>) -> (Vec<Chunk>, Vec<(String, Dict)>) {
-    let mut search = Search { chunks, index: Index::new(chunks), changed: HashMap::default(), missing: Vec::new() };
+pub(super) fn listeners(
+    chunks: &[Chunk],
+    order: impl Iterator<Item = usize>,
+) -> (Vec<Chunk>, Vec<(String, Dict)>) {
+    let mut search =
+        Search { chunks, index: Index::new(chunks), changed: HashMap::default(), missing: Vec::new() };
     let (mut woken, mut references) = (Vec::new(), HashSet::default());
     for chunk in order.map(|at| &chunks[at]) {
         let entries = |key| chunk.low.get(key).unwrap_or_default().to::<Vec<Value>>().unwrap_or_default();
@@ -38,7 +42,10 @@ pub(super) fn listeners(chunks: &[Chunk], order: impl Iterator<Item = usize>) ->
 
 /// The `mod_beacon` calls that `beacon` asks for.
 pub(super) fn beacons<'a>(chunks: impl Iterator<Item = &'a Chunk>) -> Vec<Chunk> {
-    chunks.filter(|chunk| chunk.low.flag("beacon")).map(|chunk| followup(chunk, "beacon", "mod_beacon")).collect()
+    chunks
+        .filter(|chunk| chunk.low.flag("beacon"))
+        .map(|chunk| followup(chunk, "beacon", "mod_beacon"))
+        .collect()
 }
 
 fn followup(chunk: &Chunk, prefix: &str, function: &str) -> Chunk {
@@ -78,7 +85,8 @@ impl Search<'_> {
                 "result" => false,
                 "changes" => Dict::new(),
             };
-            self.missing.push((format!("Listen_Error_|-listen_{name}_|-listen_{module}_|-Listen_Error"), result));
+            self.missing
+                .push((format!("Listen_Error_|-listen_{name}_|-listen_{module}_|-Listen_Error"), result));
         }
         found
     }

@@ -54,7 +54,9 @@ fn all_hold(job: &Job, low: &Dict, keyword: &str, entries: &Value) -> Result<boo
             },
             other => {
                 let kind = other.type_name();
-                tracing::warn!("Ignoring {keyword}: an entry is a {kind}, not a command or a dictionary with 'fun'");
+                tracing::warn!(
+                    "Ignoring {keyword}: an entry is a {kind}, not a command or a dictionary with 'fun'"
+                );
                 return Ok(!is_unless);
             }
         };
@@ -66,9 +68,11 @@ fn all_hold(job: &Job, low: &Dict, keyword: &str, entries: &Value) -> Result<boo
 }
 
 fn command_options(low: &Dict) -> Args {
-    let excluded = low.get("cmd_opts_exclude").and_then(|names| names.to::<Vec<String>>().ok()).unwrap_or_default();
+    let excluded =
+        low.get("cmd_opts_exclude").and_then(|names| names.to::<Vec<String>>().ok()).unwrap_or_default();
     let names = COMMAND_OPTIONS.into_iter().filter(|name| !excluded.iter().any(|excluded| excluded == name));
-    let given = names.filter_map(|name| Some((name.into(), low.get(name).filter(|value| !value.is_none())?.deep_copy())));
+    let given = names
+        .filter_map(|name| Some((name.into(), low.get(name).filter(|value| !value.is_none())?.deep_copy())));
     Args { positional: Vec::new(), keywords: given.collect() }
 }
 
@@ -84,7 +88,8 @@ fn succeeds(job: &Job, command: &Value, mut args: Args) -> Result<bool> {
 /// `{fun: name, args: [...], get_return: path, keyword: value, ...}`.
 fn function_holds(job: &Job, call: &Dict) -> Result<bool> {
     let mut args = Args::default().with_all(&call.deep_copy());
-    let [function, positional, wanted] = ["fun", "args", "get_return"].map(|key| args.take(key).unwrap_or_default());
+    let [function, positional, wanted] =
+        ["fun", "args", "get_return"].map(|key| args.take(key).unwrap_or_default());
     args.positional = positional.to()?;
     let job = job.with_own_retcode();
     slots::fill(&job, &mut args)?;

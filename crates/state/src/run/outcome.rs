@@ -51,7 +51,10 @@ impl Outcome {
             let (hour, minute, second) = (time.hour(), time.minute(), time.second());
             put("__sls__", chunk.sls());
             put("__run_num__", number.into());
-            put("start_time", format!("{hour:02}:{minute:02}:{second:02}.{:06}", time.subsec_nanosecond() / 1000).into());
+            put(
+                "start_time",
+                format!("{hour:02}:{minute:02}:{second:02}.{:06}", time.subsec_nanosecond() / 1000).into(),
+            );
             put("duration", (self.duration.as_micros() as f64 / 1000.0).into());
             put("__id__", chunk.low.get("__id__").unwrap_or_default());
         }

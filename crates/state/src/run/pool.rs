@@ -55,7 +55,11 @@ impl<T: Send + 'static> Pool<T> {
 
     /// A result that is already there.
     pub(super) fn poll(&mut self) -> Option<T> {
-        if self.outstanding == 0 { None } else { self.results.1.try_recv().ok().inspect(|_| self.outstanding -= 1) }
+        if self.outstanding == 0 {
+            None
+        } else {
+            self.results.1.try_recv().ok().inspect(|_| self.outstanding -= 1)
+        }
     }
 
     /// The next result, or `None` if no task is left.

@@ -24,7 +24,11 @@ impl Retry {
         let count = |value: &Value| u32::try_from(value.as_i64()?.max(0)).ok();
         Self {
             until: setting(given, "until", Value::as_bool).unwrap_or(true),
-            attempts: setting(given, "attempts", count).unwrap_or(if given.as_bool() == Some(false) { 0 } else { 2 }),
+            attempts: setting(given, "attempts", count).unwrap_or(if given.as_bool() == Some(false) {
+                0
+            } else {
+                2
+            }),
             interval: setting(given, "interval", count).unwrap_or(30),
             splay: setting(given, "splay", count).unwrap_or(0),
         }
@@ -45,12 +49,14 @@ impl Retry {
     pub(super) fn repeat(&self, mut last: Outcome, again: impl Fn() -> Outcome) -> Outcome {
         let mut history = String::new();
         while last.report.result != Some(self.until) && last.calls < self.attempts as usize {
-            let (attempt, result, comment) = (last.calls, Value::from(last.report.result), &last.report.comment);
+            let (attempt, result, comment) =
+                (last.calls, Value::from(last.report.result), &last.report.comment);
             let _ = writeln!(
                 history,
                 "Attempt {attempt}: Returned a result of \"{result}\", with the following comment: \"{comment}\""
             );
-            let pause = Duration::from_secs(u64::from(self.interval) + fastrand::u64(..=u64::from(self.splay)));
+            let pause =
+                Duration::from_secs(u64::from(self.interval) + fastrand::u64(..=u64::from(self.splay)));
             std::thread::sleep(pause);
             let next = again();
             let duration = last.duration + pause + next.duration;

@@ -140,7 +140,9 @@ impl<'a> Scheduler<'a> {
 
     fn blame(&self, node: Node) -> Report {
         let failures = self.graph.needs(node).flat_map(|edge| &self.tallies[edge.set].failures);
-        let names = failures.map(|&failure| self.graph.chunk(failure)).map(|chunk| format!("{}.{}", chunk.sls(), chunk.id));
+        let names = failures
+            .map(|&failure| self.graph.chunk(failure))
+            .map(|chunk| format!("{}.{}", chunk.sls(), chunk.id));
         let mut seen = HashSet::default();
         let names: Vec<String> = names.filter(|name| seen.insert(name.clone())).collect();
         Report::failure(format!("One or more requisite failed: {}", names.join(", ")))
@@ -168,7 +170,11 @@ impl<'a> Scheduler<'a> {
             // Holds the result's place, so that results stay in the order of their numbers.
             self.run.results.insert(&self.graph.chunk(node).tag, Value::None);
             self.pool.start(move || {
-                (node, Outcome { course: Course::CalledInParallel, ..call.complete(screened, reaction) }, number)
+                (
+                    node,
+                    Outcome { course: Course::CalledInParallel, ..call.complete(screened, reaction) },
+                    number,
+                )
             });
         } else {
             let outcome = call.complete(screened, reaction);
@@ -181,7 +187,8 @@ impl<'a> Scheduler<'a> {
         let (chunk, facts) = (self.graph.chunk(node), Facts::of(&outcome));
         chunk.changed.store(!outcome.report.changes.is_empty(), Ordering::Relaxed);
         if facts.has_failure() && self.run.rules.mode == Mode::Real {
-            self.is_halted |= chunk.low.get("failhard").map_or(self.run.rules.failhard, |own| own.is_truthy());
+            self.is_halted |=
+                chunk.low.get("failhard").map_or(self.run.rules.failhard, |own| own.is_truthy());
         }
         self.run.record(chunk, outcome, number, self.graph.nodes.len());
         self.release(node, facts);

@@ -53,7 +53,9 @@ impl Filler<'_> {
         let Some(text) = value.as_str().and_then(|text| text.strip_prefix(MARKER)) else { return Ok(None) };
         let slot = text.strip_prefix("salt:").and_then(Slot::parse);
         let Some(slot) = slot.filter(|slot| Function::find(slot.function).is_some()) else {
-            tracing::warn!("A slot is malformed or names no function. The form is {MARKER}salt:module.function(...)");
+            tracing::warn!(
+                "A slot is malformed or names no function. The form is {MARKER}salt:module.function(...)"
+            );
             return Ok(None);
         };
         self.has_filled = true;
@@ -63,7 +65,9 @@ impl Filler<'_> {
         }
         match (slot.suffix, answer.as_str()) {
             (Some(suffix), Some(text)) => answer = format!("{text}{suffix}").into(),
-            (Some(_), None) => tracing::error!("A slot can only append to text, not to a {}", answer.type_name()),
+            (Some(_), None) => {
+                tracing::error!("A slot can only append to text, not to a {}", answer.type_name())
+            }
             (None, _) => {}
         }
         Ok(Some(answer))
@@ -82,9 +86,13 @@ impl<'a> Slot<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let (function, rest) = text.split_once('(')?;
         let (args, rest) = arguments(rest)?;
-        let (keys, suffix) = rest.split_once('~').map_or((rest, None), |(keys, suffix)| (keys, Some(suffix.trim())));
+        let (keys, suffix) =
+            rest.split_once('~').map_or((rest, None), |(keys, suffix)| (keys, Some(suffix.trim())));
         let unquoted = |text: &'a str| {
-            ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
+            ['"', '\'']
+                .into_iter()
+                .find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
+                .unwrap_or(text)
         };
         let keys = keys.split_once('.').map(|(_, keys)| keys.trim());
         Some(Self { function: function.trim(), args, keys, suffix: suffix.map(unquoted) })
@@ -123,7 +131,8 @@ fn arguments(text: &str) -> Option<(Args, &str)> {
             ('=', None) if depth == 0 && key.is_none() => key = word.take(),
             _ if c.is_whitespace() => {}
             _ => {
-                depth = (depth + usize::from("[{(".contains(c))).checked_sub(usize::from("]})".contains(c)))?;
+                depth =
+                    (depth + usize::from("[{(".contains(c))).checked_sub(usize::from("]})".contains(c)))?;
                 word.get_or_insert_default().push(c);
             }
         }

@@ -91,7 +91,11 @@ pub(super) fn judge(requisites: impl Iterator<Item = (Requisite, Facts)>) -> Ver
     } else if muted && watch_fired {
         Verdict::Run(Reaction::Muted)
     } else if forecast.succeeded {
-        if forecast.would_change { Verdict::Run(Reaction::None) } else { Verdict::Skip("No changes detected") }
+        if forecast.would_change {
+            Verdict::Run(Reaction::None)
+        } else {
+            Verdict::Skip("No changes detected")
+        }
     } else if no_failure_to_handle && !(triggered && watch_fired) {
         Verdict::Skip("State was not run because onfail req did not change")
     } else if !triggered && any(&[Onchanges, OnchangesAny], |some| some.exists) {
