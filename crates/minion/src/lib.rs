@@ -1,15 +1,16 @@
 //! The minion daemon, and the caller that runs one function.
+//!
+//! Jobs, and everything that they ask of a master, are blocking code on their own threads. Only the
+//! daemon's subscription, its event bus and its timers are async.
 
-use brine_config::Options;
-use brine_job::Outcome;
-use brine_value::{Args, Error, Result};
+mod backoff;
+mod call;
+mod daemon;
+mod files;
+mod link;
+mod minion;
+mod running;
+mod uplink;
 
-/// Runs the daemon until SIGTERM or SIGINT.
-pub fn serve(_options: Options) -> Result<()> {
-    Err(Error::execution("the minion daemon is not implemented"))
-}
-
-/// Runs one function as `salt-call` does.
-pub fn call(_options: Options, _function: &str, _args: Args) -> Result<Outcome> {
-    Err(Error::execution("salt-call is not implemented"))
-}
+pub use call::call;
+pub use daemon::serve;

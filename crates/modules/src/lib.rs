@@ -4,10 +4,13 @@
 use {brine_state as _, brine_system as _};
 
 mod config;
+mod event;
 pub mod grains;
 mod log;
 mod lookup;
+mod mine;
 mod network;
+pub mod saltutil;
 pub mod standalone;
 mod sys;
 mod test;

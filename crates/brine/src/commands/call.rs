@@ -109,11 +109,7 @@ pub fn run(words: Vec<OsString>) -> Status {
     let console = Console::new(&options, &flags.output, &args)?;
     account::become_configured_user(&options, &[&options.get(opt::PKI_DIR), &options.get(opt::CACHEDIR)])?;
 
-    let outcome = brine_modules::standalone::job(
-        options.clone(),
-        brine_job::JobInfo { jid: brine_config::Jid::now(), published: Dict::new() },
-    )?
-    .execute(function, args);
+    let outcome = brine_minion::call(options.clone(), function, args)?;
     if let Some(stop) = failure(function, &outcome)? {
         return Err(stop);
     }

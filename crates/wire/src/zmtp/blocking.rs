@@ -11,8 +11,8 @@ use crate::{READ_SIZE, is_cut_short, time_left};
 
 /// A connection to a master's `ret_port`. A missed deadline is `TimedOut`.
 pub struct Requester {
-    stream: TcpStream,
-    session: Session,
+    pub(super) stream: TcpStream,
+    pub(super) session: Session,
 }
 
 impl Requester {
@@ -46,6 +46,29 @@ impl Requester {
                     return Ok((message.body, self));
                 }
             }
+        }
+    }
+
+    /// This connection, unless the master has closed it while it lay idle.
+    pub fn if_open(mut self) -> Option<Self> {
+        self.stream.set_nonblocking(true).ok()?;
+        let mut pings = [0; 1024];
+        if let count @ 1.. = self.read_now(&mut pings)? {
+            self.session.feed(&pings[..count]);
+            // Only pings may come unasked, and the end of the stream may be behind them.
+            while let Some(incoming) = self.session.poll().ok()? {
+                (incoming == Incoming::Heartbeat).then_some(())?;
+            }
+            (self.read_now(&mut pings)? == 0).then_some(())?;
+        }
+        self.stream.set_nonblocking(false).ok().map(|()| self)
+    }
+
+    /// How many bytes were waiting, or `None` if the stream has ended.
+    fn read_now(&mut self, into: &mut [u8]) -> Option<usize> {
+        match self.stream.read(into) {
+            Ok(count) => Some(count).filter(|count| *count > 0),
+            Err(error) => is_cut_short(&error).then_some(0),
         }
     }
 

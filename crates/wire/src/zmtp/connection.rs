@@ -5,7 +5,7 @@ use std::io;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
-use super::{Encoded, Incoming, Message, Session, SocketType};
+use super::{Encoded, Incoming, Message, Requester, Session, SocketType};
 use crate::READ_SIZE;
 
 /// One task owns it. Every method may be cancelled, as `select!` and `timeout` do, without losing
@@ -25,6 +25,12 @@ impl Connection {
             connection.fill().await?;
         }
         Ok(connection)
+    }
+
+    /// Takes over a blocking connection.
+    pub fn adopt(requester: Requester) -> io::Result<Self> {
+        requester.stream.set_nonblocking(true)?;
+        Ok(Self { stream: TcpStream::from_std(requester.stream)?, session: requester.session })
     }
 
     /// For limits, topics and pings. What it queues is written by the next call here.

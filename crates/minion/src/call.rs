@@ -1,0 +1,81 @@
+//! `salt-call`: one function, run in this process, with no async runtime.
+
+use std::time::{Duration, Instant};
+
+use brine_config::{Jid, Options, opt};
+use brine_job::{JobInfo, Outcome, input};
+use brine_value::{Args, Dict, Error, Result, dict};
+
+use crate::backoff::Backoff;
+use crate::link::{Link, Refusal};
+use crate::minion::{Minion, return_load};
+use crate::uplink;
+
+/// Runs one function and, if there is a master, sends it the result. An error means that the
+/// function could not be started; its own failure is in the outcome.
+pub fn call(options: Options, function: &str, args: Args) -> Result<Outcome> {
+    let minion = Minion::new(options.clone())?;
+    if let Some(link) = &minion.link {
+        sign_in(link, &options)?;
+        minion.load_pillar()?;
+    }
+    let jid = Jid::now();
+    let published =
+        dict! { "fun" => function, "pid" => std::process::id(), "jid" => &jid, "tgt" => "salt-call" };
+    add_metadata(&published, &options);
+    let (info, arguments) = (JobInfo { jid, published }, input::to_published(&args));
+
+    let entry = minion.running.enter(&info);
+    let (outcome, refresh) = minion.execute(&info, function, args);
+    drop(entry);
+
+    if refresh.is_some()
+        && let Err(error) = uplink::fire(&minion, "pillar_refresh", &dict! { "clean_cache" => true })
+    {
+        tracing::warn!("The minion daemon could not be told to refresh: {error}");
+    }
+    if let Some(link) =
+        minion.link.as_ref().filter(|_| outcome.failure.is_none() && !options.get(opt::NO_RETURN_EVENT))
+    {
+        let load = return_load(&outcome);
+        // The master picks the job's id.
+        load.update(&dict! { "jid" => "req", "fun" => function, "fun_args" => arguments });
+        add_metadata(&load, &options);
+        if let Err(error) = link.send_return(load) {
+            tracing::warn!("The result was not sent to the master: {error}");
+        }
+    }
+    Ok(outcome)
+}
+
+fn add_metadata(load: &Dict, options: &Options) {
+    let metadata = options.get(opt::METADATA);
+    if !metadata.is_none() {
+        load.insert("metadata", metadata);
+    }
+}
+
+/// Waits for a master that is out of reach, but not for a key to be accepted.
+fn sign_in(link: &Link, options: &Options) -> Result<()> {
+    let (start, patience) =
+        (Instant::now(), options.get(opt::AUTH_TIMEOUT).saturating_mul(options.get(opt::AUTH_TRIES)));
+    let mut pauses = Backoff::new(Duration::from_millis(200), Duration::from_secs(2), true);
+    loop {
+        let (first_line, refusal) = match link.sign_in(None) {
+            Ok(_) => return Ok(()),
+            Err(Refusal::Unreachable(cause)) if start.elapsed() < patience => {
+                tracing::info!("Waiting for the master {cause}");
+                std::thread::sleep(pauses.wait());
+                continue;
+            }
+            Err(refusal @ Refusal::Unreachable(_)) => {
+                ("Attempt to authenticate with the salt master failed with timeout error", refusal)
+            }
+            Err(refusal @ Refusal::Pending) => {
+                ("Minion failed to authenticate with the master, has the minion key been accepted?", refusal)
+            }
+            Err(refusal) => return Err(refusal.into()),
+        };
+        return Err(Error::execution(format!("{first_line}\n{refusal}")));
+    }
+}

@@ -1,0 +1,149 @@
+//! Running a published job and returning its result.
+
+use std::sync::Arc;
+
+use brine_config::{Identity, opt};
+use brine_job::{JobInfo, input};
+use brine_value::{Dict, Frozen, List, Value, dict};
+use brine_wire::message::{Call, Calls, PublishedJob};
+use brine_wire::msgpack;
+
+use crate::link::Link;
+use crate::minion::{Minion, return_load};
+use crate::running::Entry;
+
+pub struct Task {
+    pub minion: Arc<Minion>,
+    pub link: Arc<Link>,
+    pub job: PublishedJob,
+}
+
+impl Task {
+    fn info(&self) -> JobInfo {
+        let published = dict! { "pid" => std::process::id() };
+        published.update(&self.job.load.deep_copy());
+        JobInfo { jid: self.job.jid.clone(), published }
+    }
+
+    pub fn enter(&self) -> Entry {
+        self.minion.running.enter(&self.info())
+    }
+
+    /// Whether it asks what the minion is doing, which must not wait for what the minion is doing.
+    pub fn is_status_query(&self) -> bool {
+        let queries = ["saltutil.find_job", "saltutil.running", "saltutil.is_running"];
+        matches!(&self.job.calls, Calls::One(call) if queries.contains(&&*call.function))
+    }
+
+    /// The job is no longer listed by the time that the master hears of its end.
+    pub fn run(&self, entry: Entry) {
+        let (jid, load) = (&self.job.jid, &self.job.load);
+        let field = |name| load.get(name).unwrap_or_default();
+        tracing::info!("User {} Executing command {} with jid {jid}", field("user"), field("fun"));
+        if load.flag("start_event") {
+            self.announce();
+        }
+        let result = match &self.job.calls {
+            Calls::One(call) => self.call(call),
+            Calls::Compound(calls) => self.call_each(calls),
+        };
+        drop(entry);
+        self.send(result);
+        if load.flag("ret") {
+            tracing::error!("Returner {} could not be loaded: returners are not implemented", field("ret"));
+        }
+    }
+
+    pub fn refuse(&self, reason: &str) {
+        tracing::error!("Job {} was refused: {reason}", self.job.jid);
+        self.send(failure(format!("ERROR: The minion did not start this job: {reason}")));
+    }
+
+    fn announce(&self) {
+        let id = self.minion.identity().id().clone();
+        let data = self.fields(&["jid", "fun", "tgt", "tgt_type", "user", "master_id", "metadata"]);
+        data.insert("id", &id);
+        if let Err(error) =
+            self.link.send_event(&format!("salt/job/{}/start/{id}", self.job.jid), &data.into())
+        {
+            tracing::warn!("The start of job {} was not announced: {error}", self.job.jid);
+        }
+    }
+
+    fn call(&self, call: &Call) -> Dict {
+        if let Some(reason) = self.objection(&call.function) {
+            return failure(format!("ERROR executing '{}': {reason}", call.function));
+        }
+        // The function may change its arguments, and the return must show them as they came.
+        let arguments: Vec<_> = call.arguments.iter().map(Value::deep_copy).collect();
+        let (outcome, refresh) =
+            self.minion.execute(&self.info(), &call.function, input::from_published(&arguments));
+        if let Some(Err(error)) = refresh.map(|refresh| self.minion.refresh(refresh.grains, true)) {
+            tracing::error!("Pillar data could not be refreshed: {error}");
+        }
+        return_load(&outcome)
+    }
+
+    fn call_each(&self, calls: &[Call]) -> Dict {
+        let results: Vec<_> = calls.iter().map(|call| self.call(call)).collect();
+        let is_ordered = self.minion.options().get(opt::MULTIFUNC_ORDERED);
+        let column = |name: &str| -> Value {
+            let values = results.iter().map(|result| result.get(name));
+            match is_ordered {
+                true => values.collect::<List>().into(),
+                false => calls.iter().map(|call| &call.function).zip(values).collect::<Dict>().into(),
+            }
+        };
+        ["return", "retcode", "success"].into_iter().map(|name| (name, column(name))).collect()
+    }
+
+    /// Why a function must not run.
+    fn objection(&self, function: &str) -> Option<String> {
+        let executors =
+            self.job.load.get("module_executors").and_then(|names| names.to::<Vec<String>>().ok());
+        if let Some(name) = executors.into_iter().flatten().find(|name| name != "direct_call") {
+            return Some(format!("Executor '{name}' is not available"));
+        }
+        is_blacked_out(&self.minion.identity(), function).then(|| {
+            "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume operations. \
+             Only saltutil.refresh_pillar allowed in blackout mode."
+                .to_owned()
+        })
+    }
+
+    fn send(&self, result: Dict) {
+        let jid = &self.job.jid;
+        // Whoever waits must hear something, even of a result that cannot be packed.
+        let load = match msgpack::pack(&(&result).into()) {
+            Ok(_) => result,
+            Err(error) => failure(format!("ERROR: The job ran, but its result cannot be sent: {error}")),
+        };
+        load.update(&self.fields(&["jid", "fun", "user", "master_id", "metadata"]));
+        load.insert("fun_args", self.job.load.get("arg"));
+        match self.link.send_return(load) {
+            Ok(()) => tracing::info!("Returning information for job: {jid}"),
+            Err(error) => {
+                tracing::error!("The minion failed to return the job information for job {jid}: {error}")
+            }
+        }
+    }
+
+    /// Those of these fields that the job has.
+    fn fields(&self, names: &[&str]) -> Dict {
+        names.iter().filter_map(|name| Some((*name, self.job.load.get(*name)?))).collect()
+    }
+}
+
+fn failure(message: String) -> Dict {
+    dict! { "success" => false, "return" => message, "retcode" => 1, "out" => "nested" }
+}
+
+fn is_blacked_out(identity: &Identity, function: &str) -> bool {
+    let forbids = |data: &Frozen| {
+        let allowed =
+            || data.get("minion_blackout_whitelist").and_then(|names| names.to::<Vec<String>>().ok());
+        data.inspect(|data| data.flag("minion_blackout"))
+            && !allowed().into_iter().flatten().any(|name| name == function)
+    };
+    function != "saltutil.refresh_pillar" && (forbids(identity.pillar()) || forbids(identity.grains()))
+}

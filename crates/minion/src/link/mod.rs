@@ -1,0 +1,226 @@
+//! One identity's link to its masters: the current session, and sealed requests under it.
+
+mod channel;
+mod session;
+mod trust;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use brine_config::{Identity, opt};
+use brine_job::PillarRequest;
+use brine_value::{Dict, Error, Result, Value, dict, path};
+use brine_wire::crypto::Nonce;
+use brine_wire::message::{self, open_reply};
+use channel::{Address, Channel, Unanswered};
+use parking_lot::{Mutex, RwLock};
+pub use session::{Refusal, Session, regenerate_keys};
+
+use crate::backoff::{self, Backoff};
+
+/// How often one request may be told to sign in again: a key may change once more meanwhile.
+const MAX_RENEWALS: u32 = 2;
+
+/// How long a request waits for its reply, and how many times.
+#[derive(Clone, Copy)]
+struct Patience {
+    timeout: Duration,
+    tries: u32,
+}
+
+/// A handle that any thread may use.
+pub struct Link {
+    identity: Identity,
+    masters: Vec<Arc<Channel>>,
+    session: RwLock<Option<Arc<Session>>>,
+    /// Held during a sign-in, so that those who need one at the same moment share it.
+    signing_in: Mutex<()>,
+}
+
+impl Link {
+    /// Checks the options, and touches nothing else.
+    pub fn new(identity: &Identity) -> Result<Self> {
+        let options = identity.options();
+        session::algorithms(options)?;
+        let channel =
+            |text: &String| Ok(Arc::new(Channel::new(Address::parse(text, options.get(opt::MASTER_PORT))?)));
+        let mut masters = options.get(opt::MASTER).iter().map(channel).collect::<Result<Vec<_>>>()?;
+        if masters.is_empty() {
+            return Err(Error::value_error("option 'master' names no master"));
+        }
+        if options.get(opt::RANDOM_MASTER) {
+            fastrand::shuffle(&mut masters);
+        }
+        Ok(Self {
+            identity: identity.clone(),
+            masters,
+            session: RwLock::default(),
+            signing_in: Mutex::default(),
+        })
+    }
+
+    /// Tries each master once, starting after `failed`. A refusal is that of the most hopeful one.
+    pub fn sign_in(&self, failed: Option<&Session>) -> Result<Arc<Session>, Refusal> {
+        let _alone = self.signing_in.lock();
+        let has_failed = |master| failed.is_some_and(|session| Arc::ptr_eq(master, &session.channel));
+        let first = self.masters.iter().position(has_failed).map_or(0, |index| index + 1);
+        let mut refusals = Vec::new();
+        for master in self.masters.iter().cycle().skip(first).take(self.masters.len()) {
+            match self.sign_in_at(master) {
+                Ok(session) => return Ok(session),
+                Err(refusal) => refusals.push(refusal),
+            }
+        }
+        let hope = |refusal: &Refusal| match refusal {
+            Refusal::Pending => 3,
+            Refusal::Unreachable(_) | Refusal::Full => 2,
+            Refusal::Untrusted(_) => 1,
+            Refusal::Rejected | Refusal::Fatal(_) => 0,
+        };
+        Err(refusals.into_iter().max_by_key(hope).unwrap_or(Refusal::Full))
+    }
+
+    /// A session that is newer than `stale`.
+    pub fn renew(&self, stale: &Arc<Session>) -> Result<Arc<Session>, Refusal> {
+        let _alone = self.signing_in.lock();
+        match self.session().filter(|current| !Arc::ptr_eq(current, stale)) {
+            Some(newer) => Ok(newer),
+            None => self.sign_in_at(&stale.channel),
+        }
+    }
+
+    fn sign_in_at(&self, master: &Arc<Channel>) -> Result<Arc<Session>, Refusal> {
+        let session = Arc::new(Session::sign_in(&self.identity, master)?);
+        *self.session.write() = Some(session.clone());
+        Ok(session)
+    }
+
+    pub fn session(&self) -> Option<Arc<Session>> {
+        self.session.read().clone()
+    }
+
+    /// Sends a command with the fields of `load`.
+    pub fn ask(&self, command: &str, load: Dict) -> Result<Value> {
+        self.request(command, &load, self.usual_patience(), read_sealed)
+    }
+
+    pub fn send_return(&self, load: Dict) -> Result<()> {
+        let options = self.identity.options();
+        let timeout =
+            backoff::between(options.get(opt::RETURN_RETRY_TIMER), options.get(opt::RETURN_RETRY_TIMER_MAX));
+        let patience = Patience { timeout, tries: options.get(opt::RETURN_RETRY_TRIES) };
+        self.request("_return", &load, patience, read_sealed).map(drop)
+    }
+
+    pub fn send_event(&self, tag: &str, data: &Value) -> Result<()> {
+        self.ask("_minion_event", event_load(tag, data)).map(drop)
+    }
+
+    /// `clean_cache` passes over the master's `pillar_cache`.
+    pub fn pillar(&self, identity: &Identity, request: &PillarRequest, clean_cache: bool) -> Result<Dict> {
+        let options = identity.options();
+        let saltenv = request.saltenv.clone().or_else(|| options.get(opt::SALTENV));
+        let follows_saltenv = saltenv.clone().filter(|_| options.get(opt::PILLARENV_FROM_SALTENV));
+        let pillarenv = request.pillarenv.clone().or(follows_saltenv).or_else(|| options.get(opt::PILLARENV));
+        let load = dict! {
+            "grains" => identity.grains().thaw(),
+            "saltenv" => saltenv,
+            "pillarenv" => pillarenv,
+            "pillar_override" => &request.overrides,
+            "extra_minion_data" => options_for_ext_pillars(identity),
+            "ver" => "2",
+            "clean_cache" => clean_cache,
+        };
+        if let Some(external) = &request.external {
+            load.insert("ext", external);
+        }
+        self.request("_pillar", &load, self.usual_patience(), |reply, session, nonce| {
+            message::pillar::open(reply, nonce, &session.own_key, &session.master_key, session.algorithms)
+        })
+    }
+
+    fn usual_patience(&self) -> Patience {
+        let options = self.identity.options();
+        Patience {
+            timeout: options.get(opt::REQUEST_CHANNEL_TIMEOUT),
+            tries: options.get(opt::REQUEST_CHANNEL_TRIES),
+        }
+    }
+
+    /// `read` gives `None` for a reply that says to sign in again. Only a request that has left
+    /// counts as a try; while no master can be reached, the time of all the tries is spent waiting.
+    fn request<T>(
+        &self,
+        command: &str,
+        fields: &Dict,
+        patience: Patience,
+        read: impl Fn(&[u8], &Session, &Nonce) -> Result<Option<T>>,
+    ) -> Result<T> {
+        let load = dict! { "cmd" => command };
+        load.update(fields);
+        let end = Instant::now()
+            + patience.timeout.saturating_mul(patience.tries.max(1)).min(Duration::from_secs(1 << 30));
+        let mut pauses = Backoff::new(Duration::from_millis(100), Duration::from_secs(2), true);
+        let (mut lost, mut renewals) = (0, 0);
+        loop {
+            let session =
+                self.session().ok_or_else(|| Error::execution("The minion has not signed in to a master"))?;
+            let master = &session.channel.address;
+            let (request, nonce) = session.sender.seal(&load, &session.request_key)?;
+            let deadline = end.min(Instant::now() + patience.timeout);
+            let cause =
+                match session.channel.exchange(&request, deadline, |reply| read(reply, &session, &nonce)) {
+                    Ok(reply) => match reply
+                        .map_err(|error| Error::execution(format!("{command} to {master}: {error}")))?
+                    {
+                        Some(answer) => return Ok(answer),
+                        None if renewals == MAX_RENEWALS => {
+                            return Err(Error::execution(format!(
+                                "The master {master} refuses {command}; its log says why"
+                            )));
+                        }
+                        None => match self.renew(&session) {
+                            Ok(_) => {
+                                renewals += 1;
+                                continue;
+                            }
+                            Err(Refusal::Unreachable(cause)) => cause,
+                            Err(refusal) => return Err(refusal.into()),
+                        },
+                    },
+                    Err(failure) => {
+                        lost += u32::from(matches!(failure, Unanswered::Lost(_)));
+                        failure.cause().to_string()
+                    }
+                };
+            let pause = pauses.wait();
+            if lost >= patience.tries.max(1) || Instant::now() + pause >= end {
+                return Err(Error::execution(format!("Message timed out: {command} to {master}: {cause}")));
+            }
+            tracing::debug!("Sending {command} to {master} again: {cause}");
+            std::thread::sleep(pause);
+        }
+    }
+}
+
+fn read_sealed(reply: &[u8], session: &Session, nonce: &Nonce) -> Result<Option<Value>> {
+    open_reply(reply, &session.request_key, nonce)
+}
+
+/// The fields of a `_minion_event`.
+pub fn event_load(tag: &str, data: &Value) -> Dict {
+    let data = if data.is_truthy() { data.clone() } else { Dict::new().into() };
+    dict! { "pretag" => (), "data" => data, "tag" => tag }
+}
+
+/// The options that `pass_to_ext_pillars` names, each at its own path.
+fn options_for_ext_pillars(identity: &Identity) -> Dict {
+    let (chosen, names) = (Dict::new(), identity.options().get(opt::PASS_TO_EXT_PILLARS));
+    for name in &names {
+        if let Some(value) = path::get(&identity.options().to_dict().into(), name, ":") {
+            let (parent, key) = path::make_parents(&chosen, name, ":", false);
+            parent.insert(key, value);
+        }
+    }
+    chosen
+}

@@ -1,0 +1,143 @@
+//! One identity with everything that its jobs reach. The daemon and `salt-call` share it.
+
+use std::sync::Arc;
+
+use brine_config::{Identity, Options, opt};
+use brine_files::{Files, Roots};
+use brine_job::{Job, JobInfo, Outcome, PillarRequest, Uplink};
+use brine_modules::standalone::{self, Masterless};
+use brine_value::{Args, Dict, Error, Result, Value, dict};
+use brine_wire::event::Sockets;
+use parking_lot::{Mutex, RwLock};
+
+use crate::files::RemoteFiles;
+use crate::link::Link;
+use crate::running::Running;
+use crate::uplink::JobUplink;
+
+/// Where files, pillar and the mine come from.
+pub enum Source {
+    Master(Arc<Link>),
+    Local(Arc<Roots>),
+}
+
+pub struct Minion {
+    identity: RwLock<Identity>,
+    /// Held during a refresh, so that an older pillar never replaces a newer one.
+    refreshing: Mutex<()>,
+    pub source: Source,
+    /// Where events and returns go.
+    pub link: Option<Arc<Link>>,
+    pub running: Arc<Running>,
+}
+
+impl Minion {
+    /// Gathers grains, and pillar if that is local. It does not reach for a master.
+    pub fn new(options: Options) -> Result<Arc<Self>> {
+        let is_disabled = match options.get(opt::MASTER_TYPE).as_str() {
+            "str" | "failover" => false,
+            "disable" => true,
+            other => return Err(Error::value_error(format!("master_type '{other}' is not implemented"))),
+        };
+        let running = Running::new(&options.get(opt::CACHEDIR));
+        let (identity, source, link);
+        if is_disabled || options.get(opt::FILE_CLIENT) == "local" {
+            let has_master = !is_disabled && options.get(opt::USE_MASTER_WHEN_LOCAL);
+            source = Source::Local(Arc::new(Roots::files(&options)?));
+            identity = standalone::identity(options)?;
+            link = has_master.then(|| Link::new(&identity).map(Arc::new)).transpose()?;
+        } else {
+            let grains = brine_modules::grains::collect(&options)?;
+            identity = Identity::new(Value::from(options.get(opt::ID)).to()?, options, &grains);
+            let master = Arc::new(Link::new(&identity)?);
+            (source, link) = (Source::Master(master.clone()), Some(master));
+        }
+        Ok(Arc::new(Self {
+            identity: RwLock::new(identity),
+            refreshing: Mutex::default(),
+            source,
+            link,
+            running,
+        }))
+    }
+
+    /// Who the minion is now.
+    pub fn identity(&self) -> Identity {
+        self.identity.read().clone()
+    }
+
+    pub fn options(&self) -> Options {
+        self.identity.read().options().clone()
+    }
+
+    pub fn sockets(&self) -> Sockets {
+        let identity = self.identity.read();
+        Sockets::minion(&identity.options().get(opt::SOCK_DIR), identity.id())
+    }
+
+    /// Fetches the first pillar, unless it is local and so is there already.
+    pub fn load_pillar(&self) -> Result<()> {
+        let _alone = self.refreshing.lock();
+        if matches!(self.source, Source::Master(_)) { self.replace_pillar(false) } else { Ok(()) }
+    }
+
+    /// Takes up new grains, new pillar or both. On a failure, what was there stays.
+    pub fn refresh(&self, grains: bool, pillar: bool) -> Result<()> {
+        let _alone = self.refreshing.lock();
+        if grains {
+            let identity = self.identity();
+            *self.identity.write() =
+                identity.with_grains(&brine_modules::grains::collect(identity.options())?);
+        }
+        if pillar { self.replace_pillar(true) } else { Ok(()) }
+    }
+
+    fn replace_pillar(&self, clean_cache: bool) -> Result<()> {
+        let identity = self.identity();
+        let pillar = self.pillar(&identity, &PillarRequest::default(), clean_cache)?;
+        *self.identity.write() = identity.with_pillar(&pillar);
+        Ok(())
+    }
+
+    pub fn pillar(&self, identity: &Identity, request: &PillarRequest, clean_cache: bool) -> Result<Dict> {
+        match &self.source {
+            Source::Master(link) => link.pillar(identity, request, clean_cache),
+            Source::Local(_) => Masterless::new(identity.clone()).pillar(identity, request),
+        }
+    }
+
+    /// Runs one function under the present identity, and says what refresh it asked for.
+    pub fn execute(
+        self: &Arc<Self>,
+        info: &JobInfo,
+        function: &str,
+        args: Args,
+    ) -> (Outcome, Option<Refresh>) {
+        let identity = self.identity();
+        let files: Arc<dyn Files> = match &self.source {
+            Source::Master(link) => {
+                Arc::new(RemoteFiles::new(link.clone(), &identity.options().get(opt::CACHEDIR)))
+            }
+            Source::Local(roots) => roots.clone(),
+        };
+        let uplink = Arc::new(JobUplink::new(self.clone()));
+        let outcome = Job::new(identity, info.clone(), files, uplink.clone()).execute(function, args);
+        (outcome, uplink.wanted_refresh())
+    }
+}
+
+/// New pillar for later jobs, and perhaps new grains before it.
+#[derive(Clone, Copy)]
+pub struct Refresh {
+    pub grains: bool,
+}
+
+/// The fields of a `_return` that say how one function went.
+pub fn return_load(outcome: &Outcome) -> Dict {
+    let load =
+        dict! { "success" => outcome.success(), "return" => &outcome.value, "retcode" => outcome.retcode };
+    if let Some(outputter) = outcome.outputter {
+        load.insert("out", outputter);
+    }
+    load
+}
