@@ -1,9 +1,28 @@
-//! The master daemon, its runners and its local client.
+//! The master daemon.
+//!
+//! One task owns each connection. It admits a request ([`request`]), hands whatever blocks to a
+//! bounded pool, and writes the reply.
 
-use brine_config::Options;
-use brine_value::{Error, Result};
+mod acl;
+mod autosign;
+mod clients;
+mod commands;
+mod daemon;
+mod key_pair;
+mod ledger;
+mod link;
+mod log;
+mod master;
+mod patterns;
+mod pool;
+mod presence;
+mod publish;
+mod publisher;
+mod replay;
+mod request;
+mod roster;
+mod session;
+mod sign_in;
+mod upkeep;
 
-/// Runs the master until SIGTERM or SIGINT.
-pub fn serve(_options: Options) -> Result<()> {
-    Err(Error::execution("the master daemon is not implemented"))
-}
+pub use daemon::serve;

@@ -1,0 +1,147 @@
+//! The file server. An invalid environment or path is answered as a missing one is.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use brine_config::{SaltEnv, opt};
+use brine_files::{Files, Roots, normalize};
+use brine_value::{Dict, Error, Result, Str, Value, dict, list};
+use brine_wire::message::field;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::master::Master;
+use crate::request::Opened;
+
+/// The most that `file_buffer_size` can be.
+const MAX_CHUNK: u64 = 64 << 20;
+
+/// What the master imposes on a state run: the first three always, the rest unless `env_only`.
+const IMPOSED: [&str; 15] = [
+    "top_file_merging_strategy",
+    "env_order",
+    "default_top",
+    "renderer",
+    "failhard",
+    "state_top",
+    "state_top_saltenv",
+    "nodegroups",
+    "state_auto_order",
+    "state_events",
+    "state_aggregate",
+    "jinja_env",
+    "jinja_sls_env",
+    "jinja_lstrip_blocks",
+    "jinja_trim_blocks",
+];
+
+pub(super) fn master_options(master: &Master, request: &Opened) -> Result<Value> {
+    let roots: Dict = master.roots.environments()?.into_iter().map(|env| (env, list![])).collect();
+    let imposed = dict! { "file_roots" => roots };
+    for name in IMPOSED.into_iter().take(if request.load.flag("env_only") { 3 } else { IMPOSED.len() }) {
+        imposed.insert(name, master.options.value(name));
+    }
+    Ok(imposed.into())
+}
+
+pub(super) fn environments(master: &Master, _: &Opened) -> Result<Value> {
+    master.roots.environments().map(Value::from)
+}
+
+pub(super) fn list(master: &Master, request: &Opened) -> Result<Value> {
+    listing(master, request, Roots::list).map(Value::from)
+}
+
+pub(super) fn list_dirs(master: &Master, request: &Opened) -> Result<Value> {
+    listing(master, request, Roots::list_dirs).map(Value::from)
+}
+
+pub(super) fn list_empty_dirs(master: &Master, request: &Opened) -> Result<Value> {
+    listing(master, request, Roots::list_empty_dirs).map(Value::from)
+}
+
+pub(super) fn list_symlinks(master: &Master, request: &Opened) -> Result<Value> {
+    Ok(listing(master, request, Roots::list_symlinks)?.into_iter().collect::<Dict>().into())
+}
+
+fn listing<T>(master: &Master, request: &Opened, list: fn(&Roots, &SaltEnv, &str) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    let prefix = request.load.get_str("prefix").unwrap_or_default();
+    field(&request.load, "saltenv").map_or(Ok(Vec::new()), |env| list(&master.roots, &env, &prefix))
+}
+
+struct Found {
+    env: SaltEnv,
+    /// As asked for, relative to the environment.
+    name: Str,
+    path: PathBuf,
+    metadata: Metadata,
+}
+
+impl Found {
+    fn of(master: &Master, request: &Opened) -> Option<Self> {
+        let (env, name): (SaltEnv, Str) = (field(&request.load, "saltenv").ok()?, field(&request.load, "path").ok()?);
+        master.roots.find(&env, &name).map(|(path, metadata)| Self { env, name, path, metadata })
+    }
+
+    fn relative(&self) -> Value {
+        normalize(self.name.trim_start_matches('|')).into()
+    }
+
+    fn hash(&self, master: &Master) -> Result<Value> {
+        let hash = master.roots.hash(&self.env, &self.name)?;
+        Ok(hash.map_or_else(|| "".into(), |hash| dict! { "hash_type" => hash.algorithm, "hsum" => hash.digest }.into()))
+    }
+
+    fn stat(&self) -> Value {
+        let it = &self.metadata;
+        list![it.mode(), it.ino(), it.dev(), it.nlink(), it.uid(), it.gid(), it.size(), it.atime(), it.mtime(), it.ctime()].into()
+    }
+}
+
+pub(super) fn hash(master: &Master, request: &Opened) -> Result<Value> {
+    Found::of(master, request).map_or_else(|| Ok("".into()), |found| found.hash(master))
+}
+
+pub(super) fn hash_and_stat(master: &Master, request: &Opened) -> Result<Value> {
+    Ok(match Found::of(master, request) {
+        Some(found) => list![found.hash(master)?, found.stat()].into(),
+        None => list!["", ()].into(),
+    })
+}
+
+pub(super) fn find(master: &Master, request: &Opened) -> Result<Value> {
+    Ok(Value::from(match Found::of(master, request) {
+        Some(found) => {
+            dict! { "path" => found.path.as_path(), "rel" => found.relative(), "stat" => found.stat(), "back" => "roots" }
+        }
+        None => dict! { "path" => "", "rel" => "" },
+    }))
+}
+
+pub(super) fn serve(master: &Master, request: &Opened) -> Result<Value> {
+    let Some(found) = Found::of(master, request) else {
+        return Ok(dict! { "data" => "", "dest" => "" }.into());
+    };
+    let (offset, level): (u64, Option<u32>) = (field(&request.load, "loc")?, field(&request.load, "gzip")?);
+    let most = master.options.get(opt::FILE_BUFFER_SIZE).clamp(1, MAX_CHUNK);
+    let failed = |error| Error::io(&error, &found.path);
+    let mut data = read_chunk(&found.path, offset, most).map_err(failed)?;
+    let chunk = dict! { "dest" => found.relative() };
+    if let Some(level) = level.filter(|level| *level > 0 && !data.is_empty()) {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::new(level.min(9)));
+        data = encoder.write_all(&data).and_then(|()| encoder.finish()).map_err(failed)?;
+        chunk.insert("gzip", level);
+    }
+    chunk.insert("data", Value::bytes(data));
+    Ok(chunk.into())
+}
+
+fn read_chunk(path: &Path, offset: u64, most: u64) -> io::Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    let mut chunk = Vec::with_capacity(file.metadata()?.len().saturating_sub(offset).min(most) as usize);
+    file.seek(SeekFrom::Start(offset))?;
+    file.take(most).read_to_end(&mut chunk)?;
+    Ok(chunk)
+}

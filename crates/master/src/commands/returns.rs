@@ -1,0 +1,68 @@
+//! `_return`: a result is stored, then announced.
+
+use brine_config::{Jid, MinionId, opt};
+use brine_store::Change;
+use brine_value::{Dict, Error, Result, Value, dict};
+use brine_wire::message::field;
+
+use crate::master::Master;
+use crate::request::Opened;
+
+pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
+    let (id, load) = (request.id()?, &request.load);
+    if load.contains("resource_id") {
+        return Err(Error::execution("a minion may return only for itself; resources are not supported"));
+    }
+    if !load.contains("return") {
+        return Err(Error::value_error("field 'return' is missing"));
+    }
+    let mut jid: Jid = field(load, "jid")?;
+    if jid.as_str() == "req" {
+        jid = master.publisher.new_jid();
+        load.insert("jid", &jid);
+        load.update(&as_own_job(id, load));
+    }
+    let kept = master.options.get(opt::JOB_CACHE) && jid.as_str() != "nocache" && !load.flag("nocache");
+    let stored = if kept { store(master, &jid, id, load).await } else { Ok(()) };
+    // Whoever waits for the result gets it even if the disk is full.
+    tracing::info!("Got return from {id} for job {jid}");
+    master.fire(&format!("salt/job/{jid}/ret/{id}"), load);
+    announce_failed_states(master, &jid, id, load);
+    stored
+}
+
+/// What is known of a job that the minion began itself.
+fn as_own_job(id: &MinionId, load: &Dict) -> Dict {
+    let arguments = load.get("arg").or_else(|| load.get("fun_args")).unwrap_or_else(|| brine_value::list![].into());
+    dict! { "arg" => arguments, "tgt_type" => "glob", "tgt" => id }
+}
+
+async fn store(master: &Master, jid: &Jid, id: &MinionId, load: &Dict) -> Result<()> {
+    let job = only(load, &["jid", "fun", "user", "metadata", "schedule"]);
+    job.update(&as_own_job(id, load));
+    let result = only(load, &["return", "retcode", "success", "out"]);
+    let changes = vec![Change::job(jid, &job, std::slice::from_ref(id))?, Change::job_return(jid, id, &result)?];
+    master.ledger.write(changes).await
+}
+
+fn only(load: &Dict, names: &[&str]) -> Dict {
+    names.iter().filter_map(|name| Some((*name, load.get(*name)?))).collect()
+}
+
+/// Reactors listen for these.
+fn announce_failed_states(master: &Master, jid: &Jid, id: &MinionId, load: &Dict) {
+    let function = load.get_str("fun").filter(|function| matches!(&**function, "state.highstate" | "state.sls"));
+    let (Some(function), Some(states), true) = (function, load.get_dict("return"), load.flag("retcode")) else {
+        return;
+    };
+    for (key, state) in states.entries().iter() {
+        let (Some(key), Some(state)) = (key.as_str(), state.as_dict()) else { continue };
+        if state.get("result") == Some(Value::Bool(false)) {
+            let [module, verb] = [key.split("_|-").next(), key.rsplit("_|-").next()].map(Option::unwrap_or_default);
+            let event = state.shallow_copy();
+            event.update(&only(load, &["retcode", "jid", "id", "fun", "user"]));
+            event.update(&dict! { "success" => false, "return" => format!("Error: {module}.{verb}") });
+            master.fire(&format!("salt/job/{jid}/sub/{id}/error/{function}"), &event);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Starting and stopping.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_config::{Options, opt};
+use brine_store::Store;
+use brine_value::{Error, Result};
+use brine_wire::event::{Hub, Sockets};
+use brine_wire::zmtp::SocketType;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::ledger::Ledger;
+use crate::link::{Port, accept_all};
+use crate::master::Master;
+use crate::{request, upkeep};
+
+/// The most threads that serve sockets. All that is slow is done on others.
+const MAX_SOCKET_THREADS: usize = 4;
+/// How long work that is under way, such as a pillar, may hold up the stop.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Runs the master until SIGTERM or SIGINT. It is ready by the time that its ports accept.
+pub fn serve(options: Options) -> Result<()> {
+    raise_descriptor_limit(options.get(opt::MAX_OPEN_FILES));
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_SOCKET_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = runtime.map_err(cannot_start)?;
+    let served = runtime.block_on(run(options));
+    runtime.shutdown_timeout(GRACE);
+    served
+}
+
+async fn run(options: Options) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate()).map_err(cannot_start)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot_start)?;
+    // These come first, so that a second master fails before it touches the files of the first.
+    let requests = Port::bind(&options, options.get(opt::RET_PORT))?;
+    let jobs = Port::bind(&options, options.get(opt::PUBLISH_PORT))?;
+    let hub = Hub::bind(&Sockets::master(&options.get(opt::SOCK_DIR)), options.get(opt::MAX_EVENT_SIZE))?;
+
+    let cachedir = options.get(opt::CACHEDIR);
+    DirBuilder::new().recursive(true).mode(0o755).create(&cachedir).map_err(|error| Error::io(&error, &cachedir))?;
+    let (ledger, writer) = Ledger::start(Store::create(&options)?)?;
+    let master = Arc::new(Master::new(options, hub, ledger)?);
+    let (requests, jobs) = (requests.listen(&master.options)?, jobs.listen(&master.options)?);
+
+    let (for_requests, for_jobs) = (master.clone(), master.clone());
+    let answer = move |link, address| request::serve(for_requests.clone(), link, address);
+    let deliver = move |link, _| {
+        let master = for_jobs.clone();
+        async move { master.publisher.serve(link).await }
+    };
+    tokio::spawn(accept_all(requests, SocketType::Router, answer));
+    tokio::spawn(accept_all(jobs, SocketType::Pub, deliver));
+    tokio::spawn(upkeep::run(master.clone()));
+    tracing::info!("The master is ready");
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("The master is stopping");
+    master.ledger.stop().await;
+    writer.join().map_err(|_| Error::execution("the store's thread failed"))
+}
+
+fn cannot_start(error: std::io::Error) -> Error {
+    Error::execution(format!("cannot start the master: {error}"))
+}
+
+fn raise_descriptor_limit(wanted: u64) {
+    let raised = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, wanted.min(hard).max(soft), hard));
+    if let Err(error) = raised {
+        tracing::warn!("Could not raise the limit on open files to max_open_files: {error}");
+    }
+}

@@ -1,0 +1,125 @@
+//! Listening, and connections that notice a silent peer.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use brine_config::{Options, opt};
+use brine_value::{Error, Result};
+use brine_wire::zmtp::{Connection, Encoded, Incoming, Session, SocketType};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::log::throttled;
+
+const PING_AFTER: Duration = Duration::from_secs(20);
+/// How long a peer may take to shake hands, to take in a message, or to show any sign of life.
+const PATIENCE: Duration = Duration::from_secs(60);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A port that is ours, but on which nobody can connect yet.
+pub(crate) struct Port(TcpSocket, SocketAddr);
+
+impl Port {
+    pub(crate) fn bind(options: &Options, port: u16) -> Result<Self> {
+        let interface = match options.get(opt::INTERFACE) {
+            any if any == "0.0.0.0" && options.get(opt::IPV6) => "::".to_owned(),
+            named => named,
+        };
+        let bind = || -> io::Result<Self> {
+            let mut addresses = (interface.trim_matches(['[', ']']), port).to_socket_addrs()?;
+            let address = addresses.next().ok_or(ErrorKind::AddrNotAvailable)?;
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.set_keepalive(true)?;
+            socket.bind(address)?;
+            Ok(Self(socket, address))
+        };
+        bind().map_err(|error| Error::execution(format!("Unable to bind socket {interface}:{port}: {error}")))
+    }
+
+    pub(crate) fn listen(self, options: &Options) -> Result<TcpListener> {
+        let Self(socket, address) = self;
+        let listener = socket.listen(options.get(opt::ZMQ_BACKLOG));
+        listener.map_err(|error| Error::execution(format!("Unable to listen on {address}: {error}")))
+    }
+}
+
+/// Gives each connection a task. The limit on descriptors bounds how many there are.
+pub(crate) async fn accept_all<F>(
+    listener: TcpListener,
+    kind: SocketType,
+    serve: impl Fn(Link, IpAddr) -> F + Clone + Send + 'static,
+) where
+    F: Future<Output = io::Result<()>> + Send,
+{
+    loop {
+        let (stream, address) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                report_accept(&error);
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+                continue;
+            }
+        };
+        let serve = serve.clone();
+        tokio::spawn(async move {
+            let conversation = async move {
+                let connection = timeout(PATIENCE, Connection::open(stream, kind)).await??;
+                let now = Instant::now();
+                serve(Link { connection, heard: now, ping_at: now + PING_AFTER }, address.ip()).await
+            };
+            match conversation.await {
+                Err(error) if error.kind() == ErrorKind::InvalidData => {
+                    throttled!(warn, "Closed the connection from {address}: {error}");
+                }
+                Err(error) => tracing::debug!("The connection from {address} ended: {error}"),
+                Ok(()) => {}
+            }
+        });
+    }
+}
+
+fn report_accept(error: &io::Error) {
+    match error.raw_os_error().map(nix::errno::Errno::from_raw) {
+        Some(nix::errno::Errno::EMFILE) => throttled!(
+            error,
+            "Out of descriptors: each minion needs two or more. Raise max_open_files, and the hard limit \
+             (LimitNOFILE under systemd, or ulimit -Hn)"
+        ),
+        _ => throttled!(warn, "Could not accept a connection: {error}"),
+    }
+}
+
+pub(crate) struct Link {
+    connection: Connection,
+    heard: Instant,
+    ping_at: Instant,
+}
+
+impl Link {
+    pub(crate) fn session(&mut self) -> &mut Session {
+        self.connection.session()
+    }
+
+    /// The next thing that the peer does. It may be cancelled.
+    pub(crate) async fn next(&mut self) -> io::Result<Incoming> {
+        loop {
+            if let Ok(incoming) = timeout_at(self.ping_at, self.connection.next()).await {
+                self.heard = Instant::now();
+                self.ping_at = self.heard + PING_AFTER;
+                return incoming;
+            }
+            // Time in which we were not listening does not count against the peer.
+            self.heard += self.ping_at.elapsed();
+            if self.session().ping() && self.heard.elapsed() >= PATIENCE {
+                return Err(ErrorKind::TimedOut.into());
+            }
+            self.ping_at = Instant::now() + PING_AFTER;
+        }
+    }
+
+    pub(crate) async fn send(&mut self, message: Encoded) -> io::Result<()> {
+        timeout(PATIENCE, self.connection.send(message)).await?
+    }
+}

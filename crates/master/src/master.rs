@@ -1,0 +1,86 @@
+//! Everything that the master's tasks share.
+
+use std::sync::Arc;
+
+use brine_config::{Options, opt};
+use brine_files::Roots;
+use brine_store::{Keys, Store};
+use brine_value::{Dict, Result};
+use brine_wire::event::Hub;
+
+use crate::clients::Clients;
+use crate::commands::MineReaders;
+use crate::key_pair::MasterKeys;
+use crate::ledger::Ledger;
+use crate::log::throttled;
+use crate::pool::Pool;
+use crate::presence::Presence;
+use crate::publisher::Publisher;
+use crate::roster::Roster;
+use crate::session::Sessions;
+use crate::sign_in::Gate;
+
+pub(crate) struct Master {
+    pub(crate) options: Options,
+    pub(crate) own_keys: MasterKeys,
+    pub(crate) keys: Arc<Keys>,
+    pub(crate) gate: Gate,
+    pub(crate) sessions: Sessions,
+    pub(crate) clients: Clients,
+    pub(crate) presence: Arc<Presence>,
+    pub(crate) roster: Roster,
+    pub(crate) publisher: Publisher,
+    pub(crate) roots: Roots,
+    pub(crate) mine_readers: MineReaders,
+    /// For reading. Writes go through the ledger.
+    pub(crate) store: Arc<Store>,
+    pub(crate) ledger: Ledger,
+    pub(crate) pools: Pools,
+    hub: Hub,
+}
+
+pub(crate) struct Pools {
+    pub(crate) sign_in: Pool,
+    pub(crate) pillar: Pool,
+    /// Files, the mine and other short work.
+    pub(crate) general: Pool,
+    /// Kept apart so that `salt` answers while the whole fleet signs in.
+    pub(crate) clients: Pool,
+}
+
+impl Master {
+    pub(crate) fn new(options: Options, hub: Hub, ledger: Ledger) -> Result<Self> {
+        let keys = Arc::new(Keys::new(&options));
+        keys.create_folders()?;
+        let (own_keys, store) = (MasterKeys::load(&options)?, Arc::new(Store::create(&options)?));
+        Ok(Self {
+            gate: Gate::default(),
+            sessions: Sessions::new(keys.clone(), options.get(opt::PUBLISH_SESSION)),
+            clients: Clients::new(&options)?,
+            presence: Arc::default(),
+            roster: Roster::new(keys.clone(), store.clone()),
+            publisher: Publisher::new(&options, own_keys.pair.private.clone())?,
+            roots: Roots::files(&options)?,
+            mine_readers: MineReaders::new(&options).map_err(|error| error.context("mine_get"))?,
+            pools: Pools {
+                sign_in: Pool::new(std::thread::available_parallelism().map_or(2, usize::from).min(16)),
+                pillar: Pool::new(options.get(opt::WORKER_THREADS).clamp(1, 256)),
+                general: Pool::new(8),
+                clients: Pool::new(4),
+            },
+            options,
+            own_keys,
+            keys,
+            store,
+            ledger,
+            hub,
+        })
+    }
+
+    /// An event that cannot be fired does not fail what it tells of.
+    pub(crate) fn fire(&self, tag: &str, data: &Dict) {
+        if let Err(error) = self.hub.fire(tag, data) {
+            throttled!(warn, "Could not fire the event {tag}: {error}");
+        }
+    }
+}

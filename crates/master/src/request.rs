@@ -1,0 +1,187 @@
+//! The request port: who sent a message, and whether it is answered.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use brine_config::{MinionId, opt};
+use brine_value::{Dict, Error, Result, Str, Value};
+use brine_wire::crypto::{Algorithms, Nonce, SecretKey};
+use brine_wire::message::{Blob, Request, SealedRequest, VERSION, bad_load, field, seal_reply};
+use brine_wire::msgpack::pack;
+use brine_wire::zmtp::{Incoming, Message};
+
+use crate::commands::{self, Command};
+use crate::link::Link;
+use crate::log::throttled;
+use crate::master::Master;
+use crate::presence::Peer;
+use crate::session::Session;
+use crate::{clients, sign_in};
+
+/// The largest request. A return is the only one that comes near it.
+const MAX_REQUEST: usize = 128 << 20;
+/// A larger one is opened off the threads that serve sockets.
+const SMALL_REQUEST: usize = 256 << 10;
+/// Earlier versions bind no reply to its request.
+const OLDEST_VERSION: i64 = 2;
+
+/// A sealed request that has been opened, from a sender whose key is accepted.
+pub(crate) struct Opened {
+    /// Without `tok` and `nonce`.
+    pub(crate) load: Dict,
+    pub(crate) nonce: Nonce,
+    pub(crate) algorithms: Algorithms,
+    /// Only version 2 can name no sender, as it does when it asks for files.
+    sender: Option<Arc<Session>>,
+    key: SecretKey,
+}
+
+impl Opened {
+    pub(crate) fn session(&self) -> Result<&Arc<Session>> {
+        self.sender.as_ref().ok_or_else(|| Error::value_error("the request names no sender"))
+    }
+
+    pub(crate) fn id(&self) -> Result<&MinionId> {
+        self.session().map(|session| &session.id)
+    }
+
+    pub(crate) fn seal(&self, reply: &Value) -> Result<Vec<u8>> {
+        seal_reply(reply, &self.key, Some(&self.nonce))
+    }
+}
+
+enum Admitted {
+    SignIn(Dict),
+    Client(Str, Dict),
+    Minion(Command, Opened),
+    Refused,
+}
+
+pub(crate) async fn serve(master: Arc<Master>, mut link: Link, address: IpAddr) -> io::Result<()> {
+    link.session().set_max_message(MAX_REQUEST);
+    let (mut peer, mut early) = (Peer::new(address, master.presence.clone()), None);
+    loop {
+        let mut message = match early.take() {
+            Some(message) => message,
+            None => next_message(&mut link).await?,
+        };
+        let admitted = admit(&master, std::mem::take(&mut message.body), &mut peer).await;
+        // Work for a peer that has gone is dropped, unless it must not be left half done.
+        let must_finish = matches!(&admitted, Admitted::Minion(command, _) if command.has_effect());
+        let mut answering = std::pin::pin!(answer(&master, admitted));
+        let reply = loop {
+            tokio::select! {
+                biased;
+                reply = &mut answering => break reply,
+                next = next_message(&mut link), if !must_finish && early.is_none() => early = Some(next?),
+            }
+        };
+        let reply = reply.unwrap_or_else(|error| {
+            throttled!(warn, "Could not answer {address}: {error}");
+            bad_load()
+        });
+        link.send(message.reply(&reply)).await?;
+    }
+}
+
+async fn next_message(link: &mut Link) -> io::Result<Message> {
+    loop {
+        if let Incoming::Message(message) = link.next().await? {
+            return Ok(message);
+        }
+    }
+}
+
+async fn admit(master: &Arc<Master>, bytes: impl AsRef<[u8]> + Send + 'static, peer: &mut Peer) -> Admitted {
+    let admitted = if bytes.as_ref().len() <= SMALL_REQUEST {
+        read(master, bytes.as_ref())
+    } else {
+        let shared = master.clone();
+        master.pools.general.run(move || read(&shared, bytes.as_ref())).await
+    };
+    if let Ok(Admitted::Minion(_, Opened { sender: Some(session), .. })) = &admitted {
+        peer.has_proved(&session.id);
+    }
+    admitted.unwrap_or_else(|error| {
+        throttled!(warn, "Bad load from {}: {error}", peer.address);
+        Admitted::Refused
+    })
+}
+
+async fn answer(master: &Arc<Master>, admitted: Admitted) -> Result<Vec<u8>> {
+    match admitted {
+        Admitted::SignIn(load) => sign_in::answer(master, load).await,
+        Admitted::Client(command, load) => {
+            let shared = master.clone();
+            master.pools.clients.run(move || pack(&clients::answer(&shared, &command, &load))).await
+        }
+        Admitted::Minion(command, request) => commands::answer(master, command, request).await,
+        Admitted::Refused => Ok(bad_load()),
+    }
+}
+
+fn read(master: &Master, bytes: &[u8]) -> Result<Admitted> {
+    let request = Request::parse(bytes)?;
+    let (Request::Clear { version, .. } | Request::Sealed(SealedRequest { version, .. })) = request;
+    let least = master.options.get(opt::MINIMUM_AUTH_VERSION).max(OLDEST_VERSION);
+    if version < least {
+        return Err(Error::value_error(format!("it has protocol version {version}; minimum_auth_version asks for {least}")));
+    }
+    Ok(match request {
+        Request::Clear { load, .. } => match field::<Str>(&load, "cmd")? {
+            command if &*command == "_auth" => Admitted::SignIn(load),
+            command => Admitted::Client(command, load),
+        },
+        // A key that we do not know is the ordinary result of a restart or a rotation.
+        Request::Sealed(sealed) => match open(master, &sealed)? {
+            Some(opened) => Admitted::Minion(Command::of(&opened.load), opened),
+            None => Admitted::Refused,
+        },
+    })
+}
+
+fn open(master: &Master, sealed: &SealedRequest) -> Result<Option<Opened>> {
+    let session = sealed.id.as_ref().filter(|_| sealed.version >= VERSION).and_then(|id| master.sessions.current(id));
+    let key = match &session {
+        Some(session) => session.key.clone(),
+        None if sealed.version < VERSION => master.publisher.epoch().key.clone(),
+        None => return Ok(None),
+    };
+    let Some(load) = sealed.open(&key)? else { return Ok(None) };
+    let (named, tok): (Option<MinionId>, Option<Blob>) = (field(&load, "id")?, field(&load, "tok")?);
+    let sender = match (session, &named) {
+        (Some(session), _) => {
+            check_version_3(master, &session, &load, named.as_ref(), tok.is_some())?;
+            Some(session)
+        }
+        (None, Some(id)) => {
+            Some(master.sessions.open(id)?.ok_or_else(|| Error::value_error(format!("{id} has no accepted key")))?)
+        }
+        (None, None) => None,
+    };
+    if let (Some(sender), Some(tok)) = (&sender, &tok)
+        && !sender.owns(tok)
+    {
+        return Err(Error::value_error(format!("Minion token did not validate: {}", sender.id)));
+    }
+    let nonce = field(&load, "nonce")?;
+    load.remove("nonce");
+    load.remove("tok");
+    Ok(Some(Opened { load, nonce, algorithms: sealed.algorithms, sender, key }))
+}
+
+fn check_version_3(master: &Master, session: &Session, load: &Dict, named: Option<&MinionId>, has_tok: bool) -> Result<()> {
+    let (id, longest) = (&session.id, i64::from(master.options.get(opt::REQUEST_SERVER_TTL)));
+    let age = jiff::Timestamp::now().as_second().saturating_sub(field(load, "ts")?);
+    let problem = if named != Some(id) {
+        format!("Request id mismatch: {id} sealed a request under another id")
+    } else if !has_tok {
+        format!("{id} sent no token")
+    } else if longest > 0 && age > longest {
+        format!("Received request from {id} with expired ttl: {age} > {longest}")
+    } else {
+        return Ok(());
+    };
+    Err(Error::value_error(problem))
+}

@@ -1,0 +1,100 @@
+//! Which minions a target means: accepted keys and cached data, held in memory.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use brine_config::MinionId;
+use brine_store::{DataKind, KeyState, Keys, Store};
+use brine_target::Target;
+use brine_value::{Dict, Result};
+use parking_lot::{Mutex, RwLock};
+
+/// Two changes to a folder this close together may leave it the same time stamp.
+const TIME_STAMP_GRAIN: Duration = Duration::from_secs(2);
+
+pub(crate) struct Roster {
+    keys: Arc<Keys>,
+    store: Arc<Store>,
+    accepted: Mutex<Listing>,
+    grains: Cache,
+    pillar: Cache,
+}
+
+#[derive(Default)]
+struct Listing {
+    ids: Arc<[MinionId]>,
+    /// The folder's time stamp, if any later change is sure to alter it.
+    good_for: Option<SystemTime>,
+}
+
+/// One entry for each accepted key at most. It is read from the store when a target first needs
+/// it, so a fleet that never targets by pillar never holds any.
+type Cache = RwLock<Option<HashMap<MinionId, Dict>>>;
+
+impl Roster {
+    pub(crate) fn new(keys: Arc<Keys>, store: Arc<Store>) -> Self {
+        Self { keys, store, accepted: Mutex::default(), grains: Cache::default(), pillar: Cache::default() }
+    }
+
+    /// The accepted ids as they are now, sorted. Costs one `stat` while nothing changes.
+    pub(crate) fn accepted(&self) -> Result<Arc<[MinionId]>> {
+        let changed = self.keys.folder(KeyState::Accepted).metadata().and_then(|folder| folder.modified()).ok();
+        let mut listing = self.accepted.lock();
+        if changed.is_none() || changed != listing.good_for {
+            let good_for = changed.filter(|changed| changed.elapsed().is_ok_and(|age| age > TIME_STAMP_GRAIN));
+            let ids: Arc<[_]> = self.keys.list(KeyState::Accepted)?.into();
+            if ids != listing.ids {
+                // A key that returns may bring stored data with it, and one that leaves must not.
+                *self.grains.write() = None;
+                *self.pillar.write() = None;
+            }
+            *listing = Listing { ids, good_for };
+        }
+        Ok(listing.ids.clone())
+    }
+
+    pub(crate) fn resolve(&self, target: &Target) -> Result<Vec<MinionId>> {
+        self.select(target, &self.accepted()?)
+    }
+
+    /// Those of `candidates` that the target matches. One with no cached data has empty data.
+    pub(crate) fn select(&self, target: &Target, candidates: &[MinionId]) -> Result<Vec<MinionId>> {
+        let (needs, empty) = (target.needs(), Dict::new());
+        let grains = needs.grains.then(|| self.loaded(DataKind::Grains)).transpose()?;
+        let pillar = needs.pillar.then(|| self.loaded(DataKind::Pillar)).transpose()?;
+        let matches = |id: &&MinionId| {
+            let [grains, pillar] =
+                [&grains, &pillar].map(|cache| cache.as_ref().and_then(|all| all.as_ref()?.get(*id)).unwrap_or(&empty));
+            target.matches(id, grains, pillar)
+        };
+        Ok(candidates.iter().filter(matches).cloned().collect())
+    }
+
+    /// Takes note of data that is already in the store. It must not be changed afterwards.
+    pub(crate) fn update(&self, kind: DataKind, id: &MinionId, data: Dict) {
+        if let Some(all) = self.cache(kind).write().as_mut() {
+            all.insert(id.clone(), data);
+        }
+    }
+
+    fn cache(&self, kind: DataKind) -> &Cache {
+        match kind {
+            DataKind::Grains => &self.grains,
+            DataKind::Pillar => &self.pillar,
+        }
+    }
+
+    fn loaded(&self, kind: DataKind) -> Result<parking_lot::RwLockReadGuard<'_, Option<HashMap<MinionId, Dict>>>> {
+        let cached = self.cache(kind).read();
+        if cached.is_some() {
+            return Ok(cached);
+        }
+        drop(cached);
+        let mut cache = self.cache(kind).write();
+        if cache.is_none() {
+            *cache = Some(self.store.all_data(kind)?.into_iter().collect());
+        }
+        Ok(parking_lot::RwLockWriteGuard::downgrade(cache))
+    }
+}

@@ -1,0 +1,80 @@
+//! What the master does by the clock: rotation, expiry and presence events.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_config::{MinionId, opt};
+use brine_store::{Change, retention};
+use brine_value::{List, Result, dict};
+use tokio::time::{MissedTickBehavior, interval};
+
+use crate::log::throttled;
+use crate::master::Master;
+use crate::publish;
+
+const ROTATION_CHECK: Duration = Duration::from_secs(1);
+const SHORTEST_LOOP: Duration = Duration::from_millis(100);
+/// How many jobs expire in one transaction, so that returns are not held up.
+const EXPIRY_BATCH: u32 = 50;
+
+pub(crate) async fn run(master: Arc<Master>) {
+    let mut rotation = interval(ROTATION_CHECK);
+    let mut chores = interval(master.options.get(opt::LOOP_INTERVAL).max(SHORTEST_LOOP));
+    rotation.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    chores.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut present = BTreeSet::new();
+    loop {
+        let chore: fn(&Master) -> Result<()> = tokio::select! {
+            _ = rotation.tick() => rotate_if_due,
+            _ = chores.tick() => {
+                present = announce_presence(&master, &present);
+                expire
+            }
+        };
+        let shared = master.clone();
+        if let Err(error) = master.pools.general.run(move || chore(&shared)).await {
+            throttled!(error, "Upkeep failed: {error}");
+        }
+    }
+}
+
+/// Also called before each job, so that a minion whose key was just deleted cannot read it.
+pub(crate) fn rotate_if_due(master: &Master) -> Result<()> {
+    let lifetime = master.options.get(opt::PUBLISH_SESSION);
+    let rotated = master.publisher.rotate_if(|epoch| {
+        let asked = master.keys.take_rotation_request().inspect_err(|error| throttled!(error, "{error}"));
+        asked.unwrap_or(false) || !lifetime.is_zero() && epoch.began.elapsed() >= lifetime
+    })?;
+    if rotated {
+        tracing::info!("Rotated the publish key");
+        master.fire("key", &dict! { "rotate_aes_key" => true });
+        if master.options.get(opt::PING_ON_ROTATE) {
+            publish::ping_everyone(master)?;
+        }
+    }
+    Ok(())
+}
+
+fn expire(master: &Master) -> Result<()> {
+    master.sessions.drop_expired();
+    let Some(kept) = retention(&master.options) else { return Ok(()) };
+    let before = jiff::Timestamp::now().as_second().saturating_sub_unsigned(kept.as_secs());
+    while master.store.has_job_before(before)? {
+        master.ledger.queue(vec![Change::expire(before, EXPIRY_BATCH)])?()?;
+    }
+    Ok(())
+}
+
+fn announce_presence(master: &Master, before: &BTreeSet<MinionId>) -> BTreeSet<MinionId> {
+    if !master.options.get(opt::PRESENCE_EVENTS) {
+        return BTreeSet::new();
+    }
+    let now: BTreeSet<_> = master.presence.all().into_keys().collect();
+    if now != *before {
+        let (new, lost): (List, List) = (now.difference(before).collect(), before.difference(&now).collect());
+        master.fire("salt/presence/change", &dict! { "new" => new, "lost" => lost });
+    }
+    master.fire("salt/presence/present", &dict! { "present" => now.iter().collect::<List>() });
+    now
+}
