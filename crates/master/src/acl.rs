@@ -26,14 +26,16 @@ impl Call {
     }
 
     fn new(function: &Value, arguments: Vec<Value>) -> Result<Self> {
-        let (keywords, positional): (Vec<_>, _) = arguments.into_iter().partition(|one| one.get("__kwarg__").is_some());
+        let (keywords, positional): (Vec<_>, _) =
+            arguments.into_iter().partition(|one| one.get("__kwarg__").is_some());
         let keywords = keywords.iter().filter_map(Value::as_dict).cloned().collect();
         Ok(Self { function: function.to()?, positional, keywords })
     }
 
     /// Every value that a minion might take for a keyword: it also reads `name=value` in text.
     fn keyword_values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = String> + 'a {
-        let in_text = move |value: &Value| Some(value.as_str()?.strip_prefix(name)?.strip_prefix('=')?.to_owned());
+        let in_text =
+            move |value: &Value| Some(value.as_str()?.strip_prefix(name)?.strip_prefix('=')?.to_owned());
         let given = self.keywords.iter().filter_map(move |keywords| keywords.get(name));
         given.map(|value| value.to_string()).chain(self.positional.iter().filter_map(in_text))
     }
@@ -100,7 +102,9 @@ impl Acl {
 
     pub(crate) fn bars(&self, user: &str, calls: &[Call]) -> bool {
         self.barred_users.iter().any(|pattern| fits(user, pattern))
-            || calls.iter().any(|call| self.barred_functions.iter().any(|pattern| fits(&call.function, pattern)))
+            || calls
+                .iter()
+                .any(|call| self.barred_functions.iter().any(|pattern| fits(&call.function, pattern)))
     }
 
     /// Every call must be allowed. `covers` says whether a rule's target holds all of the job's minions.
@@ -136,7 +140,9 @@ impl Function {
     fn parse(function: &Value) -> Result<Self> {
         Ok(match only_entry(function)? {
             None => Self { name: regex(function)?, arguments: vec![Arguments::default()] },
-            Some((name, arguments)) => Self { name: regex(&name)?, arguments: each(&arguments, Arguments::parse)? },
+            Some((name, arguments)) => {
+                Self { name: regex(&name)?, arguments: each(&arguments, Arguments::parse)? }
+            }
         })
     }
 
@@ -159,13 +165,18 @@ impl Arguments {
     }
 
     fn allow(&self, call: &Call) -> bool {
-        let fits = |value: &str, pattern: &Option<Regex>| pattern.as_ref().is_none_or(|regex| begins(value, regex));
+        let fits =
+            |value: &str, pattern: &Option<Regex>| pattern.as_ref().is_none_or(|regex| begins(value, regex));
         let keyword_fits = |(name, pattern): &(String, Option<Regex>)| {
             let mut values = call.keyword_values(name).peekable();
             values.peek().is_some() && values.all(|value| fits(&value, pattern))
         };
         self.positional.len() <= call.positional.len()
-            && self.positional.iter().zip(&call.positional).all(|(pattern, value)| fits(&value.to_string(), pattern))
+            && self
+                .positional
+                .iter()
+                .zip(&call.positional)
+                .all(|(pattern, value)| fits(&value.to_string(), pattern))
             && self.keywords.iter().all(keyword_fits)
     }
 }
@@ -200,7 +211,8 @@ mod tests {
 
     fn acl(rules: Value) -> Result<Acl> {
         let blacklist = dict! { "users" => list!["^(?!sudo_|fred).*$"], "modules" => list!["cmd.*"] };
-        let options = dict! { "publisher_acl" => dict! { "fr.d" => rules }, "publisher_acl_blacklist" => blacklist };
+        let options =
+            dict! { "publisher_acl" => dict! { "fr.d" => rules }, "publisher_acl_blacklist" => blacklist };
         Acl::new(&Options::from_dict(Role::Master, &options)?)
     }
 

@@ -67,7 +67,10 @@ fn lists(options: &Options, path: &Path, wanted: impl Fn(&str) -> bool) -> Resul
             && User::current().is_some_and(|user| user.uid != 0 || user.group_ids().contains(&file.gid()))
     };
     if file.mode() & 0o002 != 0 || file.mode() & 0o020 != 0 && !group_may_write() {
-        return Err(Error::execution(format!("Wrong permissions for {}: others may write to it", path.display())));
+        return Err(Error::execution(format!(
+            "Wrong permissions for {}: others may write to it",
+            path.display()
+        )));
     }
     let bytes = fs::read(path).map_err(|error| Error::io(&error, path))?;
     let text = String::from_utf8_lossy(&bytes);

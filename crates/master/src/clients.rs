@@ -39,12 +39,16 @@ impl Clients {
     pub(crate) fn new(options: &Options) -> Result<Self> {
         let (acl, cachedir, own_user) = (Acl::new(options)?, options.get(opt::CACHEDIR), current_user_name());
         let mut others = Vec::new();
-        for user in accounts_with_rules(&acl).into_iter().filter(|user| user.name != own_user && user.uid != 0) {
+        for user in
+            accounts_with_rules(&acl).into_iter().filter(|user| user.name != own_user && user.uid != 0)
+        {
             let key = write_key(&cachedir, &user.name, (current_uid() == 0).then_some(user.uid))?;
             others.push((user.name, key));
         }
         if !others.is_empty() {
-            let passable = |mode: Permissions| fs::set_permissions(&cachedir, Permissions::from_mode(mode.mode() | 0o001));
+            let passable = |mode: Permissions| {
+                fs::set_permissions(&cachedir, Permissions::from_mode(mode.mode() | 0o001))
+            };
             let opened = cachedir.metadata().and_then(|folder| passable(folder.permissions()));
             opened.map_err(|error| Error::io(&error, &cachedir))?;
         }
@@ -104,7 +108,9 @@ pub(crate) fn answer(master: &Master, command: &str, load: &Dict) -> Value {
         "publish" => publish::for_client,
         "ping" => ping,
         "_brine_present" => present,
-        "runner" | "wheel" => |_, _, _| Err(Error::execution("the master runs no runner or wheel function for clients")),
+        "runner" | "wheel" => {
+            |_, _, _| Err(Error::execution("the master runs no runner or wheel function for clients"))
+        }
         "mk_token" => return "".into(),
         "get_token" => return false.into(),
         _ => {

@@ -43,7 +43,11 @@ async fn run(options: Options) -> Result<()> {
     let hub = Hub::bind(&Sockets::master(&options.get(opt::SOCK_DIR)), options.get(opt::MAX_EVENT_SIZE))?;
 
     let cachedir = options.get(opt::CACHEDIR);
-    DirBuilder::new().recursive(true).mode(0o755).create(&cachedir).map_err(|error| Error::io(&error, &cachedir))?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o755)
+        .create(&cachedir)
+        .map_err(|error| Error::io(&error, &cachedir))?;
     let (ledger, writer) = Ledger::start(Store::create(&options)?)?;
     let master = Arc::new(Master::new(options, hub, ledger)?);
     let (requests, jobs) = (requests.listen(&master.options)?, jobs.listen(&master.options)?);

@@ -35,13 +35,18 @@ impl MasterKeys {
     }
 
     pub(crate) fn signature(&self, signing: Signing) -> Option<Str> {
-        self.signatures.iter().find(|(algorithm, _)| *algorithm == signing).map(|(_, signature)| signature.clone())
+        self.signatures
+            .iter()
+            .find(|(algorithm, _)| *algorithm == signing)
+            .map(|(_, signature)| signature.clone())
     }
 }
 
 fn load_pair(options: &Options, name: &str, passphrase: Option<String>) -> Result<KeyPair> {
     if passphrase.as_ref().is_some_and(|passphrase| passphrase.starts_with("sdb://")) {
-        return Err(Error::value_error(format!("the passphrase of {name}.pem is an sdb:// address, which is not supported")));
+        return Err(Error::value_error(format!(
+            "the passphrase of {name}.pem is an sdb:// address, which is not supported"
+        )));
     }
     let passphrase = passphrase.as_deref().filter(|passphrase| !passphrase.is_empty());
     KeyPair::load_or_generate(&options.get(opt::PKI_DIR), name, options.get(opt::KEYSIZE), passphrase)
@@ -49,7 +54,8 @@ fn load_pair(options: &Options, name: &str, passphrase: Option<String>) -> Resul
 }
 
 fn make_signatures(options: &Options, public_pem: &str) -> Result<Vec<(Signing, Str)>> {
-    let signer = load_pair(options, &options.get(opt::MASTER_SIGN_KEY_NAME), options.get(opt::SIGNING_KEY_PASS))?;
+    let signer =
+        load_pair(options, &options.get(opt::MASTER_SIGN_KEY_NAME), options.get(opt::SIGNING_KEY_PASS))?;
     let sign = |algorithm| {
         let signature = signer.private.sign(public_pem.as_bytes(), algorithm)?;
         Ok((algorithm, BASE64_STANDARD.encode(signature).into()))
@@ -58,13 +64,15 @@ fn make_signatures(options: &Options, public_pem: &str) -> Result<Vec<(Signing, 
 }
 
 fn read_signature(options: &Options, folder: &Path, id: &str) -> Result<Str> {
-    let path = match (options.get(opt::MASTER_PUBKEY_SIGNATURE), folder.join(format!("{id}_pubkey_signature"))) {
-        (Some(name), _) => folder.join(name),
-        (None, own) if own.exists() => own,
-        (None, _) => folder.join("master_pubkey_signature"),
-    };
+    let path =
+        match (options.get(opt::MASTER_PUBKEY_SIGNATURE), folder.join(format!("{id}_pubkey_signature"))) {
+            (Some(name), _) => folder.join(name),
+            (None, own) if own.exists() => own,
+            (None, _) => folder.join("master_pubkey_signature"),
+        };
     let text = std::fs::read_to_string(&path).map_err(|error| {
-        Error::io(&error, &path).context("master_use_pubkey_signature needs the file that salt-key --gen-signature makes")
+        Error::io(&error, &path)
+            .context("master_use_pubkey_signature needs the file that salt-key --gen-signature makes")
     })?;
     Ok(clean_pem(&text).into())
 }

@@ -19,8 +19,12 @@ pub(crate) struct Ledger(mpsc::Sender<Order>);
 impl Ledger {
     pub(crate) fn start(store: Store) -> Result<(Self, JoinHandle<()>)> {
         let (sender, orders) = mpsc::channel(MAX_QUEUE);
-        let thread = std::thread::Builder::new().name("store".into()).spawn(move || write_all(&store, orders));
-        Ok((Self(sender), thread.map_err(|error| Error::execution(format!("cannot start a thread: {error}")))?))
+        let thread =
+            std::thread::Builder::new().name("store".into()).spawn(move || write_all(&store, orders));
+        Ok((
+            Self(sender),
+            thread.map_err(|error| Error::execution(format!("cannot start a thread: {error}")))?,
+        ))
     }
 
     /// Ends once the changes are committed. They are applied in the order of the calls.

@@ -15,8 +15,12 @@ impl Pool {
     }
 
     /// Dropping the future gives up the place in the queue; work that has begun runs to its end.
-    pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        let turn = self.0.clone().acquire_owned().await.map_err(|error| Error::execution(error.to_string()))?;
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn =
+            self.0.clone().acquire_owned().await.map_err(|error| Error::execution(error.to_string()))?;
         let running = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             work()

@@ -13,8 +13,16 @@ use crate::master::Master;
 use crate::upkeep;
 
 /// What a client may put in `kwargs` for the minions to see.
-const PASSED_ON: [&str; 8] =
-    ["master_id", "id", "ret_config", "metadata", "module_executors", "executor_opts", "ret_kwargs", "start_event"];
+const PASSED_ON: [&str; 8] = [
+    "master_id",
+    "id",
+    "ret_config",
+    "metadata",
+    "module_executors",
+    "executor_opts",
+    "ret_kwargs",
+    "start_event",
+];
 
 /// A target and whom it means.
 struct Audience {
@@ -61,12 +69,18 @@ pub(crate) fn ping_everyone(master: &Master) -> Result<()> {
 }
 
 fn refuse(client: &Client, load: &Dict) -> Value {
-    throttled!(warn, "{} does not have permissions to run {}", client.name, load.get("fun").unwrap_or_default());
+    throttled!(
+        warn,
+        "{} does not have permissions to run {}",
+        client.name,
+        load.get("fun").unwrap_or_default()
+    );
     unauthorized()
 }
 
 fn nobody(load: &Dict, reason: Option<&str>) -> Value {
-    let error = format!("Master could not resolve minions for target {}", load.get("tgt").unwrap_or_default());
+    let error =
+        format!("Master could not resolve minions for target {}", load.get("tgt").unwrap_or_default());
     let answer = dict! { "jid" => (), "minions" => list![], "error" => error };
     if let Some(reason) = reason {
         answer.insert("reason", reason);
@@ -99,7 +113,8 @@ impl Audience {
             _ => (expression, kind.clone()),
         };
         let is_everyone = minions.len() == accepted.len();
-        let mut audience = Self { published, delimiter, minions, missing, is_everyone, needs: target.needs() };
+        let mut audience =
+            Self { published, delimiter, minions, missing, is_everyone, needs: target.needs() };
         if &*kind == "compound_pillar_exact" && can_resolve(master, &target) {
             audience.pin();
         }
@@ -116,7 +131,10 @@ impl Audience {
     fn is_within(&self, master: &Master, rule: &Target) -> bool {
         !self.minions.is_empty()
             && can_resolve(master, rule)
-            && master.roster.select(rule, &self.minions).is_ok_and(|covered| covered.len() == self.minions.len())
+            && master
+                .roster
+                .select(rule, &self.minions)
+                .is_ok_and(|covered| covered.len() == self.minions.len())
     }
 }
 
@@ -130,7 +148,10 @@ fn as_compound(words: Vec<Str>) -> (Value, Str) {
 }
 
 fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result<Jid> {
-    let jid = load.get("jid").filter(Value::is_truthy).map_or_else(|| Ok(master.publisher.new_jid()), |jid| jid.to())?;
+    let jid = load
+        .get("jid")
+        .filter(Value::is_truthy)
+        .map_or_else(|| Ok(master.publisher.new_jid()), |jid| jid.to())?;
     let function: Value = field(load, "fun")?;
     tracing::info!("User {user} Published command {function} with jid {jid}");
     let asked = dict! {
@@ -161,7 +182,9 @@ fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result
 
 fn job_for_minions(master: &Master, load: &Dict, asked: &Dict, audience: &Audience) -> Dict {
     let (job, (target, kind)) = (asked.shallow_copy(), &audience.published);
-    job.update(&dict! { "tgt" => target, "tgt_type" => kind, "ret" => load.get("ret").unwrap_or_else(|| "".into()) });
+    job.update(
+        &dict! { "tgt" => target, "tgt_type" => kind, "ret" => load.get("ret").unwrap_or_else(|| "".into()) },
+    );
     if *audience.delimiter != *DEFAULT_DELIMITER {
         job.insert("delimiter", &audience.delimiter);
     }

@@ -31,7 +31,11 @@ pub(crate) struct Epoch {
 impl Epoch {
     fn new(private: &PrivateKey) -> Result<Arc<Self>> {
         let key = SecretKey::generate()?;
-        Ok(Arc::new(Self { proof: private.prove(key.digest().as_bytes())?.into(), key, began: Instant::now() }))
+        Ok(Arc::new(Self {
+            proof: private.prove(key.digest().as_bytes())?.into(),
+            key,
+            began: Instant::now(),
+        }))
     }
 }
 
@@ -97,9 +101,12 @@ impl Publisher {
         let mut serial = self.serial.lock();
         *serial += 1;
         job.insert("serial", *serial);
-        let body = Publication::seal(job, &self.epoch().key, self.signing.map(|signing| (&self.private, signing)))?;
+        let body =
+            Publication::seal(job, &self.epoch().key, self.signing.map(|signing| (&self.private, signing)))?;
         let delivery = match only {
-            Some(ids) if self.filtering => Delivery::Topics { topics: ids.iter().map(|id| topic_of(id)).collect(), body },
+            Some(ids) if self.filtering => {
+                Delivery::Topics { topics: ids.iter().map(|id| topic_of(id)).collect(), body }
+            }
             _ => {
                 let topic = self.filtering.then_some(b"broadcast".as_slice());
                 let message = Encoded::publication(topic, &body);
@@ -126,7 +133,10 @@ impl Publisher {
             match delivery.as_deref() {
                 Ok(delivery) => deliver(&mut link, delivery).await?,
                 Err(RecvError::Lagged(missed)) => {
-                    throttled!(warn, "Disconnected a subscriber that fell past pub_hwm and missed {missed} jobs");
+                    throttled!(
+                        warn,
+                        "Disconnected a subscriber that fell past pub_hwm and missed {missed} jobs"
+                    );
                     return Ok(());
                 }
                 Err(RecvError::Closed) => return Ok(()),

@@ -38,7 +38,8 @@ impl Nonces {
         }
         let sent = sent.unwrap_or(i64::MIN);
         while let Some(&(_, oldest)) = self.recent.front()
-            && (self.recent.len() >= MOST || self.recent.len() >= FEWEST && oldest < sent.saturating_sub(RECENT_SECONDS))
+            && (self.recent.len() >= MOST
+                || self.recent.len() >= FEWEST && oldest < sent.saturating_sub(RECENT_SECONDS))
         {
             self.forgotten_until = self.forgotten_until.max(Some(oldest));
             self.recent.pop_front();

@@ -126,7 +126,9 @@ fn read(master: &Master, bytes: &[u8]) -> Result<Admitted> {
     let (Request::Clear { version, .. } | Request::Sealed(SealedRequest { version, .. })) = request;
     let least = master.options.get(opt::MINIMUM_AUTH_VERSION).max(OLDEST_VERSION);
     if version < least {
-        return Err(Error::value_error(format!("it has protocol version {version}; minimum_auth_version asks for {least}")));
+        return Err(Error::value_error(format!(
+            "it has protocol version {version}; minimum_auth_version asks for {least}"
+        )));
     }
     Ok(match request {
         Request::Clear { load, .. } => match field::<Str>(&load, "cmd")? {
@@ -142,7 +144,8 @@ fn read(master: &Master, bytes: &[u8]) -> Result<Admitted> {
 }
 
 fn open(master: &Master, sealed: &SealedRequest) -> Result<Option<Opened>> {
-    let session = sealed.id.as_ref().filter(|_| sealed.version >= VERSION).and_then(|id| master.sessions.current(id));
+    let session =
+        sealed.id.as_ref().filter(|_| sealed.version >= VERSION).and_then(|id| master.sessions.current(id));
     let key = match &session {
         Some(session) => session.key.clone(),
         None if sealed.version < VERSION => master.publisher.epoch().key.clone(),
@@ -155,9 +158,12 @@ fn open(master: &Master, sealed: &SealedRequest) -> Result<Option<Opened>> {
             check_version_3(master, &session, &load, named.as_ref(), tok.is_some())?;
             Some(session)
         }
-        (None, Some(id)) => {
-            Some(master.sessions.open(id)?.ok_or_else(|| Error::value_error(format!("{id} has no accepted key")))?)
-        }
+        (None, Some(id)) => Some(
+            master
+                .sessions
+                .open(id)?
+                .ok_or_else(|| Error::value_error(format!("{id} has no accepted key")))?,
+        ),
         (None, None) => None,
     };
     if let (Some(sender), Some(tok)) = (&sender, &tok)
@@ -171,7 +177,13 @@ fn open(master: &Master, sealed: &SealedRequest) -> Result<Option<Opened>> {
     Ok(Some(Opened { load, nonce, algorithms: sealed.algorithms, sender, key }))
 }
 
-fn check_version_3(master: &Master, session: &Session, load: &Dict, named: Option<&MinionId>, has_tok: bool) -> Result<()> {
+fn check_version_3(
+    master: &Master,
+    session: &Session,
+    load: &Dict,
+    named: Option<&MinionId>,
+    has_tok: bool,
+) -> Result<()> {
     let (id, longest) = (&session.id, i64::from(master.options.get(opt::REQUEST_SERVER_TTL)));
     let age = jiff::Timestamp::now().as_second().saturating_sub(field(load, "ts")?);
     let problem = if named != Some(id) {

@@ -39,10 +39,12 @@ impl Roster {
 
     /// The accepted ids as they are now, sorted. Costs one `stat` while nothing changes.
     pub(crate) fn accepted(&self) -> Result<Arc<[MinionId]>> {
-        let changed = self.keys.folder(KeyState::Accepted).metadata().and_then(|folder| folder.modified()).ok();
+        let changed =
+            self.keys.folder(KeyState::Accepted).metadata().and_then(|folder| folder.modified()).ok();
         let mut listing = self.accepted.lock();
         if changed.is_none() || changed != listing.good_for {
-            let good_for = changed.filter(|changed| changed.elapsed().is_ok_and(|age| age > TIME_STAMP_GRAIN));
+            let good_for =
+                changed.filter(|changed| changed.elapsed().is_ok_and(|age| age > TIME_STAMP_GRAIN));
             let ids: Arc<[_]> = self.keys.list(KeyState::Accepted)?.into();
             if ids != listing.ids {
                 // A key that returns may bring stored data with it, and one that leaves must not.
@@ -64,8 +66,8 @@ impl Roster {
         let grains = needs.grains.then(|| self.loaded(DataKind::Grains)).transpose()?;
         let pillar = needs.pillar.then(|| self.loaded(DataKind::Pillar)).transpose()?;
         let matches = |id: &&MinionId| {
-            let [grains, pillar] =
-                [&grains, &pillar].map(|cache| cache.as_ref().and_then(|all| all.as_ref()?.get(*id)).unwrap_or(&empty));
+            let [grains, pillar] = [&grains, &pillar]
+                .map(|cache| cache.as_ref().and_then(|all| all.as_ref()?.get(*id)).unwrap_or(&empty));
             target.matches(id, grains, pillar)
         };
         Ok(candidates.iter().filter(matches).cloned().collect())
@@ -85,7 +87,10 @@ impl Roster {
         }
     }
 
-    fn loaded(&self, kind: DataKind) -> Result<parking_lot::RwLockReadGuard<'_, Option<HashMap<MinionId, Dict>>>> {
+    fn loaded(
+        &self,
+        kind: DataKind,
+    ) -> Result<parking_lot::RwLockReadGuard<'_, Option<HashMap<MinionId, Dict>>>> {
         let cached = self.cache(kind).read();
         if cached.is_some() {
             return Ok(cached);

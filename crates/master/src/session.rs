@@ -48,7 +48,8 @@ impl Session {
         let Ok(file) = self.key_file.metadata() else { return false };
         let (stamp, mut checked) = (Some((file.ino(), file.ctime(), file.ctime_nsec())), self.checked.lock());
         if *checked != stamp {
-            let same = std::fs::read_to_string(&self.key_file).is_ok_and(|text| clean_pem(&text) == self.public_pem);
+            let same =
+                std::fs::read_to_string(&self.key_file).is_ok_and(|text| clean_pem(&text) == self.public_pem);
             *checked = stamp.filter(|_| same);
         }
         checked.is_some()

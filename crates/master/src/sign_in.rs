@@ -94,7 +94,8 @@ fn checked(request: SignIn) -> Result<SignIn> {
     if request.id.starts_with('.') {
         return Err(Error::value_error(format!("the minion id '{}' starts with a dot", request.id)));
     }
-    PublicKey::from_pem(&request.public_pem).map_err(|error| error.context(format!("the key of {}", request.id)))?;
+    PublicKey::from_pem(&request.public_pem)
+        .map_err(|error| error.context(format!("the key of {}", request.id)))?;
     Ok(SignIn { public_pem: clean_pem(&request.public_pem).into(), ..request })
 }
 
@@ -103,7 +104,12 @@ fn decide(master: &Master, request: &SignIn) -> Result<Decision> {
     if most > 0 && !master.presence.has_room(&request.id, most) {
         return Ok(Decision::Full);
     }
-    let find = || master.keys.find(&request.id).map(|found| found.map(|(state, pem)| (state, clean_pem(&pem) == *request.public_pem)));
+    let find = || {
+        master
+            .keys
+            .find(&request.id)
+            .map(|found| found.map(|(state, pem)| (state, clean_pem(&pem) == *request.public_pem)))
+    };
     if find()? == Some((KeyState::Accepted, true)) {
         return Ok(Decision::Accept);
     }
@@ -117,7 +123,10 @@ fn decide(master: &Master, request: &SignIn) -> Result<Decision> {
         _ => decide_unaccepted(master, request, known.is_some_and(|(_, same)| !same)),
     };
     if known.is_none() && decision != Decision::Accept && !count_one_more(master, &mut unaccepted)? {
-        throttled!(warn, "{MAX_UNACCEPTED} keys are pending or rejected; delete some to make room for new ones");
+        throttled!(
+            warn,
+            "{MAX_UNACCEPTED} keys are pending or rejected; delete some to make room for new ones"
+        );
         return Ok(Decision::Full);
     }
     if master.keys.read(state, &request.id)?.is_none_or(|stored| clean_pem(&stored) != *request.public_pem) {
@@ -146,15 +155,20 @@ fn decide_unaccepted(master: &Master, request: &SignIn, differs_from_pending: bo
 fn count_one_more(master: &Master, unaccepted: &mut Option<(Instant, usize)>) -> Result<bool> {
     let (counted, count) = match *unaccepted {
         Some((counted, count)) if counted.elapsed() < RECOUNT_AFTER => (counted, count),
-        _ => (Instant::now(), master.keys.list(KeyState::Pending)?.len() + master.keys.list(KeyState::Rejected)?.len()),
+        _ => (
+            Instant::now(),
+            master.keys.list(KeyState::Pending)?.len() + master.keys.list(KeyState::Rejected)?.len(),
+        ),
     };
     *unaccepted = Some((counted, count + 1));
     Ok(count < MAX_UNACCEPTED)
 }
 
 fn grant(master: &Master, request: &SignIn) -> Result<Grant> {
-    let session = master.sessions.open(&request.id)?.filter(|session| session.public_pem == *request.public_pem);
-    let session = session.ok_or_else(|| Error::execution(format!("the key of {} has just changed", request.id)))?;
+    let session =
+        master.sessions.open(&request.id)?.filter(|session| session.public_pem == *request.public_pem);
+    let session =
+        session.ok_or_else(|| Error::execution(format!("the key of {} has just changed", request.id)))?;
     let (own, wrapping, epoch) = (&master.own_keys, request.algorithms.wrapping, master.publisher.epoch());
     let wrap = |secret: &[u8]| session.public.wrap(secret, wrapping).map(Blob::from);
     // A token that was meant for another master is left out, and the minion draws its conclusion.
@@ -174,7 +188,9 @@ fn announce(master: &Master, request: &SignIn, decision: Decision) {
     let (id, act) = (&request.id, decision.act());
     match decision {
         Decision::Accept => tracing::info!("Authentication accepted from {id}"),
-        Decision::Deny => throttled!(error, "Authentication attempt from {id} failed, the public keys did not match"),
+        Decision::Deny => {
+            throttled!(error, "Authentication attempt from {id} failed, the public keys did not match")
+        }
         _ => throttled!(info, "Authentication request from {id}: {act}"),
     }
     if master.options.get(opt::AUTH_EVENTS) {

@@ -121,6 +121,11 @@ impl Store {
         self.pairs("SELECT minion, result FROM returns WHERE jid = ? ORDER BY minion", [jid.as_str()])
     }
 
+    pub fn job_return(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Dict>> {
+        let sql = "SELECT result FROM returns WHERE jid = ? AND minion = ?";
+        Ok(self.rows(sql, [jid.as_str(), minion.as_str()], |row| unpacked(row, 0))?.pop())
+    }
+
     /// The grains that a minion last sent, or the pillar that it was last given.
     pub fn data(&self, kind: DataKind, minion: &MinionId) -> Result<Option<Dict>> {
         let sql = "SELECT data FROM minion_data WHERE kind = ? AND minion = ?";

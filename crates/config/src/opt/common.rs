@@ -1,6 +1,7 @@
 //! Options that masters and minions share.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use brine_value::{Dict, Value};
 
@@ -59,4 +60,20 @@ options! {
     ENABLE_FQDNS_GRAINS: bool = "enable_fqdns_grains";
     /// Lists graphics cards in the `gpus` grain.
     ENABLE_GPU_GRAINS: bool = "enable_gpu_grains";
+    /// Prefers IPv6: a master listens on it, and a minion looks for its master there.
+    IPV6: bool = "ipv6";
+    /// Takes any key from the other side, even in place of a known one.
+    OPEN_MODE: bool = "open_mode";
+    /// The name of the key pair that signs the master's public key.
+    MASTER_SIGN_KEY_NAME: String = "master_sign_key_name";
+    /// Has a master sign each job, and a minion check that it did.
+    SIGN_PUB_MESSAGES: bool = "sign_pub_messages";
+    /// Sends a job only to the minions that it names. Both sides must have the same setting.
+    ZMQ_FILTERING: bool = "zmq_filtering";
+    /// The size in bytes past which an event's largest values are trimmed.
+    MAX_EVENT_SIZE: usize = "max_event_size";
+    /// How often a daemon does its chores.
+    LOOP_INTERVAL: Duration = "loop_interval";
+    /// The size in bytes of the chunks that files are sent in.
+    FILE_BUFFER_SIZE: u64 = "file_buffer_size";
 }

@@ -66,7 +66,11 @@ pub(super) fn list_symlinks(master: &Master, request: &Opened) -> Result<Value> 
     Ok(listing(master, request, Roots::list_symlinks)?.into_iter().collect::<Dict>().into())
 }
 
-fn listing<T>(master: &Master, request: &Opened, list: fn(&Roots, &SaltEnv, &str) -> Result<Vec<T>>) -> Result<Vec<T>> {
+fn listing<T>(
+    master: &Master,
+    request: &Opened,
+    list: fn(&Roots, &SaltEnv, &str) -> Result<Vec<T>>,
+) -> Result<Vec<T>> {
     let prefix = request.load.get_str("prefix").unwrap_or_default();
     field(&request.load, "saltenv").map_or(Ok(Vec::new()), |env| list(&master.roots, &env, &prefix))
 }
@@ -81,7 +85,8 @@ struct Found {
 
 impl Found {
     fn of(master: &Master, request: &Opened) -> Option<Self> {
-        let (env, name): (SaltEnv, Str) = (field(&request.load, "saltenv").ok()?, field(&request.load, "path").ok()?);
+        let (env, name): (SaltEnv, Str) =
+            (field(&request.load, "saltenv").ok()?, field(&request.load, "path").ok()?);
         master.roots.find(&env, &name).map(|(path, metadata)| Self { env, name, path, metadata })
     }
 
@@ -91,12 +96,27 @@ impl Found {
 
     fn hash(&self, master: &Master) -> Result<Value> {
         let hash = master.roots.hash(&self.env, &self.name)?;
-        Ok(hash.map_or_else(|| "".into(), |hash| dict! { "hash_type" => hash.algorithm, "hsum" => hash.digest }.into()))
+        Ok(hash.map_or_else(
+            || "".into(),
+            |hash| dict! { "hash_type" => hash.algorithm, "hsum" => hash.digest }.into(),
+        ))
     }
 
     fn stat(&self) -> Value {
         let it = &self.metadata;
-        list![it.mode(), it.ino(), it.dev(), it.nlink(), it.uid(), it.gid(), it.size(), it.atime(), it.mtime(), it.ctime()].into()
+        list![
+            it.mode(),
+            it.ino(),
+            it.dev(),
+            it.nlink(),
+            it.uid(),
+            it.gid(),
+            it.size(),
+            it.atime(),
+            it.mtime(),
+            it.ctime()
+        ]
+        .into()
     }
 }
 

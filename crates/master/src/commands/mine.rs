@@ -20,12 +20,18 @@ impl MineReaders {
         let rule = |(ids, functions): (&Value, &Value)| {
             Ok((regex(ids)?, functions.to::<Vec<Value>>()?.iter().map(regex).collect::<Result<_>>()?))
         };
-        options.get(opt::MINE_GET).map(|rules| rules.entries().iter().map(rule).collect()).transpose().map(Self)
+        options
+            .get(opt::MINE_GET)
+            .map(|rules| rules.entries().iter().map(rule).collect())
+            .transpose()
+            .map(Self)
     }
 
     fn allow(&self, id: &str, function: &str) -> bool {
         self.0.as_ref().is_none_or(|rules| {
-            rules.iter().any(|(ids, functions)| begins(id, ids) && functions.iter().any(|one| begins(function, one)))
+            rules
+                .iter()
+                .any(|(ids, functions)| begins(id, ids) && functions.iter().any(|one| begins(function, one)))
         })
     }
 }
@@ -53,8 +59,10 @@ fn write(master: &Master, change: Change) -> Result<Value> {
 pub(super) fn get(master: &Master, request: &Opened) -> Result<Value> {
     let (reader, load, found) = (request.id()?, &request.load, Dict::new());
     let asked: Value = field(load, "fun")?;
-    let functions: Vec<Str> = asked.as_str().map_or_else(|| asked.to(), |text| Ok(text.split(',').map(Str::from).collect()))?;
-    let by_function = asked.as_str().is_none() || functions.iter().any(|function| Some(function) != functions.first());
+    let functions: Vec<Str> =
+        asked.as_str().map_or_else(|| asked.to(), |text| Ok(text.split(',').map(Str::from).collect()))?;
+    let by_function =
+        asked.as_str().is_none() || functions.iter().any(|function| Some(function) != functions.first());
     // Globs over pillar would let a minion spell out the secrets of another.
     let kind = match load.get_str("tgt_type").unwrap_or_else(|| "glob".into()).to_lowercase() {
         kind if kind == "pillar" => "pillar_exact".to_owned(),
@@ -65,7 +73,8 @@ pub(super) fn get(master: &Master, request: &Opened) -> Result<Value> {
     let owners: std::collections::HashSet<_> = master.roster.resolve(&target)?.into_iter().collect();
     for function in functions.iter().filter(|function| master.mine_readers.allow(reader, function)) {
         let entries = master.store.mine(function)?.into_iter().filter(|(owner, _)| owners.contains(owner));
-        let values: Dict = entries.filter_map(|(owner, entry)| Some((owner, readable(master, reader, entry)?))).collect();
+        let values: Dict =
+            entries.filter_map(|(owner, entry)| Some((owner, readable(master, reader, entry)?))).collect();
         if !by_function {
             return Ok(values.into());
         } else if !values.is_empty() {

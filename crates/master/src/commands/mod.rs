@@ -65,7 +65,9 @@ impl Command {
             "_register_resources" => Self::Query(register_resources),
             "_syndic_return" => Self::Query(|_, _| Err(Error::execution("syndics are not supported"))),
             // Salt's answer when `peer` and `peer_run` allow nothing.
-            "minion_pub" | "minion_publish" | "minion_runner" | "pub_ret" => Self::Query(|_, _| Ok(Dict::new().into())),
+            "minion_pub" | "minion_publish" | "minion_runner" | "pub_ret" => {
+                Self::Query(|_, _| Ok(Dict::new().into()))
+            }
             _ => Self::Query(unknown),
         }
     }
@@ -88,7 +90,8 @@ pub(crate) async fn answer(master: &Arc<Master>, command: Command, request: Open
         if master.ledger.has_stopped() {
             return Ok(bad_load());
         }
-        let (name, sender) = (request.load.get("cmd").unwrap_or_default(), request.id().map_or("a minion", |id| id));
+        let (name, sender) =
+            (request.load.get("cmd").unwrap_or_default(), request.id().map_or("a minion", |id| id));
         throttled!(error, "Could not carry out {name} for {sender}: {error}");
         request.seal(&"".into())
     })
@@ -110,8 +113,12 @@ async fn once(master: &Arc<Master>, request: &Arc<Opened>, effect: Effect) -> Re
         }
         (Freshness::Repeated, Effect::Other(_)) => return request.seal(&true.into()),
         (Freshness::Repeated, _) => return request.seal(&Value::None),
-        (Freshness::New, Effect::Return) => returns::take(master, request).await.and_then(|()| request.seal(&Value::None)),
-        (Freshness::New, Effect::Event) => events::fire(master, request).and_then(|()| request.seal(&Value::None)),
+        (Freshness::New, Effect::Return) => {
+            returns::take(master, request).await.and_then(|()| request.seal(&Value::None))
+        }
+        (Freshness::New, Effect::Event) => {
+            events::fire(master, request).and_then(|()| request.seal(&Value::None))
+        }
         (Freshness::New, Effect::Other(handler)) => run(master, request, handler).await,
     };
     reply.inspect_err(|_| session.nonces.lock().take_back(nonce))

@@ -25,7 +25,13 @@ fn compile_and_seal(master: &Master, request: &Opened) -> Result<Vec<u8>> {
         throttled!(error, "Could not compile pillar for {}: {error}", session.id);
         dict! { "_errors" => list!["Rendering pillar failed. Please see master log for details."] }
     });
-    pillar::seal(&compiled, &request.nonce, &session.public, &master.own_keys.pair.private, request.algorithms)
+    pillar::seal(
+        &compiled,
+        &request.nonce,
+        &session.public,
+        &master.own_keys.pair.private,
+        request.algorithms,
+    )
 }
 
 fn compile(master: &Master, id: &MinionId, load: &Dict) -> Result<Dict> {
@@ -41,9 +47,12 @@ fn compile(master: &Master, id: &MinionId, load: &Dict) -> Result<Dict> {
     let compiled = standalone::pillar(&master.options, id, &grains, &request)?;
     if master.options.get(opt::MINION_DATA_CACHE) {
         // What a minion adds to its own pillar must not decide which targets it is in.
-        let is_plain = request.overrides.is_empty() && request.external.is_none() && !compiled.contains("_errors");
+        let is_plain =
+            request.overrides.is_empty() && request.external.is_none() && !compiled.contains("_errors");
         let pillar = is_plain.then(|| (DataKind::Pillar, compiled.clone()));
-        if let Err(error) = remember(master, id, [(DataKind::Grains, grains)].into_iter().chain(pillar).collect()) {
+        if let Err(error) =
+            remember(master, id, [(DataKind::Grains, grains)].into_iter().chain(pillar).collect())
+        {
             throttled!(error, "Could not store the grains and pillar of {id}: {error}");
         }
     }

@@ -33,7 +33,8 @@ pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
 
 /// What is known of a job that the minion began itself.
 fn as_own_job(id: &MinionId, load: &Dict) -> Dict {
-    let arguments = load.get("arg").or_else(|| load.get("fun_args")).unwrap_or_else(|| brine_value::list![].into());
+    let arguments =
+        load.get("arg").or_else(|| load.get("fun_args")).unwrap_or_else(|| brine_value::list![].into());
     dict! { "arg" => arguments, "tgt_type" => "glob", "tgt" => id }
 }
 
@@ -41,7 +42,8 @@ async fn store(master: &Master, jid: &Jid, id: &MinionId, load: &Dict) -> Result
     let job = only(load, &["jid", "fun", "user", "metadata", "schedule"]);
     job.update(&as_own_job(id, load));
     let result = only(load, &["return", "retcode", "success", "out"]);
-    let changes = vec![Change::job(jid, &job, std::slice::from_ref(id))?, Change::job_return(jid, id, &result)?];
+    let changes =
+        vec![Change::job(jid, &job, std::slice::from_ref(id))?, Change::job_return(jid, id, &result)?];
     master.ledger.write(changes).await
 }
 
@@ -51,14 +53,17 @@ fn only(load: &Dict, names: &[&str]) -> Dict {
 
 /// Reactors listen for these.
 fn announce_failed_states(master: &Master, jid: &Jid, id: &MinionId, load: &Dict) {
-    let function = load.get_str("fun").filter(|function| matches!(&**function, "state.highstate" | "state.sls"));
-    let (Some(function), Some(states), true) = (function, load.get_dict("return"), load.flag("retcode")) else {
+    let function =
+        load.get_str("fun").filter(|function| matches!(&**function, "state.highstate" | "state.sls"));
+    let (Some(function), Some(states), true) = (function, load.get_dict("return"), load.flag("retcode"))
+    else {
         return;
     };
     for (key, state) in states.entries().iter() {
         let (Some(key), Some(state)) = (key.as_str(), state.as_dict()) else { continue };
         if state.get("result") == Some(Value::Bool(false)) {
-            let [module, verb] = [key.split("_|-").next(), key.rsplit("_|-").next()].map(Option::unwrap_or_default);
+            let [module, verb] =
+                [key.split("_|-").next(), key.rsplit("_|-").next()].map(Option::unwrap_or_default);
             let event = state.shallow_copy();
             event.update(&only(load, &["retcode", "jid", "id", "fun", "user"]));
             event.update(&dict! { "success" => false, "return" => format!("Error: {module}.{verb}") });

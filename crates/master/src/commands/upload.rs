@@ -18,7 +18,8 @@ pub(super) fn receive(master: &Master, request: &Opened) -> Result<Value> {
         return Ok(false.into());
     }
     let id = request.id()?;
-    let stored = store(master, request).inspect_err(|error| throttled!(warn, "Refused a file from {id}: {error}"));
+    let stored =
+        store(master, request).inspect_err(|error| throttled!(warn, "Refused a file from {id}: {error}"));
     Ok(stored.is_ok().into())
 }
 
