@@ -49,6 +49,22 @@ impl Roots {
         Self::new(&options.get(opt::PILLAR_ROOTS), options).map_err(|error| error.context("pillar_roots"))
     }
 
+    /// One folder, as the base environment.
+    pub fn folder(folder: &Path) -> Self {
+        Self {
+            folders: vec![(SaltEnv::base(), vec![folder.to_string_lossy().into_owned()])],
+            follow_links: true,
+            hide_links: false,
+            ignored_globs: Vec::new(),
+            ignored_patterns: Vec::new(),
+            hash_type: Algorithm::Sha256.name().into(),
+        }
+    }
+
+    pub fn without_following_links(self) -> Self {
+        Self { follow_links: false, ..self }
+    }
+
     /// Any `{environment: [folder]}`.
     pub fn new(roots: &Dict, options: &Options) -> Result<Self> {
         let mut folders = Vec::new();
@@ -87,18 +103,24 @@ impl Roots {
 
     /// The regular file that `path` names, in the first root that has one.
     pub fn find(&self, env: &SaltEnv, path: &str) -> Option<(PathBuf, Metadata)> {
-        let path = normalize(path.trim_start_matches('|')).filter(|path| !self.is_ignored(path))?;
+        let path = normalize(path.trim_start_matches('|'))?;
         self.folders(env).into_iter().find_map(|root| {
             let file = root.join(&path);
             let found = fs::metadata(&file).ok().filter(Metadata::is_file)?;
-            let hidden = self.is_ignored(&file.to_string_lossy())
+            let hidden = self.is_ignored(&root, &path)
                 || self.hide_links && file.is_symlink()
                 || !self.follow_links && !is_within(&root, &file);
             (!hidden).then_some((file, found))
         })
     }
 
-    fn is_ignored(&self, path: &str) -> bool {
+    /// The rules see a file's path both below its root and whole.
+    fn is_ignored(&self, root: &Path, path: &str) -> bool {
+        let has_rules = !self.ignored_patterns.is_empty() || !self.ignored_globs.is_empty();
+        has_rules && (self.matches_rule(path) || self.matches_rule(&root.join(path).to_string_lossy()))
+    }
+
+    fn matches_rule(&self, path: &str) -> bool {
         // A pattern that cannot be run to its end hides the file.
         self.ignored_patterns.iter().any(|pattern| !matches!(pattern.search(path), Ok(None)))
             || self.ignored_globs.iter().any(|glob| fnmatch::matches(path, glob))
@@ -108,7 +130,7 @@ impl Roots {
         for root in &self.folders(env) {
             let walk = Walk { root, prefix: prefix.trim_matches('/'), follow_links: self.follow_links };
             walk.run(&mut |entry| {
-                if !(entry.is_link && self.hide_links || self.is_ignored(entry.path)) {
+                if !(entry.is_link && self.hide_links || self.is_ignored(root, entry.path)) {
                     visit(root, entry);
                 }
             });

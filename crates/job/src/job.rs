@@ -12,6 +12,9 @@ use parking_lot::Mutex;
 
 use crate::{Function, Uplink, functions};
 
+/// Ends a template or a state that calls for itself to be run.
+const DEEPEST_CALL: u16 = 50;
+
 /// What was asked for, and by whom.
 #[derive(Clone)]
 pub struct JobInfo {
@@ -35,7 +38,8 @@ pub struct Job {
     files: Arc<dyn Files>,
     retcode: Arc<AtomicI32>,
     children: ChildSettings,
-    nested: bool,
+    /// How many calls lie between the current function and the one that the user asked for.
+    depth: u16,
 }
 
 /// The job's own mutable copies of its identity's data, each made on first use.
@@ -67,7 +71,7 @@ impl Job {
             files,
             retcode: Arc::default(),
             children: ChildSettings::default(),
-            nested: false,
+            depth: 0,
         }
     }
 
@@ -91,12 +95,12 @@ impl Job {
 
     /// The same job, as a template, a state or another function sees it.
     pub fn nested(&self) -> Self {
-        Self { nested: true, ..self.clone() }
+        Self { depth: self.depth.saturating_add(1), ..self.clone() }
     }
 
     /// Whether the current function's result goes to other code, not straight to the user.
     pub fn is_nested(&self) -> bool {
-        self.nested
+        self.depth > 0
     }
 
     pub fn identity(&self) -> &Identity {
@@ -158,6 +162,9 @@ impl Job {
     /// Calls an execution function from within this job.
     pub fn call(&self, name: &str, args: Args) -> Result<Value> {
         let function = Function::find(name).ok_or_else(|| Self::not_available(name))?;
+        if self.depth >= DEEPEST_CALL {
+            return Err(Error::limit(format!("function calls are nested more than {DEEPEST_CALL} deep")));
+        }
         brine_value::grow(|| function.call(&self.nested(), args))
     }
 

@@ -5,14 +5,14 @@ use brine_job::MineRequest;
 use brine_target::{DEFAULT_DELIMITER, Target};
 use brine_value::{Dict, Result, Value, dict};
 
-use super::datastore;
+use crate::data;
 
 /// Where in the data store it is kept.
 const KEY: &str = "mine_cache";
 
 pub(super) fn answer(identity: &Identity, request: MineRequest) -> Result<Value> {
     let edit = |keep: bool, change: &dyn Fn(&Dict)| {
-        let edited = datastore::edit(identity.options(), |store| {
+        let edited = data::edit(identity.options(), |store| {
             let mine = store.get_dict(KEY).filter(|_| keep).unwrap_or_default();
             change(&mine);
             store.insert(KEY, mine);
@@ -33,7 +33,7 @@ pub(super) fn answer(identity: &Identity, request: MineRequest) -> Result<Value>
 
 /// `{id: value}` for one function, and `{function: {id: value}}` for several.
 fn get(identity: &Identity, functions: &Value) -> Result<Value> {
-    let mine = datastore::load(identity.options())?.get_dict(KEY).unwrap_or_default();
+    let mine = data::load(identity.options())?.get_dict(KEY).unwrap_or_default();
     let lookup = |name: &str| {
         // An entry with a list of who may read it wraps its data.
         mine.get(name).map(|entry| dict! { identity.id() => entry.get("__saltmine_acl__").and(entry.get("__data__")).unwrap_or(entry) })

@@ -1,6 +1,5 @@
 //! Working without a master: a masterless minion's jobs, and pillar as a master compiles it.
 
-mod datastore;
 mod mine;
 
 use std::sync::Arc;

@@ -53,7 +53,9 @@ pub(super) fn enter(job: &Job, queue: &Value, is_concurrent: bool) -> Result<Adm
         0 => {}
         1..DEEPEST_NESTING => return Ok(Admission::Admitted(ticket)),
         _ => {
-            return Err(Error::limit(format!("more than {DEEPEST_NESTING} state runs are nested in one job")));
+            return Err(Error::limit(format!(
+                "more than {DEEPEST_NESTING} state runs are nested in one job"
+            )));
         }
     }
     let patience = match queue {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use brine_config::{SaltEnv, opt};
-use brine_files::{Files, Roots};
+use brine_files::Roots;
 use brine_value::{Args, Dict, Error, Object, Result, Value, dict, grow, path};
 
 use crate::origin::Text;
@@ -56,9 +56,7 @@ struct Stack<'a> {
 impl<'a> Stack<'a> {
     fn new(minion: &Renderer, config: &'a Path) -> Result<Self> {
         let (subject, folder) = (&minion.subject, config.parent().unwrap_or(config));
-        let literal = glob::Pattern::escape(&folder.to_string_lossy());
-        let files: Arc<dyn Files> = Arc::new(Roots::new(&dict! { "base" => literal }, &subject.options)?);
-        let mut renderer = minion.over(files);
+        let mut renderer = minion.over(Arc::new(Roots::folder(folder)));
         renderer.subject.options = subject.options.with(&dict! {
             "allow_undefined" => true,
             "jinja_env" => Dict::new(),
