@@ -4,17 +4,17 @@
 use {brine_state as _, brine_system as _};
 
 mod config;
+mod data;
+mod defaults;
 mod event;
 pub mod grains;
 mod log;
 mod lookup;
+mod matching;
 mod mine;
 mod network;
-pub mod saltutil;
-mod data;
-mod defaults;
-mod matching;
 mod pillar;
+pub mod saltutil;
 pub mod standalone;
 mod stateconf;
 mod sys;
