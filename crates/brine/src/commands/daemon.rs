@@ -53,7 +53,7 @@ struct Flags {
 }
 
 pub fn master(words: Vec<OsString>) -> Status {
-    flags::parse::<MasterFlags>(words, &[])?.all.run(Role::Master, "salt-master", brine_minion::serve)
+    flags::parse::<MasterFlags>(words, &[])?.all.run(Role::Master, "salt-master", brine_master::serve)
 }
 
 pub fn minion(words: Vec<OsString>) -> Status {

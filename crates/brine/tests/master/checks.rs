@@ -17,8 +17,13 @@ fn commands_come_from_fixed_lists() {
     for command in ["_prep_auth_info", "_send_pub", "_file_envs", "_return", ""] {
         same(site.command(command, dict! { "id" => "web", "jid" => "1", "return" => 1 }), dict! {});
     }
-    for command in ["publish", "_auth", "verify_minion", "minion_pub", "minion_publish", "minion_runner", "pub_ret"] {
-        same(web.ask(command, dict! { "tgt" => "*", "fun" => "test.ping", "arg" => list![], "ret" => "" }), dict! {});
+    for command in
+        ["publish", "_auth", "verify_minion", "minion_pub", "minion_publish", "minion_runner", "pub_ret"]
+    {
+        same(
+            web.ask(command, dict! { "tgt" => "*", "fun" => "test.ping", "arg" => list![], "ret" => "" }),
+            dict! {},
+        );
     }
     assert_eq!(events.tags_so_far(&web), [""; 0]);
 }
@@ -78,7 +83,12 @@ fn no_name_leads_out_of_its_folder() {
     assert_eq!(site.master.pki_dir().join("minions").read_dir().unwrap().count(), 0);
 
     let (web, secret) = (site.minion("web"), write(site.fleet.path("secret"), "hush"));
-    for (env, path) in [("base", "../secret"), ("base", secret.to_str().unwrap()), ("..", "secret"), ("base", "a/../../secret")] {
+    for (env, path) in [
+        ("base", "../secret"),
+        ("base", secret.to_str().unwrap()),
+        ("..", "secret"),
+        ("base", "a/../../secret"),
+    ] {
         let asked = dict! { "saltenv" => env, "path" => path, "loc" => 0 };
         same(web.ask("_serve_file", asked.clone()), dict! { "data" => "", "dest" => "" });
         same(web.ask("_file_hash", asked), "");
@@ -109,7 +119,9 @@ fn minions_cannot_fire_the_master_s_events() {
     web.ask("_minion_event", prefixed);
     web.ask("_minion_event", listed("salt/job/1/prog/web/0", dict! { "id" => "db", "return" => 1 }));
     let allowed = ["salt/minion/web/start", "salt/job/1/prog/web/0", "salt/beacon/web/load/", "my/own"];
-    allowed.into_iter().for_each(|tag| same(web.ask("_minion_event", listed(tag, dict! { "id" => "web" })), ()));
+    allowed
+        .into_iter()
+        .for_each(|tag| same(web.ask("_minion_event", listed(tag, dict! { "id" => "web" })), ()));
     assert_eq!(events.tags_so_far(&web), allowed);
 }
 
@@ -120,7 +132,10 @@ fn grains_and_pillar_arguments_are_not_trusted() {
     site.fleet.write_pillar("db.sls", "secret: plum");
     site.fleet.write_pillar("all.sls", "said: {{ grains.get('say') | json }}");
     let (web, marker) = (site.minion("web"), site.fleet.path("out/ran"));
-    same(web.pillar(dict! { "id" => "db", "say" => "{{ 6 * 7 }}" }, dict! {}), dict! { "said" => "{{ 6 * 7 }}" });
+    same(
+        web.pillar(dict! { "id" => "db", "say" => "{{ 6 * 7 }}" }, dict! {}),
+        dict! { "said" => "{{ 6 * 7 }}" },
+    );
     web.pillar(dict! {}, dict! { "ext" => dict! { "cmd_yaml" => format!("touch {}", marker.display()) } });
     assert!(!marker.exists());
     same(at(web.pillar(dict! {}, dict! { "pillar_override" => dict! { "tier" => "db" } }), "tier"), "db");
@@ -150,7 +165,10 @@ fn a_recorded_request_has_no_second_effect() {
     let (web, mut events, now) = (site.minion("web"), site.events(), jiff::Timestamp::now().as_second());
     let recorded = web.seal(3, "_minion_event", dict! { "tag" => "once", "data" => 1, "ts" => now - 1000 });
     assert_eq!([recorded.send(&site), recorded.send(&site)], [Some(Value::None), Some(Value::None)]);
-    assert_eq!(web.try_ask("_minion_event", dict! { "tag" => "stale", "data" => 1, "ts" => now - 9000 }), None);
+    assert_eq!(
+        web.try_ask("_minion_event", dict! { "tag" => "stale", "data" => 1, "ts" => now - 9000 }),
+        None
+    );
     assert_eq!(events.tags_so_far(&web), ["once"]);
 
     (0..70).for_each(|_| same(web.ask("_mine_flush", dict! {}), true));
@@ -168,15 +186,28 @@ fn malformed_messages_are_answered_and_logged_sparingly() {
     for round in 0..1000 {
         let mut bytes = whole[round % 2].clone();
         let place = random.usize(..bytes.len());
-        if round % 3 == 0 { bytes.truncate(place) } else { bytes[place] = random.u8(..) }
+        if round % 3 == 0 {
+            bytes.truncate(place)
+        } else {
+            bytes[place] = random.u8(..)
+        }
         connection = connection.request(&bytes, deadline()).unwrap().1;
     }
     assert_eq!(site.exchange(&[0x91; 100_000]), bad_load());
     assert_eq!(site.exchange(b"\xdd\xff\xff\xff\xff"), bad_load());
 
-    let odd = [Value::None, (-1).into(), "".into(), list![list![]].into(), dict! { 1 => 2 }.into(), f64::NAN.into()];
+    let odd = [
+        Value::None,
+        (-1).into(),
+        "".into(),
+        list![list![]].into(),
+        dict! { 1 => 2 }.into(),
+        f64::NAN.into(),
+    ];
     let fields = "jid return tag data events fun tgt tgt_type path saltenv loc gzip prefix grains";
-    for command in "_return _minion_event _mine _mine_get _mine_delete _serve_file _file_list _master_opts".split(' ') {
+    for command in
+        "_return _minion_event _mine _mine_get _mine_delete _serve_file _file_list _master_opts".split(' ')
+    {
         for value in &odd {
             web.ask(command, fields.split(' ').map(|name| (name, value)).collect());
         }
@@ -233,14 +264,23 @@ fn every_client_call_needs_a_key() {
     let token = dict! { "kwargs" => dict! { "token" => "abc" } };
     let eauth = dict! { "eauth" => "auto", "username" => "root", "password" => "" };
     for command in ["publish", "ping", "runner", "wheel", "_brine_present"] {
-        for proof in [dict! { "key" => () }, dict! { "key" => "" }, dict! { "key" => web.publish.text() }, token.clone(), eauth.clone()] {
+        for proof in [
+            dict! { "key" => () },
+            dict! { "key" => "" },
+            dict! { "key" => web.publish.text() },
+            token.clone(),
+            eauth.clone(),
+        ] {
             proof.update(&job);
             same(at(site.command(command, proof), "error:name"), "AuthenticationError");
         }
     }
     same(site.command("mk_token", eauth), "");
     same(site.command("get_token", dict! { "token" => "../.root_key" }), false);
-    same(at(site.command("wheel", dict! { "fun" => "file_roots.read" }), "error:name"), "SaltInvocationError");
+    same(
+        at(site.command("wheel", dict! { "fun" => "file_roots.read" }), "error:name"),
+        "SaltInvocationError",
+    );
     assert_eq!(events.tags_so_far(&web), [""; 0]);
 }
 
@@ -249,7 +289,8 @@ fn a_minion_returns_only_for_itself() {
     let site = Site::new(json!({}));
     let (web, mut events) = (site.minion("web"), site.events());
     same(web.ask("_return", dict! { "jid" => "1", "return" => 1, "resource_id" => "db" }), "");
-    let relayed = dict! { "id" => "web", "jid" => "1", "return" => dict! { "db" => dict! { "return" => 1 } } };
+    let relayed =
+        dict! { "id" => "web", "jid" => "1", "return" => dict! { "db" => dict! { "return" => 1 } } };
     same(web.ask("_syndic_return", dict! { "load" => list![relayed] }), "");
     assert!(events.tags_so_far(&web).is_empty() && site.store().jobs().unwrap().is_empty());
 }

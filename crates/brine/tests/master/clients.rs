@@ -69,7 +69,8 @@ fn a_user_s_key_carries_that_user_s_rules() {
     }));
     let (web, _db, mut jobs) = (site.minion("web"), site.minion("db"), site.subscribe(&[""]));
     let refused = |reply: Value| at(reply, "error:name") == Value::from("AuthorizationError");
-    for who in [dict! { "key" => site.key_of("nobody"), "user" => "root" }, dict! { "user" => "sudo_nobody" }] {
+    for who in [dict! { "key" => site.key_of("nobody"), "user" => "root" }, dict! { "user" => "sudo_nobody" }]
+    {
         let publish = |target, function: Value| {
             who.insert("fun", function);
             site.publish(target, "glob", who.clone())

@@ -21,7 +21,10 @@ fn a_return_is_stored_whole_before_it_is_announced() {
     assert!(event.get("tok").or(event.get("nonce")).is_none() && at(&event, "return") != Value::from(large));
     assert!(site.store().job_return(&jid, &id).unwrap() == Some(result));
     let job = site.store().job(&jid).unwrap().unwrap();
-    same(list![at(&job.load, "tgt"), at(&job.load, "arg"), job.minions], list!["web", list![1], list!["web"]]);
+    same(
+        list![at(&job.load, "tgt"), at(&job.load, "arg"), job.minions],
+        list!["web", list![1], list!["web"]],
+    );
 }
 
 #[test]
@@ -71,22 +74,37 @@ fn each_environment_has_its_own_files_and_pillar() {
     same(file("_file_hash", "base", "a/motd", dict! {}), dict! { "hash_type" => "sha256", "hsum" => hello });
     same(at(file("_file_hash_and_stat", "dev", "a/motd", dict! {}), "1:6"), 8);
     same(file("_file_find", "base", "a", dict! {}), dict! { "path" => "", "rel" => "" });
-    let chunks = [0, 4, 8].map(|offset| at(file("_serve_file", "dev", "a/motd", dict! { "loc" => offset }), "data"));
+    let chunks =
+        [0, 4, 8].map(|offset| at(file("_serve_file", "dev", "a/motd", dict! { "loc" => offset }), "data"));
     assert_eq!(chunks, [Value::bytes(*b"\xffdev"), "elop".into(), "".into()]);
     let zipped = file("_serve_file", "base", "a/motd", dict! { "loc" => 0, "gzip" => 5 });
-    assert!(at(&zipped, "gzip") == Value::Int(5) && at(zipped, "data").as_bytes().unwrap().starts_with(b"\x1f\x8b"));
+    assert!(
+        at(&zipped, "gzip") == Value::Int(5)
+            && at(zipped, "data").as_bytes().unwrap().starts_with(b"\x1f\x8b")
+    );
     same(web.pillar(dict! {}, dict! { "pillarenv" => "dev" }), dict! { "tier" => "dev of web" });
     same(web.pillar(dict! {}, dict! { "pillarenv" => "base" }), dict! {});
 }
 
 #[test]
 fn pushed_files_are_allowed_and_bounded_by_options() {
-    let chunk = |offset: i64, data: &str| dict! { "path" => list!["etc", "motd"], "loc" => offset, "data" => data };
+    let chunk =
+        |offset: i64, data: &str| dict! { "path" => list!["etc", "motd"], "loc" => offset, "data" => data };
     same(Site::new(json!({})).minion("web").ask("_file_recv", chunk(0, "a")), false);
     let site = Site::new(json!({"file_recv": true, "file_recv_max_size": 1}));
     let web = site.minion("web");
-    let chunks = [chunk(0, "ab"), chunk(2, "c"), chunk(2, "c"), chunk(9, "d"), chunk(-1, "d"), chunk(3, &"d".repeat(1 << 20))];
-    assert_eq!(chunks.map(|chunk| web.ask("_file_recv", chunk).is_truthy()), [true, true, true, false, false, false]);
+    let chunks = [
+        chunk(0, "ab"),
+        chunk(2, "c"),
+        chunk(2, "c"),
+        chunk(9, "d"),
+        chunk(-1, "d"),
+        chunk(3, &"d".repeat(1 << 20)),
+    ];
+    assert_eq!(
+        chunks.map(|chunk| web.ask("_file_recv", chunk).is_truthy()),
+        [true, true, true, false, false, false]
+    );
     assert_eq!(std::fs::read(site.cache("minions/web/files/etc/motd")).unwrap(), b"abc");
 }
 

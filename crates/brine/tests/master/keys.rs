@@ -20,13 +20,17 @@ fn private_file(path: std::path::PathBuf, text: &str) -> std::path::PathBuf {
 fn a_key_waits_and_another_cannot_take_its_place() {
     let site = Site::new(json!({"auto_accept": false}));
     let (mut events, pki) = (site.events(), site.master.pki_dir());
-    let mut attempt = |key| (site.verdict("web", &KEYS[key]), at(events.find("salt/auth"), "act").to_string());
+    let mut attempt =
+        |key| (site.verdict("web", &KEYS[key]), at(events.find("salt/auth"), "act").to_string());
     assert_eq!(attempt(0), ("pending", "pend".into()));
     assert_eq!(attempt(1), ("rejected", "denied".into()));
     fs::rename(pki.join("minions_pre/web"), pki.join("minions/web")).unwrap();
     assert_eq!(attempt(0), ("accepted", "accept".into()));
     assert_eq!(attempt(1), ("rejected", "denied".into()));
-    assert_eq!(fs::read_to_string(pki.join("minions_denied/web")).unwrap(), clean_pem(&KEYS[1].public_pem().unwrap()));
+    assert_eq!(
+        fs::read_to_string(pki.join("minions_denied/web")).unwrap(),
+        clean_pem(&KEYS[1].public_pem().unwrap())
+    );
     fs::rename(pki.join("minions/web"), pki.join("minions_rejected/web")).unwrap();
     assert_eq!(attempt(0), ("rejected", "reject".into()));
 }
@@ -51,7 +55,8 @@ fn files_and_grains_accept_and_reject() {
     fs::File::open(old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     assert_eq!(site.verdict("db2", &KEYS[0]), "pending");
 
-    let by_grain = |uuid| matches!(site.sign_in("new", &KEYS[0], Some(dict! { "uuid" => uuid })), Verdict::Accepted(_));
+    let by_grain =
+        |uuid| matches!(site.sign_in("new", &KEYS[0], Some(dict! { "uuid" => uuid })), Verdict::Accepted(_));
     assert_eq!(["", "# ours", "1234"].map(by_grain), [false, false, true]);
 
     for (file, id) in [("reject", "web2"), ("sign", "web3")] {
@@ -72,7 +77,8 @@ fn only_a_proved_and_open_connection_is_present() {
     let site = Site::new(json!({"max_minions": 1, "presence_events": true, "loop_interval": 0.1}));
     let (web, mut events) = (site.minion("web"), site.events());
     same(site.command("_brine_present", dict! {}), dict! {});
-    let (_, connection) = site.connect().request(&web.seal(3, "_file_envs", dict! {}).bytes, deadline()).unwrap();
+    let (_, connection) =
+        site.connect().request(&web.seal(3, "_file_envs", dict! {}).bytes, deadline()).unwrap();
     same(site.command("_brine_present", dict! {}), dict! { "web" => "127.0.0.1" });
     assert_eq!(["db", "web"].map(|id| site.verdict(id, &KEYS[0])), ["full", "accepted"]);
     same(at(events.find("salt/presence/change"), "new:0"), "web");
@@ -123,7 +129,8 @@ fn a_restart_keeps_the_identity_and_nothing_secret() {
     assert!(fs::read_to_string(&pem).unwrap().contains("ENCRYPTED"));
     assert_eq!(fs::metadata(&pem).unwrap().mode() & 0o777, 0o400);
     let web = site.minion("web");
-    let (public, publish, request) = (site.public_key(), web.publish.clone(), web.seal(3, "_file_envs", dict! {}));
+    let (public, publish, request) =
+        (site.public_key(), web.publish.clone(), web.seal(3, "_file_envs", dict! {}));
     assert!(site.master.stop().success());
     assert_eq!(site.master.logs(), "");
     site.master.start();
@@ -141,7 +148,9 @@ fn salt_3008_s_pair_is_found_and_signed() {
         json!({"id": "boss", "master_sign_pubkey": true})
     });
     let grant = site.grant("web", &KEYS[0]);
-    let signer = PublicKey::from_pem(&fs::read_to_string(site.master.pki_dir().join("master_sign.pub")).unwrap()).unwrap();
+    let signer =
+        PublicKey::from_pem(&fs::read_to_string(site.master.pki_dir().join("master_sign.pub")).unwrap())
+            .unwrap();
     let signature = BASE64_STANDARD.decode(&*grant.pem_signature.unwrap()).unwrap();
     assert!(signer.verifies(grant.master_pem.as_bytes(), &signature, Signing::default()));
     assert!(!site.master.pki_dir().join("master.pem").exists());
@@ -154,7 +163,10 @@ fn a_master_that_cannot_keep_its_promises_does_not_start() {
         (json!({"require_minion_sign_messages": true}), "require_minion_sign_messages"),
         (json!({"publisher_acl_blacklist": {"module": ["cmd.*"]}}), "'module' is neither users nor modules"),
         (json!({"mine_get": {"(": []}}), "mine_get: '(' is not a regular expression"),
-        (json!({"master_sign_pubkey": true, "master_use_pubkey_signature": true}), "salt-key --gen-signature"),
+        (
+            json!({"master_sign_pubkey": true, "master_use_pubkey_signature": true}),
+            "salt-key --gen-signature",
+        ),
     ] {
         let output = fleet.master(options).run("salt-master", &[]);
         assert!(output.code != 0 && output.stderr.contains(cause), "{output:?}");

@@ -19,7 +19,8 @@ use brine_wire::msgpack::{pack, unpack};
 use brine_wire::zmtp::{Incoming, Requester, Session, SocketType};
 
 /// Making keys is slow, so all tests share these.
-pub static KEYS: LazyLock<[PrivateKey; 2]> = LazyLock::new(|| [(); 2].map(|()| PrivateKey::generate(2048).unwrap()));
+pub static KEYS: LazyLock<[PrivateKey; 2]> =
+    LazyLock::new(|| [(); 2].map(|()| PrivateKey::generate(2048).unwrap()));
 
 pub fn deadline() -> Instant {
     Instant::now() + PATIENCE
@@ -46,7 +47,8 @@ impl Site {
     }
 
     pub fn store(&self) -> Store {
-        Store::existing(&Options::from_dict(Role::Master, &dict! { "cachedir" => self.cache("") }).unwrap()).unwrap()
+        Store::existing(&Options::from_dict(Role::Master, &dict! { "cachedir" => self.cache("") }).unwrap())
+            .unwrap()
     }
 
     pub fn address(&self, port: &str) -> (&'static str, u16) {
@@ -109,7 +111,8 @@ impl Site {
     }
 
     pub fn public_key(&self) -> PublicKey {
-        PublicKey::from_pem(&std::fs::read_to_string(self.master.pki_dir().join("master.pub")).unwrap()).unwrap()
+        PublicKey::from_pem(&std::fs::read_to_string(self.master.pki_dir().join("master.pub")).unwrap())
+            .unwrap()
     }
 
     pub fn minion(&self, id: &str) -> Peer<'_> {
@@ -121,7 +124,10 @@ impl Site {
     }
 
     pub fn events(&self) -> Events {
-        Events(Listener::connect(&Sockets::master(&self.master.root.join("var/run/salt/master")), deadline()).unwrap())
+        Events(
+            Listener::connect(&Sockets::master(&self.master.root.join("var/run/salt/master")), deadline())
+                .unwrap(),
+        )
     }
 
     pub fn subscribe(&self, topics: &[&str]) -> Subscriber {

@@ -14,7 +14,8 @@ fn salt_minions_work_through_a_rotation_and_a_restart() {
         fleet.write_state("motd.jinja", "{{ pillar.word }} {{ grains.role }}");
         let managed = json!([{"name": motd}, {"source": "salt://motd.jinja"}, {"template": "jinja"}]);
         fleet.write_state("motd.sls", json!({"motd": {"file.managed": managed}}).to_string());
-        let mut master = fleet.master(json!({"timeout": 100, "master_sign_pubkey": true, "file_recv": true})).started();
+        let mut master =
+            fleet.master(json!({"timeout": 100, "master_sign_pubkey": true, "file_recv": true})).started();
         let options = json!({
             "grains": {"role": "front"}, "user": brine_os::accounts::current_user_name(),
             "sign_pub_messages": true, "verify_master_pubkey_sign": true,

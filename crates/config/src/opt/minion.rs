@@ -23,20 +23,12 @@ options! {
     VERIFY_MASTER_PUBKEY_SIGN: bool = "verify_master_pubkey_sign";
     /// Checks that signature even for the key that is already pinned.
     ALWAYS_VERIFY_SIGNATURE: bool = "always_verify_signature";
-    /// The name of the signing key's files.
-    MASTER_SIGN_KEY_NAME: String = "master_sign_key_name";
-    /// Takes any peer's key. It is not safe.
-    OPEN_MODE: bool = "open_mode";
-    /// A master signs its jobs, and a minion refuses jobs that are not signed.
-    SIGN_PUB_MESSAGES: bool = "sign_pub_messages";
     /// Signs each request.
     MINION_SIGN_MESSAGES: bool = "minion_sign_messages";
     /// How keys are wrapped: `OAEP-SHA1` or `OAEP-SHA224`.
     ENCRYPTION_ALGORITHM: String = "encryption_algorithm";
     /// How replies are signed: `PKCS1v15-SHA1` or `PKCS1v15-SHA224`.
     SIGNING_ALGORITHM: String = "signing_algorithm";
-    /// Jobs for a list of ids go to those minions alone. Master and minions must agree.
-    ZMQ_FILTERING: bool = "zmq_filtering";
     /// The grains that are sent at sign-in, for the master's `autosign_grains_dir`.
     AUTOSIGN_GRAINS: Option<Vec<String>> = "autosign_grains";
     /// Seconds to wait for the answer to a sign-in.
@@ -83,8 +75,6 @@ options! {
     ENABLE_LEGACY_STARTUP_EVENTS: bool = "enable_legacy_startup_events";
     /// The grains that start events hold.
     START_EVENT_GRAINS: Vec<String> = "start_event_grains";
-    /// The size in bytes past which an event's largest values are trimmed.
-    MAX_EVENT_SIZE: usize = "max_event_size";
     /// Updates the mine on a timer.
     MINE_ENABLED: bool = "mine_enabled";
     /// Minutes between those updates.
