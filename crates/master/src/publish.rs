@@ -1,9 +1,11 @@
 //! From a client's `publish` to a job that is checked, recorded, announced and sent.
 
+use std::collections::HashSet;
+
 use brine_config::{Jid, MinionId, opt};
 use brine_store::Change;
 use brine_target::{DEFAULT_DELIMITER, Needs, Target, expand_compound, expand_nodegroup};
-use brine_value::{Dict, List, Result, Str, Value, dict, list};
+use brine_value::{Dict, Error, List, Result, Str, Value, dict, list};
 use brine_wire::message::field;
 
 use crate::acl::{Call, Grant};
@@ -41,6 +43,9 @@ pub(crate) fn for_client(master: &Master, client: &Client, load: &Dict) -> Resul
     let calls = Call::all(&field(load, "fun")?, &field(load, "arg")?)?;
     if master.clients.acl.bars(&client.name, &calls) {
         return Ok(refuse(client, load));
+    }
+    if load.get_dict("kwargs").is_some_and(|extra| extra.flag("nocache")) {
+        return Err(Error::invocation("nocache is not supported: every published job is recorded"));
     }
     let mut audience = match Audience::of(master, load) {
         Ok(audience) => audience,
@@ -103,7 +108,7 @@ impl Audience {
         };
         let mut missing = target.listed();
         if !missing.is_empty() {
-            let known: std::collections::HashSet<_> = accepted.iter().map(MinionId::as_str).collect();
+            let known: HashSet<_> = accepted.iter().map(MinionId::as_str).collect();
             missing.retain(|id| !known.contains(&**id));
         }
         // Minions do not know the master's nodegroups.

@@ -8,7 +8,7 @@ use brine_config::MinionId;
 use brine_store::{DataKind, KeyState, Keys, Store};
 use brine_target::Target;
 use brine_value::{Dict, Result};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// Two changes to a folder this close together may leave it the same time stamp.
 const TIME_STAMP_GRAIN: Duration = Duration::from_secs(2);
@@ -30,7 +30,8 @@ struct Listing {
 
 /// One entry for each accepted key at most. It is read from the store when a target first needs
 /// it, so a fleet that never targets by pillar never holds any.
-type Cache = RwLock<Option<HashMap<MinionId, Dict>>>;
+type Cache = RwLock<Cached>;
+type Cached = Option<HashMap<MinionId, Dict>>;
 
 impl Roster {
     pub(crate) fn new(keys: Arc<Keys>, store: Arc<Store>) -> Self {
@@ -90,7 +91,7 @@ impl Roster {
     fn loaded(
         &self,
         kind: DataKind,
-    ) -> Result<parking_lot::RwLockReadGuard<'_, Option<HashMap<MinionId, Dict>>>> {
+    ) -> Result<RwLockReadGuard<'_, Cached>> {
         let cached = self.cache(kind).read();
         if cached.is_some() {
             return Ok(cached);
@@ -100,6 +101,6 @@ impl Roster {
         if cache.is_none() {
             *cache = Some(self.store.all_data(kind)?.into_iter().collect());
         }
-        Ok(parking_lot::RwLockWriteGuard::downgrade(cache))
+        Ok(RwLockWriteGuard::downgrade(cache))
     }
 }

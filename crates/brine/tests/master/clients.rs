@@ -89,3 +89,15 @@ fn a_user_s_key_carries_that_user_s_rules() {
     assert!(refused(site.publish("web", "glob", dict! { "user" => "sudo_ann" })));
     assert!(!refused(site.publish("db", "glob", dict! {})));
 }
+
+#[test]
+fn a_stalled_subscriber_is_dropped_and_holds_up_nobody() {
+    let site = Site::new(json!({"pub_hwm": 2, "sign_pub_messages": false}));
+    let (web, stalled, mut reading) = (site.minion("web"), site.subscribe(&[""]), site.subscribe(&[""]));
+    for serial in 1..=30 {
+        site.publish("*", "glob", dict! { "arg" => list!["x".repeat(1 << 20)] });
+        assert_eq!(reading.publication().open(&web.publish).unwrap().unwrap().serial, Some(serial));
+    }
+    assert!(stalled.drain() < 30 << 20);
+    assert!(site.master.logs().contains("fell past pub_hwm"));
+}

@@ -38,11 +38,11 @@ fn a_key_waits_and_another_cannot_take_its_place() {
 #[test]
 fn files_and_grains_accept_and_reject() {
     let site = Site::prepared(|fleet| {
-        private_file(fleet.path("grains/uuid"), "# ours\n\n1234\n");
+        private_file(fleet.path("master/grains/uuid"), "# ours\n\n1234\n");
         json!({
-            "auto_accept": false, "autosign_grains_dir": fleet.path("grains"),
-            "autosign_file": private_file(fleet.path("sign"), "# db*\nweb*\napp\\d+\n"),
-            "autoreject_file": private_file(fleet.path("reject"), "web13"),
+            "auto_accept": false, "autosign_grains_dir": fleet.path("master/grains"),
+            "autosign_file": private_file(fleet.path("master/sign"), "# db*\nweb*\napp\\d+\n"),
+            "autoreject_file": private_file(fleet.path("master/reject"), "web13"),
         })
     });
     let verdicts = ["web1", "app12", "app12x", "db1", "web13"].map(|id| site.verdict(id, &KEYS[0]));
@@ -59,7 +59,7 @@ fn files_and_grains_accept_and_reject() {
         |uuid| matches!(site.sign_in("new", &KEYS[0], Some(dict! { "uuid" => uuid })), Verdict::Accepted(_));
     assert_eq!(["", "# ours", "1234"].map(by_grain), [false, false, true]);
 
-    for (file, id) in [("reject", "web2"), ("sign", "web3")] {
+    for (file, id) in [("master/reject", "web2"), ("master/sign", "web3")] {
         fs::set_permissions(site.fleet.path(file), Permissions::from_mode(0o666)).unwrap();
         assert_eq!(site.verdict(id, &KEYS[0]), "pending");
         fs::set_permissions(site.fleet.path(file), Permissions::from_mode(0o600)).unwrap();

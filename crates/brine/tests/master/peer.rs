@@ -256,6 +256,11 @@ impl Subscriber {
         }
     }
 
+    /// Reads until the master closes the connection, and says how much came.
+    pub fn drain(mut self) -> usize {
+        self.stream.read_to_end(&mut Vec::new()).unwrap()
+    }
+
     pub fn publication(&mut self) -> Publication {
         loop {
             if let Incoming::Message(message) = self.next() {

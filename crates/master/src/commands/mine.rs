@@ -1,5 +1,7 @@
 //! The mine: values that minions leave for one another.
 
+use std::collections::HashSet;
+
 use brine_config::{MinionId, Options, opt};
 use brine_store::Change;
 use brine_target::{DEFAULT_DELIMITER, Target};
@@ -70,7 +72,7 @@ pub(super) fn get(master: &Master, request: &Opened) -> Result<Value> {
         kind => kind,
     };
     let Some(target) = parse(master, &field(load, "tgt")?, &kind) else { return Ok(found.into()) };
-    let owners: std::collections::HashSet<_> = master.roster.resolve(&target)?.into_iter().collect();
+    let owners: HashSet<_> = master.roster.resolve(&target)?.into_iter().collect();
     for function in functions.iter().filter(|function| master.mine_readers.allow(reader, function)) {
         let entries = master.store.mine(function)?.into_iter().filter(|(owner, _)| owners.contains(owner));
         let values: Dict =
