@@ -88,10 +88,7 @@ impl Roster {
         }
     }
 
-    fn loaded(
-        &self,
-        kind: DataKind,
-    ) -> Result<RwLockReadGuard<'_, Cached>> {
+    fn loaded(&self, kind: DataKind) -> Result<RwLockReadGuard<'_, Cached>> {
         let cached = self.cache(kind).read();
         if cached.is_some() {
             return Ok(cached);
