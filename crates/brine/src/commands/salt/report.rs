@@ -1,0 +1,161 @@
+//! Printing minions' answers, and what they add up to.
+
+use std::cell::OnceCell;
+use std::io::{IsTerminal, stderr};
+
+use brine_client::{Answer, Published, Publisher, Return};
+use brine_config::{Jid, MinionId, Options, opt};
+use brine_value::{Dict, dict};
+
+use super::Flags;
+use crate::commands::call::print_manuals;
+use crate::console::{self, Console};
+use crate::exit::{self, Status, Stop};
+
+pub struct Report<'a> {
+    options: &'a Options,
+    flags: &'a Flags,
+    console: &'a Console,
+    /// Whether the results are manuals, which are merged and printed once.
+    manuals: bool,
+    /// Results that are printed at the end, and their outputter.
+    held: (Dict, Option<String>),
+    presence: OnceCell<Option<Dict>>,
+    expected: usize,
+    returned: usize,
+    failed: Vec<MinionId>,
+    not_connected: Vec<MinionId>,
+    not_responding: Vec<MinionId>,
+    worst_retcode: i64,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(options: &'a Options, flags: &'a Flags, console: &'a Console, manuals: bool) -> Self {
+        Self {
+            options,
+            flags,
+            console,
+            manuals,
+            held: Default::default(),
+            presence: OnceCell::new(),
+            expected: 0,
+            returned: 0,
+            failed: Vec::new(),
+            not_connected: Vec::new(),
+            not_responding: Vec::new(),
+            worst_retcode: 0,
+        }
+    }
+
+    pub fn started(
+        &mut self,
+        Published { jid, minions, .. }: &Published,
+        show_jid: bool,
+    ) -> Result<(), Stop> {
+        self.expected = minions.len();
+        if self.flags.verbose {
+            let heading = format!("Executing job with jid {jid}");
+            console::print(&format!("{heading}\n{}\n", "-".repeat(heading.len())))?;
+        } else if show_jid {
+            console::print(&format!("jid: {jid}"))?;
+        }
+        Ok(())
+    }
+
+    /// Counts a minion that did not answer, without printing it.
+    pub fn count_silent(&mut self, minion: MinionId) {
+        let list =
+            if self.is_connected(&minion) { &mut self.not_responding } else { &mut self.not_connected };
+        list.push(minion);
+        self.worst_retcode = self.worst_retcode.max(1);
+    }
+
+    fn is_connected(&self, minion: &MinionId) -> bool {
+        let presence = self.presence.get_or_init(|| Publisher::new(self.options).presence().ok());
+        presence.as_ref().is_none_or(|connected| connected.contains(minion.as_str()))
+    }
+
+    pub fn add(&mut self, Answer { jid, minion, result }: Answer) -> Result<(), Stop> {
+        let Some(Return { value, retcode, outputter }) = result else {
+            return self.add_silent(&jid, minion);
+        };
+        self.returned += 1;
+        if retcode != 0 {
+            self.failed.push(minion.clone());
+            self.worst_retcode = self.worst_retcode.max(retcode.abs());
+        }
+        if self.flags.progress {
+            if stderr().is_terminal() {
+                eprint!("\r{} of {} minions have returned", self.returned, self.expected.max(self.returned));
+            }
+        } else if let Some(manuals) = value.as_dict().filter(|_| self.manuals) {
+            self.held.0.update(manuals);
+        } else if self.flags.together {
+            self.held.0.insert(minion, value);
+            self.held.1 = outputter.or(self.held.1.take());
+        } else {
+            self.console.show(&dict! { minion => value }.into(), outputter.as_deref(), retcode != 0)?;
+        }
+        Ok(())
+    }
+
+    fn add_silent(&mut self, jid: &Jid, minion: MinionId) -> Result<(), Stop> {
+        let reason = match self.is_connected(&minion) {
+            false => "Minion did not return. [Not connected]".to_owned(),
+            true => format!(
+                "Minion did not return. [No response]\nThe minions may not have all finished running and any \
+                 remaining minions will return upon completion. To look up the return data for this job later, \
+                 run the following command:\n\nsalt-run jobs.lookup_jid {jid}"
+            ),
+        };
+        self.count_silent(minion.clone());
+        let is_listed = self.flags.verbose || self.options.get(opt::SHOW_TIMEOUT);
+        if !is_listed || self.manuals || self.flags.progress {
+            Ok(())
+        } else if self.flags.together {
+            self.held.0.insert(minion, reason);
+            Ok(())
+        } else {
+            self.console.show(&dict! { minion => reason }.into(), Some("no_return"), true)
+        }
+    }
+
+    /// A run in batches exits with the highest retcode; any other with 1 for any failure.
+    pub fn finish(self, in_batches: bool) -> Status {
+        let (held, outputter) = &self.held;
+        if self.manuals && !self.console.has_choice() {
+            print_manuals(held)?;
+        } else if !held.is_empty() {
+            self.console.show(&held.into(), outputter.as_deref(), self.worst_retcode != 0)?;
+        }
+        if self.flags.progress
+            || (self.options.get(opt::CLI_SUMMARY) && !self.console.has_choice() && !self.manuals)
+        {
+            console::print(&self.summary())?;
+        }
+        match self.worst_retcode {
+            0 => Ok(0),
+            worst if in_batches => Ok(exit::code_of(worst)),
+            _ => Err(Stop::new(1, "ERROR: Minions returned with non-zero exit code")),
+        }
+    }
+
+    fn summary(&self) -> String {
+        const RULE: &str = "-------------------------------------------";
+        let (returned, errors) = (self.returned, self.failed.len());
+        let silent = self.not_connected.len() + self.not_responding.len();
+        let lists = [
+            ("not connected", &self.not_connected),
+            ("not responding", &self.not_responding),
+            ("with failures", &self.failed),
+        ];
+        let lists = lists.into_iter().filter(|(_, minions)| self.flags.verbose && !minions.is_empty());
+        let names: String =
+            lists.map(|(what, minions)| format!("Minions {what}: {}\n", minions.join(" "))).collect();
+        format!(
+            "\n\n{RULE}\nSummary\n{RULE}\n# of minions targeted: {}\n# of minions returned: {returned}\n\
+             # of minions that did not return: {silent}\n# of minions with errors: {errors}\n{names}{RULE}",
+            returned + silent
+        )
+    }
+}

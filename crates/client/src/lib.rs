@@ -1,0 +1,14 @@
+//! What talks to a master from its own host: publishing, gathering returns, and runners.
+//!
+//! It is all blocking code, so a command starts no runtime and no thread.
+
+mod bus;
+mod gather;
+pub mod keys;
+mod publish;
+pub mod runners;
+mod targets;
+
+pub use gather::{Answer, Gatherer, Return};
+pub use publish::{Published, Publisher, Request};
+pub use targets::preview;

@@ -1,0 +1,6 @@
+site:
+  lookup:
+    workers: 8
+  pages:
+    index: Welcome
+    about: About us
