@@ -147,20 +147,3 @@ impl brine_jinja::Host for Host<'_> {
         print::write(out, value)
     }
 }
-
-mod brine_filters {
-    use super::*;
-
-    pub fn filter(_: &str) -> Option<Filter> {
-        None
-    }
-    pub fn test(_: &str) -> Option<Test> {
-        None
-    }
-    pub fn global(_: &str) -> Option<Value> {
-        None
-    }
-    pub fn names(_: NameKind) -> Vec<&'static str> {
-        Vec::new()
-    }
-}
