@@ -196,26 +196,25 @@ fn module_of(function: &str) -> &str {
 
 /// Returns the name of what provides `module`, or nothing if there is no such module.
 #[function("test.provider", example = "cmd")]
-fn provider(module: String) -> Result<String> {
+fn provider(job: &Job, module: String) -> Result<String> {
     let exists = functions().keys().any(|function| module_of(function) == module);
-    Ok(if exists { provider_of(&module).to_owned() } else { String::new() })
+    Ok(if exists { provider_of(job, &module).to_owned() } else { String::new() })
 }
 
 /// The name of the file in which Salt keeps the module.
-fn provider_of(module: &str) -> &str {
+fn provider_of<'a>(job: &Job, module: &'a str) -> &'a str {
     match module {
-        "cmd" => "cmdmod",
         "log" => "logmod",
         "random" => "mod_random",
         "sys" => "sysmod",
-        same => same,
+        other => brine_system::provider(job, other).unwrap_or(other),
     }
 }
 
 /// Returns each provider with the module that it provides.
 #[function("test.providers")]
-fn providers() -> Result<Dict> {
-    Ok(function_names().into_iter().map(module_of).map(|module| (provider_of(module), module)).collect())
+fn providers(job: &Job) -> Result<Dict> {
+    Ok(function_names().into_iter().map(module_of).map(|module| (provider_of(job, module), module)).collect())
 }
 
 /// Returns the modules that failed to load. Those that are built in cannot.

@@ -20,6 +20,11 @@ pub trait State: Parameters {
     /// Decides what to do. It is pure.
     fn plan(&self, seen: Self::Seen) -> Result<Plan<Self::Step>>;
 
+    /// Sharpens a dry run's report by asking a command that the user has declared to be harmless.
+    fn rehearse(&self, preview: Report, _cx: &Context) -> Report {
+        preview
+    }
+
     /// Takes one step, and records what it changed in `report`. If it fails, by an `Err` or by
     /// setting the result to false, the remaining steps are dropped and the changes so far are kept.
     fn apply(&self, step: Self::Step, cx: &Context, report: &mut Report) -> Result<()>;
@@ -55,7 +60,7 @@ pub(crate) fn run<S: State>(bound: &mut Bound<'_>, cx: &Context, mode: Mode) -> 
     let state = S::take(bound)?;
     let Plan { steps, preview, mut report } = state.plan(state.observe(cx)?)?;
     if mode == Mode::Test {
-        return Ok(preview);
+        return Ok(state.rehearse(preview, cx));
     }
     for step in steps {
         if let Err(error) = state.apply(step, cx, &mut report) {

@@ -1,1 +1,26 @@
-//! Functions and states that read and change the host.
+//! Functions and states that read and change the host, one folder or file per subject.
+
+mod account;
+mod arguments;
+mod cmd;
+mod file;
+mod git;
+mod pkg;
+mod service;
+mod source;
+mod status;
+
+use brine_job::Job;
+pub use source::web::{Download, http_request};
+
+/// The name of Salt's module that would serve a virtual module such as `pkg` on this host.
+pub fn provider(job: &Job, module: &str) -> Option<&'static str> {
+    match module {
+        "cmd" => Some("cmdmod"),
+        "user" => Some("useradd"),
+        "group" => Some("groupadd"),
+        "pkg" => pkg::provider(job).ok().map(pkg::Provider::name),
+        "service" => Some(service::provider(job).name()),
+        _ => None,
+    }
+}

@@ -1,0 +1,86 @@
+//! `user` and `group`: the host's accounts.
+
+mod functions;
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+
+use brine_job::Job;
+use brine_os::accounts::{Group, User};
+use brine_os::process;
+use brine_value::{Str, Value};
+use parking_lot::Mutex;
+
+/// Past this many names, a job forgets those that it has looked up.
+const MAX_REMEMBERED: usize = 1024;
+
+#[derive(Clone, Copy)]
+pub enum Database {
+    Users,
+    Groups,
+}
+
+/// The ids that a job has found, by database.
+#[derive(Default)]
+struct Remembered([Mutex<Ids>; 2]);
+
+#[derive(Default)]
+struct Ids {
+    valid_at: Option<Version>,
+    by_name: HashMap<Str, u32>,
+}
+
+/// Moves when the database's file changes, and whenever a child process ends, since that may have
+/// changed a directory service.
+#[derive(PartialEq, Eq)]
+struct Version {
+    children_ended: u64,
+    file: (u64, u64, i64, i64),
+}
+
+impl Database {
+    fn file(self) -> &'static str {
+        match self {
+            Self::Users => "/etc/passwd",
+            Self::Groups => "/etc/group",
+        }
+    }
+
+    /// A number stands for itself. A name that is not found is asked for again the next time.
+    pub fn id(self, job: &Job, given: &Value) -> Option<u32> {
+        let Some(name) = given.to_str() else {
+            return given.as_i64().and_then(|id| u32::try_from(id).ok());
+        };
+        let version = self.version();
+        let remembered = job.context::<Remembered>();
+        let mut ids = remembered.0[self as usize].lock();
+        if version.is_none() || ids.valid_at != version || ids.by_name.len() >= MAX_REMEMBERED {
+            *ids = Ids { valid_at: version, by_name: HashMap::new() };
+        }
+        ids.by_name.get(&name).copied().or_else(|| {
+            let id = match self {
+                Self::Users => User::by_name(&name)?.uid,
+                Self::Groups => Group::by_name(&name)?.gid,
+            };
+            ids.by_name.insert(name, id);
+            Some(id)
+        })
+    }
+
+    /// The account's name, or the number if it has none.
+    pub fn name(self, id: u32) -> Value {
+        let name = match self {
+            Self::Users => User::by_id(id).map(|user| user.name),
+            Self::Groups => Group::by_id(id).map(|group| group.name),
+        };
+        name.map_or(id.into(), Value::from)
+    }
+
+    fn version(self) -> Option<Version> {
+        let file = std::fs::metadata(self.file()).ok()?;
+        Some(Version {
+            children_ended: process::ended(),
+            file: (file.ino(), file.size(), file.ctime(), file.ctime_nsec()),
+        })
+    }
+}

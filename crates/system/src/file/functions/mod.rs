@@ -1,0 +1,8 @@
+//! The `file` functions.
+
+mod contents;
+mod entries;
+mod find;
+mod inspect;
+mod names;
+mod ownership;

@@ -1,0 +1,11 @@
+//! `file`: files, folders and links. Functions and states share the modules that do the work.
+
+mod content;
+mod diff;
+mod functions;
+mod labels;
+pub mod path;
+mod permissions;
+mod states;
+mod tree;
+mod write;

@@ -1,0 +1,62 @@
+//! The `recurse` argument: which permissions reach below a folder, and to what.
+
+use brine_value::{Error, FromValue, Result, Value};
+
+use crate::arguments::texts;
+use crate::file::permissions::{Mode, Permissions};
+
+const WORDS: [&str; 6] = ["user", "group", "mode", "ignore_files", "ignore_dirs", "silent"];
+
+#[derive(Default)]
+pub struct Recurse(Vec<String>);
+
+impl FromValue for Recurse {
+    fn from_value(value: Value) -> Result<Self> {
+        if !value.is_truthy() {
+            return Ok(Self::default());
+        }
+        let recurse = Self(texts(&value));
+        Err(Error::invocation(if value.as_list().is_none() {
+            "\"recurse\" must be formed as a list of strings".to_owned()
+        } else if !recurse.0.iter().all(|word| WORDS.contains(&word.as_str())) {
+            format!("Types for \"recurse\" limited to \"{}\".", WORDS.join("\", \""))
+        } else if recurse.has("ignore_files") && recurse.has("ignore_dirs") {
+            "Must not specify \"recurse\" options \"ignore_files\" and \"ignore_dirs\" at the same time."
+                .to_owned()
+        } else {
+            return Ok(recurse);
+        }))
+    }
+}
+
+impl Recurse {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.0.iter().any(|given| given == word)
+    }
+
+    /// What the entries of one kind must have. `unless` is the word that spares that kind.
+    pub fn reaching(&self, top: &Permissions, mode: Option<Mode>, unless: &str) -> Permissions {
+        let reaches = |word| self.has(word) && !self.has(unless);
+        Permissions {
+            user: top.user.clone().filter(|_| reaches("user")),
+            group: top.group.clone().filter(|_| reaches("group")),
+            mode: mode.filter(|_| reaches("mode")),
+        }
+    }
+
+    /// Fails if an owner is to be enforced that was not named.
+    pub fn check(&self, top: &Permissions) -> Result<()> {
+        let unnamed = [("group", &top.group), ("user", &top.user)]
+            .into_iter()
+            .find(|(word, owner)| self.has(word) && owner.is_none());
+        unnamed.map_or(Ok(()), |(word, _)| {
+            Err(Error::invocation(format!(
+                "{word} not specified, but configured as a target for recursive ownership management"
+            )))
+        })
+    }
+}

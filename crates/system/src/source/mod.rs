@@ -1,0 +1,138 @@
+//! Where a file's contents come from: the file server, this host or the web.
+
+pub mod checksum;
+pub mod signature;
+pub mod web;
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use brine_config::{SaltEnv, opt};
+use brine_files::{SaltUrl, read_whole};
+use brine_job::Job;
+use brine_os::http;
+use brine_value::{Dict, Error, Result, Value};
+
+use self::web::Download;
+
+pub struct Source {
+    /// As the user wrote it, credentials and all.
+    pub url: String,
+    pub env: SaltEnv,
+    pub place: Place,
+}
+
+pub enum Place {
+    Server(String),
+    Local(PathBuf),
+    Web,
+}
+
+/// The environment of a function call that names none.
+pub fn default_env(job: &Job) -> Result<SaltEnv> {
+    let configured: Option<SaltEnv> = job.options().value("saltenv").unwrap_or_default().to()?;
+    Ok(configured.unwrap_or_else(SaltEnv::base))
+}
+
+impl Source {
+    pub fn new(url: &str, env: &SaltEnv) -> Result<Self> {
+        let source = |place, env: &SaltEnv| Ok(Self { url: url.to_owned(), env: env.clone(), place });
+        if let Some(parsed) = SaltUrl::parse(url)? {
+            return source(Place::Server(parsed.path.clone()), parsed.env_or(env));
+        }
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        match scheme.to_ascii_lowercase().as_str() {
+            "http" | "https" => source(Place::Web, env),
+            "file" => source(Place::Local(rest.into()), env),
+            "ftp" | "s3" | "swift" => {
+                Err(Error::execution(format!("{scheme}:// sources are not implemented")))
+            }
+            _ => source(Place::Local(url.into()), env),
+        }
+    }
+
+    /// The first of a list of sources that exists, with the hash that it is paired with, if any.
+    pub fn first_of(job: &Job, candidates: &[Value], env: &SaltEnv) -> Result<(Self, Option<Value>)> {
+        for candidate in candidates {
+            let (url, hash) = match candidate.as_dict().map(Dict::entries) {
+                Some(pair) if pair.len() == 1 => {
+                    pair.iter().map(|(url, hash)| (url.clone(), hash.clone())).next()
+                }
+                _ => None,
+            }
+            .unwrap_or_else(|| (candidate.clone(), Value::None));
+            let Some(url) = url.as_str() else { continue };
+            let source = Self::new(url, env)?;
+            if source.exists(job)? {
+                return Ok((source, Some(hash).filter(Value::is_truthy)));
+            }
+        }
+        Err(Error::execution("none of the specified sources were found"))
+    }
+
+    fn exists(&self, job: &Job) -> Result<bool> {
+        Ok(match &self.place {
+            Place::Server(path) => job.files().mode(&self.env, path)?.is_some(),
+            Place::Local(path) => path.is_absolute() && path.exists(),
+            Place::Web => web::exists(job.options(), &self.url),
+        })
+    }
+
+    /// The URL without credentials.
+    pub fn shown(&self) -> std::borrow::Cow<'_, str> {
+        http::redact(&self.url)
+    }
+
+    /// A local file with the current contents. A web source is downloaded afresh.
+    pub fn fetch(&self, job: &Job, verify_ssl: bool) -> Result<Option<PathBuf>> {
+        match &self.place {
+            Place::Server(path) => job.files().fetch(&self.env, path),
+            Place::Local(path) => Ok(path.exists().then(|| path.clone())),
+            Place::Web => Download { verify_ssl, ..self.download(job) }.run().map(Some),
+        }
+    }
+
+    pub fn download<'a>(&'a self, job: &'a Job) -> Download<'a> {
+        Download::new(job.options(), &self.url, &self.env)
+    }
+
+    pub fn read(&self, job: &Job) -> Result<Option<Arc<[u8]>>> {
+        match &self.place {
+            Place::Server(path) => job.files().read(&self.env, path),
+            _ => self.fetch(job, true)?.map(|path| read_whole(&path).map(Arc::from)).transpose(),
+        }
+    }
+
+    /// The permission bits that `mode: keep` copies.
+    pub fn mode(&self, job: &Job) -> Result<Option<u32>> {
+        match &self.place {
+            Place::Server(path) => job.files().mode(&self.env, path),
+            Place::Local(path) => Ok(fs::metadata(path).ok().map(|metadata| metadata.mode())),
+            Place::Web => Ok(None),
+        }
+    }
+
+    /// Renders this source's contents as a template.
+    pub fn render(
+        &self,
+        job: &Job,
+        engine: &str,
+        contents: &[u8],
+        env: &SaltEnv,
+        context: &Dict,
+    ) -> Result<Vec<u8>> {
+        let shown = self.shown();
+        let name = match &self.place {
+            Place::Server(path) => path.as_str(),
+            _ => &shown,
+        };
+        job.renderer().template(engine, name, contents, env, context)
+    }
+}
+
+/// A folder under the minion's cache.
+pub fn cache_folder(options: &brine_config::Options, name: &str) -> PathBuf {
+    options.get(opt::CACHEDIR).join(name)
+}
