@@ -19,6 +19,8 @@ use brine_value::{Dict, Result, Value};
 
 use root::Root;
 
+brine_job::inventory::submit!(brine_state::GrainSource(collect));
+
 /// The core grains, then the `grains` file over them, then the `grains` option over both.
 pub fn collect(options: &Options) -> Result<Dict> {
     let grains = Dict::new();

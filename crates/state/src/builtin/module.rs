@@ -35,22 +35,24 @@ enum Step {
 }
 
 impl State for Run {
-    type Seen = ();
+    /// Whether a `watch` made the call.
+    type Seen = bool;
     type Step = Step;
 
-    fn observe(&self, _: &Context) -> Result<()> {
+    fn observe(&self, cx: &Context) -> Result<bool> {
         match self.kwargs.get("returner").filter(Value::is_truthy) {
             Some(_) => Err(Error::invocation("The 'returner' argument of module.run is not implemented")),
-            None => Ok(()),
+            None => Ok(cx.low().contains("__reqs__")),
         }
     }
 
-    fn plan(&self, (): ()) -> Result<Plan<Step>> {
+    fn plan(&self, is_watching: bool) -> Result<Plan<Step>> {
         let keys: Vec<String> =
             self.kwargs.keys().iter().map(Value::to_string).filter(|key| key != "name").collect();
         let mut own = keys.iter().filter(|key| *key != "sfun").peekable();
         if own.peek().is_some() && own.all(|key| key.contains('.')) {
-            return Ok(plan_listed(keys));
+            // Salt names the result after every keyword that it passed, its own included.
+            return Ok(plan_listed(keys.into_iter().chain(is_watching.then(|| "__reqs__".into())).collect()));
         }
         let name = self.kwargs.get("name").unwrap_or_default().to_string();
         let function = Function::find(&name)

@@ -84,6 +84,7 @@ impl Call {
                 if outcome.course != Course::Refused && changes.is_empty() && !extra.flag("skip_watch") =>
             {
                 let watch = Self { low: self.graph.chunk(self.node).redirected("mod_watch"), ..self };
+                watch.low.insert("__reqs__", Value::None);
                 let reacted = watch.persist(watch.screen());
                 Outcome { calls: outcome.calls + reacted.calls, ..reacted }
             }

@@ -20,7 +20,7 @@ use brine_value::{Dict, Result, Value};
 use jiff::tz::TimeZone;
 
 pub(crate) use self::arguments::faults;
-use self::outcome::Outcome;
+use self::outcome::{Course, Outcome};
 use self::scheduler::Scheduler;
 use crate::Mode;
 use crate::functions::Pauses;
@@ -120,7 +120,15 @@ impl Run {
     }
 
     fn record(&mut self, chunk: &Chunk, outcome: Outcome, number: usize, total: usize) {
+        let is_at_fault = outcome.report.result == Some(false) && outcome.course != Course::Skipped;
         let result = outcome.into_result(chunk, number, &self.rules.time_zone);
+        // Taken from the result, in which `no_log` has masked it.
+        let comment = || result.get("comment").unwrap_or_default();
+        if is_at_fault {
+            tracing::error!("State [{}] failed: {}", chunk.id, comment());
+        } else {
+            tracing::info!("Completed state [{}]: {}", chunk.id, comment());
+        }
         self.results.insert(&chunk.tag, &result);
         self.announce(chunk, &result, total);
         if let Err(error) = self.reload(&chunk.low) {
@@ -169,3 +177,6 @@ fn local_time_zone() -> TimeZone {
     let direct = || TimeZone::tzif("Local", &std::fs::read("/etc/localtime").ok()?).ok();
     if std::env::var_os("TZ").is_some() { TimeZone::system() } else { direct().unwrap_or(TimeZone::UTC) }
 }
+
+#[cfg(test)]
+mod tests;

@@ -15,6 +15,8 @@ pub(super) enum Course {
     Refused,
     /// Its requisites ruled it out.
     Skipped,
+    /// A state that had to run before it failed, so its dry run stands in for it.
+    Foreseen,
     Called,
     CalledInParallel,
 }
@@ -44,24 +46,19 @@ impl Outcome {
         put("result", result.into());
         put("comment", comment.into());
         extra.entries().iter().for_each(|(key, value)| put(&key.to_string(), value.clone()));
-        if self.course == Course::Refused {
-            put("__run_num__", number.into());
-        } else {
-            let time = zone.to_datetime(self.started).time();
-            let (hour, minute, second) = (time.hour(), time.minute(), time.second());
+        put("__run_num__", number.into());
+        if self.course != Course::Refused {
             put("__sls__", chunk.sls());
-            put("__run_num__", number.into());
-            put(
-                "start_time",
-                format!("{hour:02}:{minute:02}:{second:02}.{:06}", time.subsec_nanosecond() / 1000).into(),
-            );
-            put("duration", (self.duration.as_micros() as f64 / 1000.0).into());
             put("__id__", chunk.low.get("__id__").unwrap_or_default());
+        }
+        if !matches!(self.course, Course::Refused | Course::Foreseen) {
+            put("start_time", time_of_day(self.started, zone).into());
+            put("duration", (self.duration.as_micros() as f64 / 1000.0).into());
         }
         match self.course {
             Course::Skipped => put("__state_ran__", false.into()),
             Course::CalledInParallel => put("__parallel__", true.into()),
-            Course::Refused | Course::Called => {}
+            Course::Refused | Course::Foreseen | Course::Called => {}
         }
         if self.course != Course::Skipped && chunk.low.flag("no_log") {
             for key in ["name", "comment", "changes"] {
@@ -70,4 +67,9 @@ impl Outcome {
         }
         Dict::from_map(entries, false)
     }
+}
+
+fn time_of_day(moment: Timestamp, zone: &TimeZone) -> String {
+    let time = zone.to_datetime(moment).time();
+    format!("{:02}:{:02}:{:02}.{:06}", time.hour(), time.minute(), time.second(), time.subsec_nanosecond() / 1000)
 }

@@ -125,9 +125,8 @@ impl<'a> Scheduler<'a> {
             (Verdict::Run(_), _) if node.is_forecast() => return self.forecast(node),
             (Verdict::Run(reaction), _) => return self.start(turn, reaction),
             (Verdict::Skip(why), _) => Outcome::instant(Report::success(why), Course::Skipped),
-            // A state whose forerunner failed reports its dry run, less the changes.
             (Verdict::RequisiteFailed, Some(forecast)) => {
-                Outcome { report: forecast.report.with_changes(Dict::new()), ..forecast }
+                Outcome { report: forecast.report.with_changes(Dict::new()), course: Course::Foreseen, ..forecast }
             }
             (Verdict::RequisiteFailed, None) => Outcome::instant(self.blame(node), Course::Skipped),
         };
@@ -163,6 +162,7 @@ impl<'a> Scheduler<'a> {
         aggregate::absorb(&self.graph, turn, &self.run.rules.aggregate, |later| {
             self.countdown.is_ready(later) && matches!(self.verdict(later), Verdict::Run(_))
         });
+        tracing::info!("Running state [{}]", self.graph.chunk(node).id);
         let call = self.call(node);
         let screened = call.screen();
         if screened.is_cleared() && self.graph.chunk(node).low.flag("parallel") {
