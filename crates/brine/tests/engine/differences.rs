@@ -44,7 +44,10 @@ fn a_requisite_finds_a_name_with_brackets() {
 
 #[test]
 fn states_may_share_arguments_through_an_alias() {
-    let run = Site::of("a: {test.succeed_without_changes: &args [comment: same]}\nb: {test.succeed_without_changes: *args}").apply();
+    let run = Site::of(
+        "a: {test.succeed_without_changes: &args [comment: same]}\nb: {test.succeed_without_changes: *args}",
+    )
+    .apply();
     assert_eq!(run.state("b")["comment"], "same");
 }
 

@@ -6,8 +6,10 @@ use crate::{Site, assert_says};
 
 #[test]
 fn a_cycle_names_the_line_of_each_member() {
-    let site = Site::of("include: [other]\na:\n  test.nop:\n    - require: [b]\nb:\n  test.nop:\n    - watch: [c]\n")
-        .with("other.sls", "{% set id = 'c' %}\n\n{{ id }}:\n  test.nop:\n    - name: x\n    - onchanges: [a]\n");
+    let site = Site::of(
+        "include: [other]\na:\n  test.nop:\n    - require: [b]\nb:\n  test.nop:\n    - watch: [c]\n",
+    )
+    .with("other.sls", "{% set id = 'c' %}\n\n{{ id }}:\n  test.nop:\n    - name: x\n    - onchanges: [a]\n");
     let members = ["site.sls, line 4: a", "site.sls, line 7: b", "other.sls, line 6: c"];
     assert_says(&site.printed(), &["Recursive requisites were found: "]);
     assert_says(&site.printed(), &members);
@@ -44,10 +46,17 @@ fn a_misspelt_include_gets_a_suggestion() {
 
 #[test]
 fn a_misspelt_function_or_argument_fails_only_its_state() {
-    let run = Site::of("a: test.npo\nb: {test.configurable_test_state: [reslut: true, requier: []]}\nc: test.nop").apply();
-    let comments: Vec<_> = run.states().iter().map(|state| state["comment"].as_str().unwrap().to_owned()).collect();
-    assert_says(&comments[0], &["State 'test.npo' was not found in SLS 'site'\n", "Did you mean 'test.nop'?"]);
-    let complaint = "'reslut' and 'requier' are invalid keyword arguments for 'test.configurable_test_state'\n";
+    let run =
+        Site::of("a: test.npo\nb: {test.configurable_test_state: [reslut: true, requier: []]}\nc: test.nop")
+            .apply();
+    let comments: Vec<_> =
+        run.states().iter().map(|state| state["comment"].as_str().unwrap().to_owned()).collect();
+    assert_says(
+        &comments[0],
+        &["State 'test.npo' was not found in SLS 'site'\n", "Did you mean 'test.nop'?"],
+    );
+    let complaint =
+        "'reslut' and 'requier' are invalid keyword arguments for 'test.configurable_test_state'\n";
     assert_says(&comments[1], &[complaint, "Did you mean 'result'?", "Did you mean 'require'?"]);
     assert_eq!((run.code, &run.state("c")["result"]), (1, &json!(true)));
 }
@@ -57,7 +66,10 @@ fn a_pillar_that_does_not_render_stops_the_run_unless_forced() {
     let site = Site::of("a: test.nop");
     site.fleet.write_pillar("top.sls", "base: {'*': [absent]}");
     let run = site.minion.call(&["--retcode-passthrough", "state.apply", "site"]);
-    assert_eq!((run.code, &run.local()[0]), (5, &json!("Pillar failed to render with the following messages:")));
+    assert_eq!(
+        (run.code, &run.local()[0]),
+        (5, &json!("Pillar failed to render with the following messages:"))
+    );
     assert_eq!(site.minion.call(&["state.apply", "site", "force=True"]).state("a")["result"], true);
 }
 

@@ -41,7 +41,8 @@ fn a_second_run_is_refused_unless_it_is_concurrent() {
     let site = site();
     let holder = hold(&site);
     let refused = site.minion.call(&["state.apply", "other"]);
-    let sentence = format!("The function \"state.apply\" is running as PID {} and was started at 2", holder.id());
+    let sentence =
+        format!("The function \"state.apply\" is running as PID {} and was started at 2", holder.id());
     assert_says(refused.local()[0].as_str().unwrap(), &[&sentence, " with jid 2"]);
     assert_eq!((refused.code, site.out("log")), (1, None));
     assert_eq!(ids(&site.minion.call(&["state.apply", "other", "concurrent=True"])), ["other"]);

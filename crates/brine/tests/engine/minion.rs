@@ -22,7 +22,10 @@ fn a_disabled_sls_is_refused_until_it_is_enabled() {
     let site = Site::of("a: test.nop");
     assert_eq!(site.minion.call(&["state.disable", "site"]).local()["msg"], "Info: site state disabled.");
     assert_eq!(site.minion.call(&["state.list_disabled"]).local(), json!(["site"]));
-    assert_says(&site.printed(), &["The state file \"site\" is currently disabled, to re-enable, run state.enable site."]);
+    assert_says(
+        &site.printed(),
+        &["The state file \"site\" is currently disabled, to re-enable, run state.enable site."],
+    );
     site.minion.call(&["state.enable", "site"]);
     assert_eq!(ids(&site.apply()), ["a"]);
 }
@@ -30,7 +33,8 @@ fn a_disabled_sls_is_refused_until_it_is_enabled() {
 #[test]
 fn later_states_see_reloaded_pillar_and_grains() {
     let site = Site::new(json!({}));
-    let (pillar, grains) = (site.fleet.write_pillar("data.sls", "n: old"), site.minion.config_dir().join("grains"));
+    let (pillar, grains) =
+        (site.fleet.write_pillar("data.sls", "n: old"), site.minion.config_dir().join("grains"));
     site.fleet.write_pillar("top.sls", "base: {'*': [data]}");
     let text = format!(
         "write: {{cmd.run: [name: 'echo n: new | tee {} {}', reload_pillar: true, reload_grains: true]}}\n\
@@ -43,7 +47,10 @@ fn later_states_see_reloaded_pillar_and_grains() {
 
 #[test]
 fn a_umask_reaches_only_its_own_state() {
-    let run = Site::of("a: {cmd.run: [name: umask]}\nb: {cmd.run: [name: umask, umask: 0077]}\nc: {cmd.run: [name: umask]}").apply();
+    let run = Site::of(
+        "a: {cmd.run: [name: umask]}\nb: {cmd.run: [name: umask, umask: 0077]}\nc: {cmd.run: [name: umask]}",
+    )
+    .apply();
     let [before, own, after] = ["a", "b", "c"].map(|id| run.state(id)["changes"]["stdout"].clone());
     assert_eq!((own, after), (json!("0077"), before));
 }
@@ -65,7 +72,10 @@ fn a_package_runs_with_its_own_files_and_pillar() {
     write(folder.join("lowstate.json"), json!([chunk]).to_string());
     write(folder.join("pillar.json"), r#"{"word": "packed"}"#);
     write(folder.join("base/template"), "{{ pillar.word }}");
-    assert_eq!(Output::of(Command::new("tar").arg("czf").arg(&package).arg("-C").arg(&folder).arg(".")).code, 0);
+    assert_eq!(
+        Output::of(Command::new("tar").arg("czf").arg(&package).arg("-C").arg(&folder).arg(".")).code,
+        0
+    );
     let digest = Output::of(Command::new("sha256sum").arg(&package)).stdout;
     let apply = |digest: &str| site.minion.call(&["state.pkg", &package.to_string_lossy(), digest, "sha256"]);
     assert_eq!((apply("wrong").local(), site.out("made")), (json!({}), None));

@@ -38,7 +38,8 @@ fn a_parallel_state_is_retried_checked_and_reacts_like_any_other() {
     )
     .apply();
     assert_eq!(run.state("reacts")["comment"], "Watch statement fired.");
-    let attempts = "Attempt 1: Returned a result of \"False\", with the following comment: \"Failure!\"\nFailure!";
+    let attempts =
+        "Attempt 1: Returned a result of \"False\", with the following comment: \"Failure!\"\nFailure!";
     assert_eq!(run.state("retried")["comment"], attempts);
     assert_eq!(run.state("checked")["result"], true);
 }

@@ -30,7 +30,9 @@ cases! {
 fn salt_still_says_what_was_recorded() {
     let salt = salt_bins().pop().unwrap();
     match std::env::var("BRINE_RECORD") {
-        Ok(names) => names.split(',').for_each(|name| drop(write(path(name, "salt"), play(name, Some(&salt))))),
+        Ok(names) => {
+            names.split(',').for_each(|name| drop(write(path(name, "salt"), play(name, Some(&salt)))))
+        }
         Err(_) => NAMES.iter().for_each(|name| check(name, Some(&salt))),
     }
 }
@@ -42,7 +44,8 @@ fn path(name: &str, extension: &str) -> PathBuf {
 fn check(name: &str, bin: Option<&Path>) {
     let (said, recorded) = (play(name, bin), fs::read_to_string(path(name, "salt")).unwrap());
     let mut differences = String::new();
-    for (said, recorded) in said.split("\n$ ").zip(recorded.split("\n$ ")).filter(|(one, other)| one != other) {
+    for (said, recorded) in said.split("\n$ ").zip(recorded.split("\n$ ")).filter(|(one, other)| one != other)
+    {
         writeln!(differences, "$ {}", said.lines().next().unwrap()).unwrap();
         for (sign, these, those) in [('-', recorded, said), ('+', said, recorded)] {
             let missing = these.lines().filter(|line| !those.lines().any(|other| other == *line));
@@ -70,7 +73,8 @@ fn play(name: &str, bin: Option<&Path>) -> String {
     for command in parts.map(str::trim) {
         let words: Vec<&str> = ["--retcode-passthrough"].into_iter().chain(command.split(' ')).collect();
         let output = minion.call(&words);
-        write!(said, "\n$ {command}\nexit {}\n{}", output.code, lines(output.json()["local"].take())).unwrap();
+        write!(said, "\n$ {command}\nexit {}\n{}", output.code, lines(output.json()["local"].take()))
+            .unwrap();
     }
     said.replace(&out, "OUT")
 }

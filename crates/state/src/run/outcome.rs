@@ -71,5 +71,11 @@ impl Outcome {
 
 fn time_of_day(moment: Timestamp, zone: &TimeZone) -> String {
     let time = zone.to_datetime(moment).time();
-    format!("{:02}:{:02}:{:02}.{:06}", time.hour(), time.minute(), time.second(), time.subsec_nanosecond() / 1000)
+    format!(
+        "{:02}:{:02}:{:02}.{:06}",
+        time.hour(),
+        time.minute(),
+        time.second(),
+        time.subsec_nanosecond() / 1000
+    )
 }

@@ -125,9 +125,11 @@ impl<'a> Scheduler<'a> {
             (Verdict::Run(_), _) if node.is_forecast() => return self.forecast(node),
             (Verdict::Run(reaction), _) => return self.start(turn, reaction),
             (Verdict::Skip(why), _) => Outcome::instant(Report::success(why), Course::Skipped),
-            (Verdict::RequisiteFailed, Some(forecast)) => {
-                Outcome { report: forecast.report.with_changes(Dict::new()), course: Course::Foreseen, ..forecast }
-            }
+            (Verdict::RequisiteFailed, Some(forecast)) => Outcome {
+                report: forecast.report.with_changes(Dict::new()),
+                course: Course::Foreseen,
+                ..forecast
+            },
             (Verdict::RequisiteFailed, None) => Outcome::instant(self.blame(node), Course::Skipped),
         };
         if node.is_forecast() {

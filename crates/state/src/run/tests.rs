@@ -84,7 +84,9 @@ impl Uplink for Master {
 fn apply(sls: &str, options: &Dict) -> (Vec<String>, Vec<String>) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("site.sls"), format!("#!yaml\n{sls}")).unwrap();
-    options.update(&dict! { "cachedir" => folder.path(), "file_roots" => dict! { "base" => vec![folder.path()] } });
+    options.update(
+        &dict! { "cachedir" => folder.path(), "file_roots" => dict! { "base" => vec![folder.path()] } },
+    );
     let options = Options::from_dict(Role::Minion, options).unwrap();
     let (files, master) = (Arc::new(Roots::files(&options).unwrap()), Arc::new(Master::default()));
     let identity = Identity::new(MinionId::new("web").unwrap(), options, &Dict::new());
@@ -112,7 +114,10 @@ fn a_panic_fails_only_its_state() {
 
 #[test]
 fn the_masters_options_decide_order_and_events() {
-    let (comments, tags) = apply("c: bulk.add\nb: {bulk.add: [fire_event: done]}\na: {bulk.add: [fire_event: true]}", &Dict::new());
+    let (comments, tags) = apply(
+        "c: bulk.add\nb: {bulk.add: [fire_event: done]}\na: {bulk.add: [fire_event: true]}",
+        &Dict::new(),
+    );
     assert_eq!(comments, ["a", "b", "c"]);
     assert_eq!(tags, ["salt/state_result/1/web/a", "salt/state_result/1/web/done", "salt/job/1/prog/web/2"]);
 }
