@@ -30,6 +30,11 @@ pub trait Context {
     /// Whether `{% autoescape true %}` is in force.
     fn autoescape(&self) -> bool;
 
+    /// The `newline_sequence` of the template.
+    fn newline(&self) -> &str {
+        "\n"
+    }
+
     /// Whether there is a filter or a test of this name.
     fn knows(&self, kind: NameKind, name: &str) -> bool;
 
@@ -37,7 +42,7 @@ pub trait Context {
     fn variables(&self) -> Dict;
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum NameKind {
     Filter,
     Test,

@@ -3,20 +3,28 @@
 //! [`Template::parse`] gives an immutable template, and [`Template::render`] runs it in an
 //! [`Environment`]. The host adds filters, tests and globals through [`Host`], and files through
 //! [`Loader`].
+//!
+//! A host's object takes part in arithmetic by having Python's attribute for the operator, such as
+//! `__sub__` or `__radd__`. Templates cannot read attributes that start with an underscore.
 
+mod ast;
+mod builtins;
 mod error;
+mod eval;
 mod host;
+mod lexer;
+pub mod limits;
+mod objects;
+mod operators;
 mod output;
+mod parser;
 mod syntax;
 mod template;
+mod text;
 
 pub use error::{Error, ErrorKind, Frame, FrameKind, Result};
 pub use host::{Context, Environment, Filter, Host, Loader, NameKind, Plain, Source, Test};
+pub use objects::iterator;
 pub use output::{LineMap, Rendered};
 pub use syntax::Syntax;
 pub use template::Template;
-
-/// A one-shot iterator over `items`, as Python's generators are. `type_name` is its class, such as `zip`.
-pub fn iterator(_type_name: &'static str, items: Vec<brine_value::Value>) -> brine_value::Value {
-    items.into()
-}

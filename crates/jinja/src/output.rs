@@ -1,6 +1,10 @@
 //! Rendered text, and where each of its lines came from.
 
-use brine_value::{Place, Str};
+use brine_value::{Place, Result, Str};
+
+use crate::Source;
+use crate::limits::Bounded;
+use crate::text::count_newlines;
 
 #[derive(Debug, Clone)]
 pub struct Rendered {
@@ -8,18 +12,102 @@ pub struct Rendered {
     pub lines: LineMap,
 }
 
-/// Leads from a line of output to the template line that wrote it.
+/// Leads from a line of output to the template line that wrote its first visible character.
 #[derive(Debug, Clone, Default)]
-pub struct LineMap {}
+pub struct LineMap {
+    pub(crate) files: Vec<Source>,
+    pub(crate) lines: Lines,
+}
 
 impl LineMap {
-    /// The origin of an output line, counted from 1.
-    pub fn place(&self, _line: u32) -> Option<Place> {
-        None
+    /// The origin of an output line, counted from 1. A line past the end counts as the last.
+    pub fn place(&self, line: u32) -> Option<Place> {
+        let line = line.saturating_sub(1).min(self.lines.last);
+        let origin = self.lines.run_of(line)?.origin_of(line);
+        Some(Place { file: self.files.get(origin.file as usize)?.name.clone(), line: origin.line })
     }
 
     /// The text of a file that [`LineMap::place`] names.
-    pub fn source(&self, _file: &str) -> Option<&Str> {
-        None
+    pub fn source(&self, file: &str) -> Option<&Str> {
+        self.files.iter().find(|source| &*source.name == file).map(|source| &source.text)
+    }
+}
+
+/// A line of one of the files that a render has loaded.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Origin {
+    pub file: u32,
+    pub line: u32,
+}
+
+/// Output lines from `first` up to the next run.
+#[derive(Debug, Clone, Copy)]
+struct Run {
+    first: u32,
+    origin: Origin,
+    /// Literal text moves down its template line by line. A printed value stays on one line.
+    literal: bool,
+}
+
+impl Run {
+    fn origin_of(&self, line: u32) -> Origin {
+        Origin { line: self.origin.line + if self.literal { line - self.first } else { 0 }, ..self.origin }
+    }
+
+    fn starting_at(&self, line: u32) -> Self {
+        Self { first: line, origin: self.origin_of(line), literal: self.literal }
+    }
+}
+
+/// The origins of some text's lines, which are counted from 0.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Lines {
+    runs: Vec<Run>,
+    last: u32,
+    /// Whether the last line has a visible character, and so its origin.
+    settled: bool,
+}
+
+impl Lines {
+    fn run_of(&self, line: u32) -> Option<&Run> {
+        self.runs[..self.runs.partition_point(|run| run.first <= line)].last()
+    }
+
+    /// Accounts for `text`, whose own lines `runs` describes.
+    fn add(&mut self, text: &str, newlines: u32, runs: &[Run]) {
+        let is_visible = |text: &str| text.bytes().any(|byte| byte != b' ' && byte != b'\t');
+        let (offset, from) = (self.last, u32::from(self.settled));
+        if newlines > 0 || (!self.settled && is_visible(text)) {
+            let moved = |run: &Run| Run { first: run.first.max(from) + offset, ..run.starting_at(run.first.max(from)) };
+            self.runs.extend(runs.iter().map(moved));
+            self.last += newlines;
+            self.settled = text.rsplit('\n').next().is_some_and(is_visible);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub text: Bounded,
+    pub lines: Lines,
+}
+
+impl Output {
+    pub fn literal(&mut self, text: &str, origin: Origin) -> Result<()> {
+        self.text.push(text)?;
+        self.lines.add(text, count_newlines(text), &[Run { first: 0, origin, literal: true }]);
+        Ok(())
+    }
+
+    /// `captured` describes output that the value may have been made from, such as a macro's. If it has as
+    /// many lines, as it still does after `indent`, they keep their own origins.
+    pub fn value(&mut self, text: &str, origin: Origin, captured: Option<&Lines>) -> Result<()> {
+        self.text.push(text)?;
+        let newlines = count_newlines(text);
+        match captured.filter(|lines| lines.last == newlines && !lines.runs.is_empty()) {
+            Some(lines) => self.lines.add(text, newlines, &lines.runs),
+            None => self.lines.add(text, newlines, &[Run { first: 0, origin, literal: false }]),
+        }
+        Ok(())
     }
 }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use brine_value::{Result, Value};
+
 /// The fields have the names and defaults of Jinja's `Environment` arguments.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Syntax {
@@ -40,7 +42,7 @@ impl Default for Syntax {
 
 impl Syntax {
     /// Sets the option of this name from a configuration value. Gives `false` if there is none such.
-    pub fn set(&mut self, name: &str, value: &brine_value::Value) -> brine_value::Result<bool> {
+    pub fn set(&mut self, name: &str, value: &Value) -> Result<bool> {
         let text = || value.to::<String>().map(Cow::Owned).map_err(|error| error.context(name));
         let prefix = || if value.is_none() { Ok(None) } else { text().map(Some) };
         match name {
@@ -59,5 +61,21 @@ impl Syntax {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), &'static str> {
+        let starts = [&self.block_start_string, &self.variable_start_string, &self.comment_start_string];
+        let ends = [&self.block_end_string, &self.variable_end_string, &self.comment_end_string];
+        let prefixes = self.line_statement_prefix.iter().chain(&self.line_comment_prefix);
+        if starts.into_iter().chain(ends).chain(prefixes).any(|delimiter| delimiter.is_empty()) {
+            return Err("a Jinja delimiter or line prefix may not be empty.");
+        }
+        if starts[0] == starts[1] || starts[1] == starts[2] || starts[0] == starts[2] {
+            return Err("block, variable and comment start strings must be different.");
+        }
+        if !matches!(&*self.newline_sequence, "\n" | "\r\n" | "\r") {
+            return Err("newline_sequence must be one of '\\n', '\\r\\n', or '\\r'.");
+        }
+        Ok(())
     }
 }
