@@ -137,10 +137,21 @@ pub enum Kind {
     Macro(VariableId, usize),
     /// What to call, and the index of the macro that it gets as `caller`.
     Call(Box<Call>, usize),
-    Include { names: Expr, context: Option<ScopeId>, ignore_missing: bool },
-    Import { name: Expr, context: Option<ScopeId>, imported: Imported },
+    Include {
+        names: Expr,
+        context: Option<ScopeId>,
+        ignore_missing: bool,
+    },
+    Import {
+        name: Expr,
+        context: Option<ScopeId>,
+        imported: Imported,
+    },
     Extends(Expr),
-    Block { name: Str, context: Option<ScopeId> },
+    Block {
+        name: Str,
+        context: Option<ScopeId>,
+    },
     Profile(Expr, Vec<Statement>),
 }
 

@@ -42,7 +42,9 @@ pub(crate) fn check_items(count: usize) -> Result<usize> {
 
 pub(crate) fn check_bits(bits: u64) -> Result<()> {
     if bits > MAX_INTEGER_BITS {
-        return Err(Error::limit(format!("the template makes an integer of more than {MAX_INTEGER_BITS} bits")));
+        return Err(Error::limit(format!(
+            "the template makes an integer of more than {MAX_INTEGER_BITS} bits"
+        )));
     }
     Ok(())
 }

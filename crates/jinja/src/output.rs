@@ -78,7 +78,10 @@ impl Lines {
         let is_visible = |text: &str| text.bytes().any(|byte| byte != b' ' && byte != b'\t');
         let (offset, from) = (self.last, u32::from(self.settled));
         if newlines > 0 || (!self.settled && is_visible(text)) {
-            let moved = |run: &Run| Run { first: run.first.max(from) + offset, ..run.starting_at(run.first.max(from)) };
+            let moved = |run: &Run| Run {
+                first: run.first.max(from) + offset,
+                ..run.starting_at(run.first.max(from))
+            };
             self.runs.extend(runs.iter().map(moved));
             self.last += newlines;
             self.settled = text.rsplit('\n').next().is_some_and(is_visible);

@@ -101,8 +101,11 @@ mod tests {
 
     #[test]
     fn code_is_shared_by_content_and_syntax() {
-        let parse = |name, trim_blocks| Template::parse(name, "{{ shared }}", &Syntax { trim_blocks, ..Syntax::default() });
-        let [first, second, trimmed] = [parse("a", false), parse("b", false), parse("a", true)].map(Result::unwrap);
+        let parse = |name, trim_blocks| {
+            Template::parse(name, "{{ shared }}", &Syntax { trim_blocks, ..Syntax::default() })
+        };
+        let [first, second, trimmed] =
+            [parse("a", false), parse("b", false), parse("a", true)].map(Result::unwrap);
         assert!(Arc::ptr_eq(&first.code, &second.code));
         assert!(!Arc::ptr_eq(&first.code, &trimmed.code));
         assert_eq!(&*second.name, "b");

@@ -48,7 +48,11 @@ impl Key {
 
     fn of_each(&self, context: &mut dyn Context, items: &Value) -> Result<Vec<Value>> {
         let items = collect(items)?;
-        if self.path.is_empty() { Ok(items) } else { items.iter().map(|item| self.of(context, item)).collect() }
+        if self.path.is_empty() {
+            Ok(items)
+        } else {
+            items.iter().map(|item| self.of(context, item)).collect()
+        }
     }
 
     /// Each item after its key.
@@ -72,7 +76,8 @@ pub fn map(context: &mut dyn Context, value: Value, mut args: Args) -> Result<Va
             }
             return Ok(());
         }
-        let attribute = args.take("attribute").ok_or_else(|| Error::render("map requires a filter argument"))?;
+        let attribute =
+            args.take("attribute").ok_or_else(|| Error::render("map requires a filter argument"))?;
         let key = Key { default: given(args.take("default")), ..Key::new(Some(attribute)) };
         if let Some((name, _)) = args.keywords.first() {
             return Err(Error::render(format!("Unexpected keyword argument '{name}'")));
@@ -88,12 +93,23 @@ pub fn select(context: &mut dyn Context, value: &Value, args: Args, wanted: bool
     sift(context, value, Some(Key::default()), args, wanted)
 }
 
-pub fn select_by_attribute(context: &mut dyn Context, value: &Value, mut args: Args, wanted: bool) -> Result<Value> {
+pub fn select_by_attribute(
+    context: &mut dyn Context,
+    value: &Value,
+    mut args: Args,
+    wanted: bool,
+) -> Result<Value> {
     let key = take_first(&mut args).map(|attribute| Key::new(Some(attribute)));
     sift(context, value, key, args, wanted)
 }
 
-fn sift(context: &mut dyn Context, value: &Value, key: Option<Key>, mut args: Args, wanted: bool) -> Result<Value> {
+fn sift(
+    context: &mut dyn Context,
+    value: &Value,
+    key: Option<Key>,
+    mut args: Args,
+    wanted: bool,
+) -> Result<Value> {
     generator(|out| {
         if !is_true(value)? {
             return Ok(());
@@ -125,7 +141,8 @@ pub fn sum(context: &mut dyn Context, value: Value, args: Args) -> Result<Value>
         return Err(Error::type_error("sum() can't sum strings [use ''.join(seq) instead]"));
     }
     // Adding lists one by one would take quadratic time.
-    if let Some(lists) = std::iter::once(&start).chain(&items).map(Value::as_list).collect::<Option<Vec<_>>>() {
+    if let Some(lists) = std::iter::once(&start).chain(&items).map(Value::as_list).collect::<Option<Vec<_>>>()
+    {
         crate::limits::check_items(lists.iter().map(|list| list.len()).sum())?;
         return Ok(Value::List(lists.into_iter().flat_map(List::to_vec).collect()));
     }
@@ -140,11 +157,21 @@ pub fn max(context: &mut dyn Context, value: Value, args: Args) -> Result<Value>
     extreme(context, &value, args, "do_max", Comparison::Greater)
 }
 
-fn extreme(context: &mut dyn Context, value: &Value, args: Args, name: &str, beats: Comparison) -> Result<Value> {
+fn extreme(
+    context: &mut dyn Context,
+    value: &Value,
+    args: Args,
+    name: &str,
+    beats: Comparison,
+) -> Result<Value> {
     let ([], [case_sensitive, attribute]) = args.bind(name, [], ["case_sensitive", "attribute"])?;
     let mut pairs = Key::folding(attribute, case_sensitive)?.pairs(context, collect(value)?)?.into_iter();
-    let Some(first) = pairs.next() else { return Ok(context.undefined("No aggregated item, sequence was empty.")) };
-    Ok(pairs.try_fold(first, |best, next| beats.apply(&next.0, &best.0).map(|won| if won { next } else { best }))?.1)
+    let Some(first) = pairs.next() else {
+        return Ok(context.undefined("No aggregated item, sequence was empty."));
+    };
+    Ok(pairs
+        .try_fold(first, |best, next| beats.apply(&next.0, &best.0).map(|won| if won { next } else { best }))?
+        .1)
 }
 
 pub fn unique(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
@@ -161,7 +188,8 @@ pub fn unique(context: &mut dyn Context, value: Value, args: Args) -> Result<Val
 }
 
 pub fn sort(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
-    let ([], [reverse, case_sensitive, attribute]) = args.bind("do_sort", [], ["reverse", "case_sensitive", "attribute"])?;
+    let ([], [reverse, case_sensitive, attribute]) =
+        args.bind("do_sort", [], ["reverse", "case_sensitive", "attribute"])?;
     let attributes = match attribute.as_ref().and_then(Value::as_str) {
         Some(several) => several.split(',').map(|part| Some(part.into())).collect(),
         None => vec![attribute],
@@ -177,7 +205,8 @@ pub fn sort(context: &mut dyn Context, value: Value, args: Args) -> Result<Value
 }
 
 pub fn dictsort(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
-    let ([], [case_sensitive, by, reverse]) = args.bind("do_dictsort", [], ["case_sensitive", "by", "reverse"])?;
+    let ([], [case_sensitive, by, reverse]) =
+        args.bind("do_dictsort", [], ["case_sensitive", "by", "reverse"])?;
     let position = match by.as_ref().map_or(Some("key"), Value::as_str) {
         Some("key") => 0,
         Some("value") => 1,
@@ -190,15 +219,22 @@ pub fn dictsort(context: &mut dyn Context, value: Value, args: Args) -> Result<V
 /// `value.items()`, as a list.
 pub fn pairs_of(value: &Value) -> Result<Vec<Value>> {
     match require(value)? {
-        Value::Dict(dict) => Ok(dict.entries().iter().map(|(key, value)| Value::tuple([key.clone(), value.clone()])).collect()),
-        _ => Err(Error::new(ErrorKind::Attribute, format!("'{}' object has no attribute 'items'", value.type_name()))),
+        Value::Dict(dict) => {
+            Ok(dict.entries().iter().map(|(key, value)| Value::tuple([key.clone(), value.clone()])).collect())
+        }
+        _ => Err(Error::new(
+            ErrorKind::Attribute,
+            format!("'{}' object has no attribute 'items'", value.type_name()),
+        )),
     }
 }
 
 pub fn groupby(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
-    let ([attribute], [default, case_sensitive]) = args.bind("do_groupby", ["attribute"], ["default", "case_sensitive"])?;
+    let ([attribute], [default, case_sensitive]) =
+        args.bind("do_groupby", ["attribute"], ["default", "case_sensitive"])?;
     let key = Key { default: given(default), ..Key::folding(Some(attribute), case_sensitive)? };
-    let keyed = key.pairs(context, collect(&value)?)?.into_iter().map(|pair| (pair.0.clone(), pair)).collect();
+    let keyed =
+        key.pairs(context, collect(&value)?)?.into_iter().map(|pair| (pair.0.clone(), pair)).collect();
     let groups = List::new();
     for group in Value::sorted_by_key(keyed, false)?.chunk_by(|(a, _), (b, _)| a == b) {
         let members = group.iter().map(|(_, item)| item).collect::<List>();

@@ -36,10 +36,13 @@ fn range(args: Args) -> Result<Value> {
         [start, stop] => Range { start, stop, step: 1 },
         [_, _, 0] => return Err(Error::value_error("range() arg 3 must not be zero")),
         [start, stop, step] => Range { start, stop, step },
-        ref more => return Err(Error::type_error(format!("range expected at most 3 arguments, got {}", more.len()))),
+        ref more => {
+            return Err(Error::type_error(format!("range expected at most 3 arguments, got {}", more.len())));
+        }
     };
     if range.count() > MAX_RANGE {
-        let message = format!("Range too big. The sandbox blocks ranges larger than MAX_RANGE ({MAX_RANGE}).");
+        let message =
+            format!("Range too big. The sandbox blocks ranges larger than MAX_RANGE ({MAX_RANGE}).");
         return Err(Error::new(ErrorKind::Overflow, message));
     }
     Ok(Value::object(range))
@@ -99,7 +102,9 @@ impl Cycler {
 
     fn next(this: &Value, args: Args) -> Result<Value> {
         args.bind("Cycler.next", [], [])?;
-        let advance = |cycler: &Self| cycler.current().inspect(|_| cycler.position.store(cycler.position() + 1, Relaxed));
+        let advance = |cycler: &Self| {
+            cycler.current().inspect(|_| cycler.position.store(cycler.position() + 1, Relaxed))
+        };
         Ok(this.as_object().and_then(advance).into())
     }
 
@@ -159,7 +164,8 @@ impl Object for Joiner {
 fn lipsum(args: Args) -> Result<Value> {
     const WORDS: &str = "lorem ipsum dolor sit amet consectetur adipiscing elit sed do eiusmod tempor incididunt ut \
                          labore et dolore magna aliqua enim ad minim veniam quis nostrud";
-    let ([], [paragraphs, html, min, max]) = args.bind("generate_lorem_ipsum", [], ["n", "html", "min", "max"])?;
+    let ([], [paragraphs, html, min, max]) =
+        args.bind("generate_lorem_ipsum", [], ["n", "html", "min", "max"])?;
     let (html, lengths) = (flag(html, true)?, integer(min, 20)?..integer(max, 100)?);
     if lengths.is_empty() {
         return Err(Error::value_error("lipsum() needs min to be less than max"));

@@ -13,7 +13,9 @@ pub fn abs(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     args.bind("abs", [], [])?;
     match require(&value)? {
         Value::Float(number) => Ok(number.abs().into()),
-        _ if value.as_f64().is_none() => Err(Error::type_error(format!("bad operand type for abs(): '{}'", value.type_name()))),
+        _ if value.as_f64().is_none() => {
+            Err(Error::type_error(format!("bad operand type for abs(): '{}'", value.type_name())))
+        }
         _ if Comparison::Less.apply(&value, &Value::Int(0))? => negative(&value),
         _ => positive(&value),
     }
@@ -26,7 +28,9 @@ fn is_unconvertible(error: &Error) -> bool {
 pub fn int(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     let ([], [default, base]) = args.bind("do_int", [], ["default", "base"])?;
     let exact = match require(&value)?.as_str() {
-        Some(text) => integer(base, 10).and_then(|base| number::parse_int(text, u32::try_from(base).unwrap_or(1))),
+        Some(text) => {
+            integer(base, 10).and_then(|base| number::parse_int(text, u32::try_from(base).unwrap_or(1)))
+        }
         None => number::int(&value),
     };
     match exact {
@@ -50,7 +54,9 @@ pub fn round(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     let ([], [precision, method]) = args.bind("do_round", [], ["precision", "method"])?;
     let precision = precision.unwrap_or(Value::Int(0));
     let direction: fn(f64) -> f64 = match method.as_ref().map_or(Some("common"), Value::as_str) {
-        Some("common") => return number::round(&value, given(Some(precision)).as_ref().map(number::index).transpose()?),
+        Some("common") => {
+            return number::round(&value, given(Some(precision)).as_ref().map(number::index).transpose()?);
+        }
         Some("ceil") => f64::ceil,
         Some("floor") => f64::floor,
         _ => return Err(Error::render("method must be common, ceil or floor")),
@@ -69,7 +75,11 @@ pub fn filesizeformat(_: &mut dyn Context, value: Value, args: Args) -> Result<V
     let (bytes, binary) = (number::float(require(&value)?)?, flag(binary, false)?);
     let base: f64 = if binary { 1024.0 } else { 1000.0 };
     if bytes < base {
-        return Ok(if bytes == 1.0 { "1 Byte".into() } else { format!("{} Bytes", number::int(&bytes.into())?).into() });
+        return Ok(if bytes == 1.0 {
+            "1 Byte".into()
+        } else {
+            format!("{} Bytes", number::int(&bytes.into())?).into()
+        });
     }
     let prefixes = if binary { "KMGTPEZY" } else { "kMGTPEZY" };
     let fitting = (1..).zip(prefixes.chars()).find(|(power, _)| bytes < base.powi(power + 1));

@@ -60,7 +60,9 @@ fn only(args: Args, name: &str) -> Result<Value> {
 fn is_sequence(value: &Value) -> bool {
     match value {
         Value::Set(_) => false,
-        Value::Object(_) => value.as_object::<Range>().is_some() || (is_undefined(value) && value.length().is_some()),
+        Value::Object(_) => {
+            value.as_object::<Range>().is_some() || (is_undefined(value) && value.length().is_some())
+        }
         _ => is_iterable(value),
     }
 }

@@ -39,7 +39,9 @@ pub fn trim(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
 
 pub fn format(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     let values = match (args.positional.is_empty(), args.keywords.is_empty()) {
-        (false, false) => return Err(Error::render("can't handle positional and keyword arguments at the same time")),
+        (false, false) => {
+            return Err(Error::render("can't handle positional and keyword arguments at the same time"));
+        }
         (_, true) => Value::tuple(args.positional),
         (_, false) => args.keywords_dict().into(),
     };
@@ -78,7 +80,10 @@ pub fn indent(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
         width => Arithmetic::Multiply.apply(&" ".into(), &width)?,
     };
     let Some(text) = require(&value)?.as_str() else {
-        return Err(Error::type_error(format!("unsupported operand type(s) for +=: '{}' and 'str'", value.type_name())));
+        return Err(Error::type_error(format!(
+            "unsupported operand type(s) for +=: '{}' and 'str'",
+            value.type_name()
+        )));
     };
     let (prefix, first, blank) = (text_of(&prefix)?, flag(first, false)?, flag(blank, false)?);
     let mut out = Bounded::default();
@@ -93,8 +98,10 @@ pub fn indent(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
 }
 
 pub fn truncate(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
-    let ([], [length, killwords, end, leeway]) = args.bind("do_truncate", [], ["length", "killwords", "end", "leeway"])?;
-    let (length, leeway, end) = (integer(length, 255)?, integer(given(leeway), 5)?, end.unwrap_or_else(|| "...".into()));
+    let ([], [length, killwords, end, leeway]) =
+        args.bind("do_truncate", [], ["length", "killwords", "end", "leeway"])?;
+    let (length, leeway, end) =
+        (integer(length, 255)?, integer(given(leeway), 5)?, end.unwrap_or_else(|| "...".into()));
     let end_length = length_of(&end)? as i64;
     if length < end_length {
         return Err(Error::value_error(format!("expected length >= {end_length}, got {length}")));

@@ -40,7 +40,11 @@ pub fn tojson(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
         Some(width) if width.as_str().is_none() => Some(Arithmetic::Multiply.apply(&" ".into(), &width)?),
         other => other,
     };
-    let style = json::Style { indent: indent.map(|indent| indent.to_string()), sort_keys: true, ..json::Style::default() };
+    let style = json::Style {
+        indent: indent.map(|indent| indent.to_string()),
+        sort_keys: true,
+        ..json::Style::default()
+    };
     let mut out = String::new();
     for c in json::dump(&value, &style)?.chars() {
         match c {

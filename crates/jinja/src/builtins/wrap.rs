@@ -26,10 +26,13 @@ pub fn wordwrap(context: &mut dyn Context, value: Value, args: Args) -> Result<V
         width @ ..=0 => return Err(Error::value_error(format!("invalid width {width} (must be > 0)"))),
         width => width as usize,
     };
-    let wrapper = Wrapper { width, break_long_words: flag(long, true)?, break_on_hyphens: flag(hyphens, true)? };
+    let wrapper =
+        Wrapper { width, break_long_words: flag(long, true)?, break_on_hyphens: flag(hyphens, true)? };
     let separator = given(separator).unwrap_or_else(|| context.newline().into());
     let (separator, mut out) = (text_of(&separator)?, Bounded::default());
-    let lines = methods::splitlines(text, false).into_iter().flat_map(|line| wrapper.wrap(&Vec::from_iter(line.chars())));
+    let lines = methods::splitlines(text, false)
+        .into_iter()
+        .flat_map(|line| wrapper.wrap(&Vec::from_iter(line.chars())));
     for (index, line) in lines.enumerate() {
         out.push(if index == 0 { "" } else { &separator })?;
         out.push(&line)?;
@@ -49,9 +52,13 @@ fn is_letter(c: char) -> bool {
 fn is_hyphen_break(before: &[char], after: &[char]) -> bool {
     let ends_word = |c: Option<&char>| c.is_some_and(|c| is_word(*c) || "!\"'&.,?".contains(*c));
     match (before, after) {
-        ([.., last], ['-', '-', ..]) if ends_word(Some(last)) => after.iter().find(|c| **c != '-').is_some_and(|c| is_word(*c)),
+        ([.., last], ['-', '-', ..]) if ends_word(Some(last)) => {
+            after.iter().find(|c| **c != '-').is_some_and(|c| is_word(*c))
+        }
         ([.., '-', '-'], [next, ..]) => is_word(*next) && ends_word(before.iter().rfind(|c| **c != '-')),
-        ([.., a, '-', b, '-'] | [.., a, b, '-'], [c, '-', d, ..] | [c, d, ..]) => [a, b, c, d].iter().all(|c| is_letter(**c)),
+        ([.., a, '-', b, '-'] | [.., a, b, '-'], [c, '-', d, ..] | [c, d, ..]) => {
+            [a, b, c, d].iter().all(|c| is_letter(**c))
+        }
         _ => false,
     }
 }
@@ -97,7 +104,8 @@ impl Wrapper {
         match chunks.front_mut().filter(|chunk| chunk.len() > self.width) {
             Some(long) if self.break_long_words => {
                 let hyphen = long[..room].iter().rposition(|c| *c == '-');
-                let hyphen = hyphen.filter(|at| self.break_on_hyphens && long[..*at].iter().any(|c| *c != '-'));
+                let hyphen =
+                    hyphen.filter(|at| self.break_on_hyphens && long[..*at].iter().any(|c| *c != '-'));
                 let (head, tail) = long.split_at(hyphen.map_or(room, |at| at + 1));
                 line.push(head);
                 *long = tail;

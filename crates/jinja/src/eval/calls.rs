@@ -86,14 +86,22 @@ impl Renderer<'_> {
         }
         if let Some(variable) = definition.caller {
             let caller = args.take("caller").filter(|caller| !caller.is_none());
-            env.assign(variable, caller.unwrap_or_else(|| self.undefined(Reason::Other("No caller defined".into()))));
+            env.assign(
+                variable,
+                caller.unwrap_or_else(|| self.undefined(Reason::Other("No caller defined".into()))),
+            );
         }
         match (definition.kwargs, args.keywords.first()) {
             (Some(variable), _) => env.assign(variable, args.keywords_dict().into()),
             (None, Some(_)) if args.keywords.iter().any(|(name, _)| &**name == "caller") => {
-                return fail("was invoked with two values for the special caller argument. This is most likely a bug.".into());
+                return fail(
+                    "was invoked with two values for the special caller argument. This is most likely a bug."
+                        .into(),
+                );
             }
-            (None, Some((name, _))) => return fail(format!("takes no keyword argument {}", repr::text(name))),
+            (None, Some((name, _))) => {
+                return fail(format!("takes no keyword argument {}", repr::text(name)));
+            }
             (None, None) => {}
         }
         match definition.varargs {
@@ -105,10 +113,14 @@ impl Renderer<'_> {
     }
 
     fn fill_defaults(&mut self, env: &Env, definition: &Macro) -> Result<()> {
-        for parameter in definition.parameters.iter().filter(|parameter| env.local(parameter.variable).is_none()) {
+        for parameter in
+            definition.parameters.iter().filter(|parameter| env.local(parameter.variable).is_none())
+        {
             let value = match &parameter.default {
                 Some(default) => self.eval(env, default)?,
-                None => self.undefined(Reason::Other(format!("parameter '{}' was not provided", parameter.name))),
+                None => {
+                    self.undefined(Reason::Other(format!("parameter '{}' was not provided", parameter.name)))
+                }
             };
             env.assign(parameter.variable, value);
         }
@@ -127,7 +139,9 @@ impl Renderer<'_> {
         match kind {
             NameKind::Filter => self.find_filter(name).is_some(),
             NameKind::Test => self.find_test(name).is_some(),
-            NameKind::Global => self.environment.host.global(name).or_else(|| builtins::global(name)).is_some(),
+            NameKind::Global => {
+                self.environment.host.global(name).or_else(|| builtins::global(name)).is_some()
+            }
         }
     }
 

@@ -28,14 +28,18 @@ impl Renderer<'_> {
             Expr::List(items) => Ok(Value::List(self.eval_all(env, items)?.into())),
             Expr::Tuple(items) => self.eval_all(env, items).map(Value::tuple),
             Expr::Dict(entries) => self.dict(env, entries),
-            Expr::Attribute(owner, name) => self.eval(env, owner).and_then(|owner| self.attribute(&owner, name)),
+            Expr::Attribute(owner, name) => {
+                self.eval(env, owner).and_then(|owner| self.attribute(&owner, name))
+            }
             Expr::Item(parts) => self.eval_each(env, parts).and_then(|[owner, key]| self.item(&owner, &key)),
             Expr::Slice(parts) => {
                 let [owner, bounds @ ..] = self.eval_each(env, parts)?;
                 self.spend_on(operators::slice(&owner, &bounds)?)
             }
             Expr::Call(call) => self.call_expression(env, call, None),
-            Expr::Filter(parts) => self.eval(env, &parts.0).and_then(|value| self.apply_filter(env, value, &parts.1)),
+            Expr::Filter(parts) => {
+                self.eval(env, &parts.0).and_then(|value| self.apply_filter(env, value, &parts.1))
+            }
             Expr::Test(parts) => {
                 let (value, args) = (self.eval(env, &parts.0)?, self.arguments(env, &parts.1.arguments)?);
                 self.test(env, &parts.1.name, value, args).map(Value::Bool)
@@ -62,12 +66,17 @@ impl Renderer<'_> {
     pub(super) fn variable(&mut self, env: &Env, id: VariableId) -> Value {
         let variable = &env.code().variables[id];
         let outside = |name: &str| {
-            env.shared.get(name).or_else(|| self.environment.host.global(name)).or_else(|| builtins::global(name))
+            env.shared
+                .get(name)
+                .or_else(|| self.environment.host.global(name))
+                .or_else(|| builtins::global(name))
         };
-        env.local(id).or_else(|| variable.from_context.then(|| outside(&variable.name))?).unwrap_or_else(|| {
-            self.miss = Some(Miss::Variable(env.clone(), variable.name.clone()));
-            self.undefined(Reason::Variable(variable.name.clone()))
-        })
+        env.local(id).or_else(|| variable.from_context.then(|| outside(&variable.name))?).unwrap_or_else(
+            || {
+                self.miss = Some(Miss::Variable(env.clone(), variable.name.clone()));
+                self.undefined(Reason::Variable(variable.name.clone()))
+            },
+        )
     }
 
     fn eval_all(&mut self, env: &Env, exprs: &[Expr]) -> Result<Vec<Value>> {
@@ -125,7 +134,10 @@ impl Renderer<'_> {
         if let Some(more) = &arguments.more_positional {
             let more = self.eval(env, more)?;
             if !is_iterable(&more) {
-                return Err(Error::type_error(format!("Value after * must be an iterable, not {}", more.type_name())));
+                return Err(Error::type_error(format!(
+                    "Value after * must be an iterable, not {}",
+                    more.type_name()
+                )));
             }
             args.positional.extend(collect(&more)?);
         }
@@ -141,13 +153,19 @@ impl Renderer<'_> {
 
 fn add_keywords(args: &mut Args, more: &Value) -> Result<()> {
     let Value::Dict(dict) = require(more)? else {
-        return Err(Error::type_error(format!("argument after ** must be a mapping, not {}", more.type_name())));
+        return Err(Error::type_error(format!(
+            "argument after ** must be a mapping, not {}",
+            more.type_name()
+        )));
     };
     if let Some((name, _)) = args.keywords.iter().find(|(name, _)| dict.contains(&**name)) {
         return Err(Error::type_error(format!("got multiple values for keyword argument '{name}'")));
     }
     for (name, value) in dict.entries().iter() {
-        args.keywords.push((name.to_str().ok_or_else(|| Error::type_error("keywords must be strings"))?, value.clone()));
+        args.keywords.push((
+            name.to_str().ok_or_else(|| Error::type_error("keywords must be strings"))?,
+            value.clone(),
+        ));
     }
     Ok(())
 }

@@ -26,7 +26,9 @@ impl Renderer<'_> {
             return failure;
         }
         let kind = match error.kind {
-            brine_value::ErrorKind::Undefined if error.message.starts_with(UNSAFE_PREFIX) => ErrorKind::Security,
+            brine_value::ErrorKind::Undefined if error.message.starts_with(UNSAFE_PREFIX) => {
+                ErrorKind::Security
+            }
             brine_value::ErrorKind::Undefined => ErrorKind::Undefined,
             other => ErrorKind::Runtime(other),
         };
@@ -64,7 +66,9 @@ impl Renderer<'_> {
         if !error.message.contains(&repr::text(name)) {
             return None;
         }
-        let known = |kind| self.environment.host.names(kind).into_iter().chain(builtins::names(kind)).map(Value::from);
+        let known = |kind| {
+            self.environment.host.names(kind).into_iter().chain(builtins::names(kind)).map(Value::from)
+        };
         let candidates: Vec<Value> = match miss {
             Miss::Applied(kind, _) => known(*kind).collect(),
             Miss::Member(owner, _) => members(owner),
@@ -79,10 +83,16 @@ impl Renderer<'_> {
 
 fn members(owner: &Value) -> Vec<Value> {
     match owner {
-        Value::Dict(dict) => dict.keys().into_iter().chain(["get", "items", "keys", "update", "values"].map(Value::from)).collect(),
+        Value::Dict(dict) => dict
+            .keys()
+            .into_iter()
+            .chain(["get", "items", "keys", "update", "values"].map(Value::from))
+            .collect(),
         _ if owner.as_object::<LoopState>().is_some() => LoopState::MEMBERS.map(Value::from).into(),
         // A namespace or an imported template holds one dict, of its attributes.
-        Value::Object(object) => object.held().iter().filter_map(Value::as_dict).flat_map(|dict| dict.keys()).collect(),
+        Value::Object(object) => {
+            object.held().iter().filter_map(Value::as_dict).flat_map(|dict| dict.keys()).collect()
+        }
         _ => Vec::new(),
     }
 }

@@ -24,7 +24,8 @@ impl Renderer<'_> {
 
     /// Jinja refuses a file that names an unknown filter or test outside any condition, before running it.
     pub(super) fn check_requirements(&mut self, file: &File) -> Result<()> {
-        let Some(needed) = file.code.required.iter().find(|needed| !self.knows(needed.kind, &needed.name)) else {
+        let Some(needed) = file.code.required.iter().find(|needed| !self.knows(needed.kind, &needed.name))
+        else {
             return Ok(());
         };
         self.at = Origin { file: file.index, line: needed.line };
@@ -63,7 +64,13 @@ impl Renderer<'_> {
     }
 
     /// Runs `file` for its names and its output. Without context that is done only once.
-    fn module(&mut self, env: &Env, file: &Rc<File>, context: Option<ScopeId>, why: FrameKind) -> Result<Value> {
+    fn module(
+        &mut self,
+        env: &Env,
+        file: &Rc<File>,
+        context: Option<ScopeId>,
+        why: FrameKind,
+    ) -> Result<Value> {
         if let (None, Some((module, lines))) = (context, &*file.module.borrow()) {
             self.captured = Some(lines.clone());
             return Ok(module.clone());
@@ -72,7 +79,8 @@ impl Renderer<'_> {
             Some(scope) => env.snapshot(scope),
             None => Layer::over(None, self.environment.globals.entries()),
         };
-        let (shared, body) = self.enter(why, |renderer| renderer.capture(|renderer| renderer.run_file(file, given)))?;
+        let (shared, body) =
+            self.enter(why, |renderer| renderer.capture(|renderer| renderer.run_file(file, given)))?;
         let name = file.requested.clone().unwrap_or_default();
         let module = Value::object(Module { name, exports: shared.exports(), body });
         if context.is_none() {
@@ -81,18 +89,25 @@ impl Renderer<'_> {
         Ok(module)
     }
 
-    pub(super) fn include(&mut self, env: &Env, names: &Expr, context: Option<ScopeId>, ignore_missing: bool) -> Result<()> {
+    pub(super) fn include(
+        &mut self,
+        env: &Env,
+        names: &Expr,
+        context: Option<ScopeId>,
+        ignore_missing: bool,
+    ) -> Result<()> {
         let names = self.eval(env, names)?;
         let candidates = match require(&names)? {
             Value::Str(_) | Value::Markup(_) => vec![names.clone()],
             _ if !names.is_truthy() => Vec::new(),
             _ => collect(&names)?,
         };
-        let mut found = candidates.iter().filter_map(Value::to_str).map(|name| self.find(env, &name, FrameKind::Include));
+        let mut found =
+            candidates.iter().filter_map(Value::to_str).map(|name| self.find(env, &name, FrameKind::Include));
         match (found.find_map(Result::transpose).transpose()?, context) {
-            (Some(file), Some(scope)) => {
-                self.enter(FrameKind::Include, |renderer| renderer.run_file(&file, env.snapshot(scope))).map(drop)
-            }
+            (Some(file), Some(scope)) => self
+                .enter(FrameKind::Include, |renderer| renderer.run_file(&file, env.snapshot(scope)))
+                .map(drop),
             (Some(file), None) => {
                 let module = self.module(env, &file, None, FrameKind::Include)?;
                 self.emit(&module.to_string())
@@ -102,7 +117,13 @@ impl Renderer<'_> {
         }
     }
 
-    pub(super) fn import(&mut self, env: &Env, name: &Expr, context: Option<ScopeId>, imported: &Imported) -> Result<()> {
+    pub(super) fn import(
+        &mut self,
+        env: &Env,
+        name: &Expr,
+        context: Option<ScopeId>,
+        imported: &Imported,
+    ) -> Result<()> {
         let (start, name) = (Instant::now(), self.eval(env, name)?);
         let file = self.load(env, &name, FrameKind::Import)?;
         let module = self.module(env, &file, context, FrameKind::Import)?;
@@ -115,7 +136,10 @@ impl Renderer<'_> {
             Imported::Names(names) => {
                 for (name, variable) in names {
                     let value = module.as_object::<Module>().and_then(|module| module.exports.get(&**name));
-                    env.assign_import(*variable, value.unwrap_or_else(|| self.not_exported(env, &file, &module, name)));
+                    env.assign_import(
+                        *variable,
+                        value.unwrap_or_else(|| self.not_exported(env, &file, &module, name)),
+                    );
                 }
             }
         }
@@ -124,7 +148,8 @@ impl Renderer<'_> {
 
     fn not_exported(&mut self, env: &Env, file: &File, module: &Value, name: &Str) -> Value {
         self.miss = Some(super::Miss::Member(module.clone(), name.clone()));
-        let importer = env.file.requested.as_deref().map(|name| format!(" in {}", repr::text(name))).unwrap_or_default();
+        let importer =
+            env.file.requested.as_deref().map(|name| format!(" in {}", repr::text(name))).unwrap_or_default();
         self.undefined(Reason::Other(format!(
             "the template {:?} (imported on line {}{importer}) does not export the requested name '{name}'",
             Value::from(file.requested.clone()),
@@ -138,6 +163,9 @@ fn none_found(names: &Value, candidates: &[Value]) -> String {
     match names.as_str() {
         Some(name) => name.into(),
         None if candidates.is_empty() => "Tried to select from an empty list of templates.".into(),
-        None => format!("none of the templates given were found: {}", Vec::from_iter(candidates.iter().map(shown)).join(", ")),
+        None => format!(
+            "none of the templates given were found: {}",
+            Vec::from_iter(candidates.iter().map(shown)).join(", ")
+        ),
     }
 }

@@ -25,13 +25,18 @@ impl Renderer<'_> {
     /// `loop(items)`.
     pub(super) fn recurse(&mut self, state: &LoopState, args: Args) -> Result<Str> {
         let ([items], []) = args.bind("LoopContext.__call__", ["iterable"], [])?;
-        let source = state.source.map(|(closure, index)| self.kept(closure).map(|env| (env, index))).transpose()?;
+        let source =
+            state.source.map(|(closure, index)| self.kept(closure).map(|env| (env, index))).transpose()?;
         let Some((env, index)) = source.filter(|(env, index)| env.code().loops[*index].recursive) else {
-            return Err(Error::type_error("The loop must have the 'recursive' marker to be called recursively."));
+            return Err(Error::type_error(
+                "The loop must have the 'recursive' marker to be called recursively.",
+            ));
         };
         let sibling = env.again(env.code().loops[index].scope);
         let depth = state.depth + 1;
-        self.enter(FrameKind::Call, |renderer| Ok(renderer.capture(|renderer| renderer.iterate(&sibling, index, &items, depth))?.1))
+        self.enter(FrameKind::Call, |renderer| {
+            Ok(renderer.capture(|renderer| renderer.iterate(&sibling, index, &items, depth))?.1)
+        })
     }
 
     fn iterate(&mut self, env: &Env, index: usize, items: &Value, depth: usize) -> Result<Flow> {
@@ -84,7 +89,12 @@ impl Renderer<'_> {
     }
 
     /// The next item that passes the loop's filter.
-    fn accepted(&mut self, env: &Env, spec: &Loop, mut pull: impl FnMut() -> Result<Option<Value>>) -> Result<Option<Value>> {
+    fn accepted(
+        &mut self,
+        env: &Env,
+        spec: &Loop,
+        mut pull: impl FnMut() -> Result<Option<Value>>,
+    ) -> Result<Option<Value>> {
         while let Some(item) = pull()? {
             self.spend(1)?;
             let Some((target, test)) = &spec.filter else { return Ok(Some(item)) };
@@ -128,7 +138,12 @@ impl Renderer<'_> {
         Ok(*progress.length.insert(length))
     }
 
-    pub(super) fn loop_attribute(&mut self, this: &Value, state: &LoopState, name: &str) -> Result<Option<Value>> {
+    pub(super) fn loop_attribute(
+        &mut self,
+        this: &Value,
+        state: &LoopState,
+        name: &str,
+    ) -> Result<Option<Value>> {
         let left = |length: usize| length.saturating_sub(state.progress.lock().index);
         let none = |which: &str| Reason::Other(format!("there is no {which} item"));
         Ok(Some(match name {
@@ -137,7 +152,9 @@ impl Renderer<'_> {
             "revindex" => (left(self.loop_length(state)?) + 1).into(),
             "revindex0" => left(self.loop_length(state)?).into(),
             "nextitem" => self.next_item(state)?.unwrap_or_else(|| self.undefined(none("next"))),
-            "previtem" => state.progress.lock().previous.clone().unwrap_or_else(|| self.undefined(none("previous"))),
+            "previtem" => {
+                state.progress.lock().previous.clone().unwrap_or_else(|| self.undefined(none("previous")))
+            }
             _ => return Ok(state.attribute(name).or_else(|| LoopState::method(this, name))),
         }))
     }

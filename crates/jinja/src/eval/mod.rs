@@ -90,7 +90,9 @@ impl<'a> Renderer<'a> {
     fn spend(&mut self, steps: u64) -> Result<()> {
         self.steps += steps;
         if self.steps > MAX_STEPS {
-            return Err(brine_value::Error::limit(format!("the template runs for more than {MAX_STEPS} steps")));
+            return Err(brine_value::Error::limit(format!(
+                "the template runs for more than {MAX_STEPS} steps"
+            )));
         }
         Ok(())
     }
@@ -117,7 +119,9 @@ impl<'a> Renderer<'a> {
 
     fn deeper<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= MAX_RECURSION {
-            let message = format!("maximum recursion depth exceeded: more than {MAX_RECURSION} nested calls and includes");
+            let message = format!(
+                "maximum recursion depth exceeded: more than {MAX_RECURSION} nested calls and includes"
+            );
             return Err(brine_value::Error::limit(message));
         }
         self.depth += 1;
@@ -130,7 +134,8 @@ impl<'a> Renderer<'a> {
     fn enter<T>(&mut self, kind: FrameKind, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.spend(CALL_STEPS)?;
         let (from, parent) = (self.at, self.parent.take());
-        let result = self.deeper(|renderer| run(renderer).inspect_err(|error| renderer.add_frame(error, kind, from)));
+        let result =
+            self.deeper(|renderer| run(renderer).inspect_err(|error| renderer.add_frame(error, kind, from)));
         (self.at, self.parent) = (from, parent);
         result
     }

@@ -55,7 +55,8 @@ impl Shared {
     }
 
     fn layers(&self) -> impl Iterator<Item = &Map> {
-        std::iter::successors(self.given.as_deref(), |layer| layer.outer.as_deref()).map(|layer| &*layer.names)
+        std::iter::successors(self.given.as_deref(), |layer| layer.outer.as_deref())
+            .map(|layer| &*layer.names)
     }
 
     pub fn get(&self, name: &str) -> Option<Value> {
@@ -108,7 +109,10 @@ impl Env {
     }
 
     fn locals(code: &Code, scope: ScopeId, outer: Option<Rc<Locals>>) -> Rc<Locals> {
-        Rc::new(Locals { slots: RefCell::new(vec![None; code.scopes[scope].own_slots.unwrap_or_default()]), outer })
+        Rc::new(Locals {
+            slots: RefCell::new(vec![None; code.scopes[scope].own_slots.unwrap_or_default()]),
+            outer,
+        })
     }
 
     pub fn code(&self) -> &Code {
@@ -120,7 +124,8 @@ impl Env {
     }
 
     fn slot(&self, slot: Slot) -> Option<Value> {
-        let locals = std::iter::successors(Some(&*self.locals), |locals| locals.outer.as_deref()).nth(slot.hops)?;
+        let locals =
+            std::iter::successors(Some(&*self.locals), |locals| locals.outer.as_deref()).nth(slot.hops)?;
         locals.slots.borrow().get(slot.index)?.clone()
     }
 
@@ -131,7 +136,8 @@ impl Env {
     pub fn assign(&self, variable: VariableId, value: Value) {
         let variable = &self.code().variables[variable];
         if variable.top_level {
-            Arc::make_mut(&mut self.shared.assigned.borrow_mut()).insert((&variable.name).into(), value.clone());
+            Arc::make_mut(&mut self.shared.assigned.borrow_mut())
+                .insert((&variable.name).into(), value.clone());
             self.shared.imported.borrow_mut().remove(&variable.name);
         }
         self.locals.slots.borrow_mut()[variable.slots[0].index] = Some(value);
@@ -155,7 +161,9 @@ impl Env {
     pub fn snapshot(&self, scope: ScopeId) -> Layers {
         let (mut names, mut next, mut hops) = (Map::default(), Some(scope), 0);
         // The shared context already has the names of the top level.
-        while let Some(scope) = next.filter(|id| *id != self.code().root.inner.scope).map(|id| &self.code().scopes[id]) {
+        while let Some(scope) =
+            next.filter(|id| *id != self.code().root.inner.scope).map(|id| &self.code().scopes[id])
+        {
             for (index, name) in (scope.first_slot..).zip(&scope.names) {
                 if let Some(value) = self.slot(Slot { hops, index }) {
                     names.entry(name.into()).or_insert(value);
@@ -164,6 +172,9 @@ impl Env {
             hops += usize::from(scope.own_slots.is_some());
             next = scope.parent;
         }
-        Layer::over(Layer::over(self.shared.given.clone(), self.shared.assigned.borrow().clone()), Arc::new(names))
+        Layer::over(
+            Layer::over(self.shared.given.clone(), self.shared.assigned.borrow().clone()),
+            Arc::new(names),
+        )
     }
 }

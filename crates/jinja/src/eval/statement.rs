@@ -47,7 +47,8 @@ impl Renderer<'_> {
 
     fn statement(&mut self, env: &Env, kind: &Kind) -> Result<Flow> {
         match kind {
-            Kind::Text(_) | Kind::Print(_) | Kind::Call(..) | Kind::Block { .. } if self.parent.is_some() => {}
+            Kind::Text(_) | Kind::Print(_) | Kind::Call(..) | Kind::Block { .. } if self.parent.is_some() => {
+            }
             Kind::Text(text) => self.out.literal(text, self.at)?,
             Kind::Print(expr) => self.print(env, expr)?,
             Kind::Do(expr) => drop(self.eval(env, expr)?),
@@ -61,7 +62,9 @@ impl Renderer<'_> {
             Kind::Autoescape(enabled, inner) => return self.autoescape_tag(env, enabled, inner),
             Kind::Macro(variable, index) => env.assign(*variable, self.define(env, *index)),
             Kind::Call(call, index) => self.call_tag(env, call, *index)?,
-            Kind::Include { names, context, ignore_missing } => self.include(env, names, *context, *ignore_missing)?,
+            Kind::Include { names, context, ignore_missing } => {
+                self.include(env, names, *context, *ignore_missing)?
+            }
             Kind::Import { name, context, imported } => self.import(env, name, *context, imported)?,
             Kind::Extends(name) => self.extend(env, name)?,
             Kind::Block { name, context } => self.block_tag(env, name, *context)?,
@@ -133,7 +136,9 @@ impl Renderer<'_> {
             value = self.apply_filter(env, value, filter)?;
         }
         match (&capture.target, value) {
-            (Some(target), Value::Str(text)) => self.assign(env, target, markup_if(env.shared.autoescape.get(), text))?,
+            (Some(target), Value::Str(text)) => {
+                self.assign(env, target, markup_if(env.shared.autoescape.get(), text))?
+            }
             (Some(target), value) => self.assign(env, target, value)?,
             (None, _) if self.parent.is_some() => {}
             (None, value) => self.emit(&text_of(&value)?)?,

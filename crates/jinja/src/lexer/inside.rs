@@ -58,16 +58,20 @@ impl<'s> Lexer<'s> {
         let whole = |make: fn(&'s str) -> Token<'s>, length: usize| (make(&rest[..length]), length);
         Some(match first {
             // After a dot comes an index, so `a.0.1` holds no float.
-            '0'..='9' => match float_length(rest.as_bytes()).filter(|_| !self.source[..self.at].ends_with('.')) {
-                Some(length) => whole(Token::Float, length),
-                None => whole(Token::Integer, integer_length(rest.as_bytes())),
-            },
+            '0'..='9' => {
+                match float_length(rest.as_bytes()).filter(|_| !self.source[..self.at].ends_with('.')) {
+                    Some(length) => whole(Token::Float, length),
+                    None => whole(Token::Integer, integer_length(rest.as_bytes())),
+                }
+            }
             '"' | '\'' => {
                 let length = string_length(rest.as_bytes())?;
                 (Token::String(&rest[1..length - 1]), length)
             }
             _ if is_word(first) => whole(Token::Name, rest.find(|c| !is_word(c)).unwrap_or(rest.len())),
-            _ if matches!(rest.get(..2), Some("//" | "**" | "==" | "!=" | ">=" | "<=")) => whole(Token::Operator, 2),
+            _ if matches!(rest.get(..2), Some("//" | "**" | "==" | "!=" | ">=" | "<=")) => {
+                whole(Token::Operator, 2)
+            }
             _ if "+-/*%~[](){}><=.:|,;".contains(first) => whole(Token::Operator, 1),
             _ => return None,
         })
@@ -86,7 +90,10 @@ impl<'s> Lexer<'s> {
             ')' | ']' | '}' => match brackets.pop() {
                 Some(expected) if expected == operator => {}
                 Some(expected) => {
-                    return Err(Problem::new(format!("unexpected '{operator}', expected '{expected}'"), self.line));
+                    return Err(Problem::new(
+                        format!("unexpected '{operator}', expected '{expected}'"),
+                        self.line,
+                    ));
                 }
                 None => return Err(Problem::new(format!("unexpected '{operator}'"), self.line)),
             },
@@ -134,7 +141,8 @@ fn integer_length(text: &[u8]) -> usize {
 }
 
 fn float_length(text: &[u8]) -> Option<usize> {
-    let digits = |at: usize| text.get(at).filter(|byte| byte.is_ascii_digit()).map(|_| digits_end(text, at, 10));
+    let digits =
+        |at: usize| text.get(at).filter(|byte| byte.is_ascii_digit()).map(|_| digits_end(text, at, 10));
     let whole = digits(0)?;
     let fraction = if text.get(whole) == Some(&b'.') { digits(whole + 1) } else { None };
     let at = fraction.unwrap_or(whole);

@@ -61,5 +61,8 @@ fn hexadecimal(raw: &mut &str, letter: char, length: usize) -> Result<char, Stri
         .filter(|(digits, _)| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
         .ok_or_else(|| format!("truncated \\{letter}{} escape", "X".repeat(length)))?;
     *raw = rest;
-    u32::from_str_radix(digits, 16).ok().and_then(char::from_u32).ok_or_else(|| "illegal Unicode character".into())
+    u32::from_str_radix(digits, 16)
+        .ok()
+        .and_then(char::from_u32)
+        .ok_or_else(|| "illegal Unicode character".into())
 }

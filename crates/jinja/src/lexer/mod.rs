@@ -24,7 +24,11 @@ pub fn normalize<'s>(source: &'s str, syntax: &Syntax) -> Cow<'s, str> {
         source = source.strip_suffix('\n').unwrap_or(source);
         source = source.strip_suffix('\r').unwrap_or(source);
     }
-    if source.contains('\r') { source.replace("\r\n", "\n").replace('\r', "\n").into() } else { source.into() }
+    if source.contains('\r') {
+        source.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        source.into()
+    }
 }
 
 /// `source` has been through [`normalize`], and no delimiter of `syntax` is empty.
@@ -112,7 +116,10 @@ impl<'s> Lexer<'s> {
                 continue;
             }
             let (sign, inside) = split_sign(after);
-            self.text_until(start, if opener == Opener::Print && sign == Sign::Absent { Sign::Keep } else { sign });
+            self.text_until(
+                start,
+                if opener == Opener::Print && sign == Sign::Absent { Sign::Keep } else { sign },
+            );
             self.skip_to(inside);
             match opener {
                 Opener::Comment => self.comment()?,

@@ -45,7 +45,9 @@ impl Object for MacroRef {
         let definition = self.definition();
         Some(match name {
             "name" => definition.name.clone().into(),
-            "arguments" => Value::tuple(definition.parameters.iter().map(|parameter| (&parameter.name).into())),
+            "arguments" => {
+                Value::tuple(definition.parameters.iter().map(|parameter| (&parameter.name).into()))
+            }
             "catch_kwargs" => definition.kwargs.is_some().into(),
             "catch_varargs" => definition.varargs.is_some().into(),
             "caller" => definition.caller.is_some().into(),

@@ -26,9 +26,12 @@ pub fn generator(produce: impl FnOnce(&mut Vec<Value>) -> Result<()>) -> Result<
     let mut items = Vec::new();
     match produce(&mut items).err() {
         Some(error) if error.kind == ErrorKind::Limit => Err(error),
-        failure => {
-            Ok(Value::object(OneShot { type_name: "generator", items: items.into(), taken: AtomicUsize::new(0), failure }))
-        }
+        failure => Ok(Value::object(OneShot {
+            type_name: "generator",
+            items: items.into(),
+            taken: AtomicUsize::new(0),
+            failure,
+        })),
     }
 }
 

@@ -65,12 +65,18 @@ impl LoopState {
 fn cycle(this: &Value, args: Args) -> Result<Value> {
     let index = this.as_object::<LoopState>().map_or(1, |state| state.progress.lock().index);
     let chosen = index.saturating_sub(1).checked_rem(args.positional.len());
-    chosen.map(|index| args.positional[index].clone()).ok_or_else(|| Error::type_error("no items for cycling given"))
+    chosen
+        .map(|index| args.positional[index].clone())
+        .ok_or_else(|| Error::type_error("no items for cycling given"))
 }
 
 fn changed(this: &Value, args: Args) -> Result<Value> {
-    let (Some(state), Some(address)) = (this.as_object::<LoopState>(), this.address()) else { return Ok(Value::None) };
-    args.positional.iter().try_for_each(|value| value.check_defined()?.check_insertable(address).map(drop))?;
+    let (Some(state), Some(address)) = (this.as_object::<LoopState>(), this.address()) else {
+        return Ok(Value::None);
+    };
+    args.positional
+        .iter()
+        .try_for_each(|value| value.check_defined()?.check_insertable(address).map(drop))?;
     let now = Some(Value::tuple(args.positional));
     let before = std::mem::replace(&mut state.progress.lock().last_changed, now.clone());
     Ok((before != now).into())
@@ -83,7 +89,12 @@ impl Object for LoopState {
 
     fn held(&self) -> Vec<Value> {
         let progress = self.progress.lock();
-        let kept = progress.ahead.iter().chain(&progress.previous).chain(&progress.current).chain(&progress.last_changed);
+        let kept = progress
+            .ahead
+            .iter()
+            .chain(&progress.previous)
+            .chain(&progress.current)
+            .chain(&progress.last_changed);
         kept.cloned().chain(progress.items.held()).collect()
     }
 
@@ -112,6 +123,8 @@ impl Object for LoopState {
 impl Drop for Progress {
     /// An item may be an earlier `loop`, and so on without limit.
     fn drop(&mut self) {
-        brine_value::grow(|| drop((std::mem::take(&mut self.ahead), self.previous.take(), self.current.take())));
+        brine_value::grow(|| {
+            drop((std::mem::take(&mut self.ahead), self.previous.take(), self.current.take()))
+        });
     }
 }

@@ -35,7 +35,11 @@ impl Range {
     pub fn select(&self, positions: Self) -> Option<Self> {
         let fits = |number: i128| i64::try_from(number).ok().map(i128::from);
         let bound = |position: i128| fits(self.start + self.step * position);
-        Some(Self { start: bound(positions.start)?, stop: bound(positions.stop)?, step: fits(self.step * positions.step)? })
+        Some(Self {
+            start: bound(positions.start)?,
+            stop: bound(positions.stop)?,
+            step: fits(self.step * positions.step)?,
+        })
     }
 }
 
@@ -79,7 +83,10 @@ impl Object for Range {
 
     fn contains(&self, needle: &Value) -> Option<bool> {
         let offset = i128::from(needle.as_i64()?) - self.start;
-        Some(offset % self.step == 0 && usize::try_from(offset / self.step).is_ok_and(|index| index < self.count()))
+        Some(
+            offset % self.step == 0
+                && usize::try_from(offset / self.step).is_ok_and(|index| index < self.count()),
+        )
     }
 
     fn compare(&self, other: &Value) -> Option<Ordering> {

@@ -26,15 +26,18 @@ pub struct Undefined {
 impl Undefined {
     /// The outcome of `a if false`, which is never strict.
     pub fn missing_else(line: u32) -> Value {
-        let message =
-            format!("the inline if-expression on line {line} evaluated to false and no else section was defined.");
+        let message = format!(
+            "the inline if-expression on line {line} evaluated to false and no else section was defined."
+        );
         Value::object(Self { reason: Reason::Other(message), strict: false })
     }
 
     fn error(&self) -> Error {
         let message = match &self.reason {
             Reason::Variable(name) => format!("{} is undefined", repr::text(name)),
-            Reason::Attribute(owner, name) => format!("'{}' has no attribute {}", describe(owner), repr::text(name)),
+            Reason::Attribute(owner, name) => {
+                format!("'{}' has no attribute {}", describe(owner), repr::text(name))
+            }
             Reason::Element(owner, key) => format!("{} has no element {key}", describe(owner)),
             Reason::Unsafe(owner, name) => format!("{UNSAFE_PREFIX}'{name}' of '{owner}' object is unsafe."),
             Reason::Other(message) => message.clone(),

@@ -46,7 +46,9 @@ impl Arithmetic {
         });
         result.unwrap_or_else(|| {
             let (symbol, left, right) = (self.names().0, left.type_name(), right.type_name());
-            Err(Error::type_error(format!("unsupported operand type(s) for {symbol}: '{left}' and '{right}'")))
+            Err(Error::type_error(format!(
+                "unsupported operand type(s) for {symbol}: '{left}' and '{right}'"
+            )))
         })
     }
 
@@ -110,9 +112,14 @@ fn contains(haystack: &Value, needle: &Value) -> Result<bool> {
         Value::Bytes(bytes) => match needle.check_defined()? {
             Value::Bytes(part) => Ok(memchr::memmem::find(bytes, part).is_some()),
             Value::Int(byte) => Ok(bytes.iter().any(|candidate| i64::from(*candidate) == *byte)),
-            other => Err(Error::type_error(format!("a bytes-like object is required, not '{}'", other.type_name()))),
+            other => Err(Error::type_error(format!(
+                "a bytes-like object is required, not '{}'",
+                other.type_name()
+            ))),
         },
-        Value::Object(object) if let Some(found) = object.contains(needle) => needle.check_defined().map(|_| found),
+        Value::Object(object) if let Some(found) = object.contains(needle) => {
+            needle.check_defined().map(|_| found)
+        }
         _ if is_iterable(haystack) => {
             for item in Items::of(haystack)? {
                 if Comparison::Equal.apply(&item?, needle)? {

@@ -64,7 +64,11 @@ fn big(operator: Arithmetic, left: BigInt, right: BigInt) -> Result<Value> {
 /// The remainder with the sign of the divisor.
 fn floored_remainder(left: &BigInt, right: &BigInt) -> BigInt {
     let remainder = left % right;
-    if !remainder.is_zero() && remainder.is_negative() != right.is_negative() { remainder + right } else { remainder }
+    if !remainder.is_zero() && remainder.is_negative() != right.is_negative() {
+        remainder + right
+    } else {
+        remainder
+    }
 }
 
 fn power(base: &BigInt, exponent: &BigInt) -> Result<BigInt> {
@@ -118,10 +122,13 @@ fn bad_operand(symbol: char, value: &Value) -> Error {
 pub fn negative(value: &Value) -> Result<Value> {
     match require(value)? {
         Value::Float(number) => Ok(Value::Float(-number)),
-        _ => apply(Arithmetic::Subtract, &Value::Int(0), value).unwrap_or_else(|| Err(bad_operand('-', value))),
+        _ => {
+            apply(Arithmetic::Subtract, &Value::Int(0), value).unwrap_or_else(|| Err(bad_operand('-', value)))
+        }
     }
 }
 
 pub fn positive(value: &Value) -> Result<Value> {
-    apply(Arithmetic::Multiply, &Value::Int(1), require(value)?).unwrap_or_else(|| Err(bad_operand('+', value)))
+    apply(Arithmetic::Multiply, &Value::Int(1), require(value)?)
+        .unwrap_or_else(|| Err(bad_operand('+', value)))
 }

@@ -16,8 +16,12 @@ pub fn concatenate(left: &Value, right: &Value) -> Option<Result<Value>> {
         (Value::Str(_) | Value::Markup(_), Value::Str(_) | Value::Markup(_)) => {
             text::join(&[left.clone(), right.clone()], None, true)
         }
-        (Value::Bytes(a), Value::Bytes(b)) => check_text(a.len() + b.len()).map(|_| Value::bytes([&**a, b].concat())),
-        (Value::List(a), Value::List(b)) => items(&a.items(), &b.items()).map(|items| Value::List(items.into())),
+        (Value::Bytes(a), Value::Bytes(b)) => {
+            check_text(a.len() + b.len()).map(|_| Value::bytes([&**a, b].concat()))
+        }
+        (Value::List(a), Value::List(b)) => {
+            items(&a.items(), &b.items()).map(|items| Value::List(items.into()))
+        }
         (Value::Tuple(a), Value::Tuple(b)) => items(a, b).map(Value::tuple),
         (Value::Bytes(_), _) => Err(Error::type_error(format!("can't concat {other} to bytes"))),
         (Value::Str(_) | Value::List(_) | Value::Tuple(_), _) => {
@@ -40,9 +44,8 @@ pub fn repeat(sequence: &Value, times: &Value) -> Option<Result<Value>> {
         Ok(items.iter().cycle().take(items.len() * times).cloned().collect::<Vec<_>>())
     };
     Some(match sequence {
-        Value::Str(part) | Value::Markup(part) => {
-            count(part.len(), check_text).map(|times| text::markup_if(text::is_markup(sequence), part.repeat(times)))
-        }
+        Value::Str(part) | Value::Markup(part) => count(part.len(), check_text)
+            .map(|times| text::markup_if(text::is_markup(sequence), part.repeat(times))),
         Value::Bytes(part) => count(part.len(), check_text).map(|times| Value::bytes(part.repeat(times))),
         Value::List(list) => items(&list.items()).map(|items| Value::List(items.into())),
         Value::Tuple(tuple) => items(tuple).map(Value::tuple),
@@ -54,7 +57,8 @@ pub fn repeat(sequence: &Value, times: &Value) -> Option<Result<Value>> {
 pub fn position(index: &Value, length: usize) -> Option<usize> {
     let index = index.as_i64()?;
     let distance = usize::try_from(index.unsigned_abs()).ok()?;
-    (if index < 0 { length.checked_sub(distance) } else { Some(distance) }).filter(|position| *position < length)
+    (if index < 0 { length.checked_sub(distance) } else { Some(distance) })
+        .filter(|position| *position < length)
 }
 
 /// `owner[key]`, or `None` where Python raises a `LookupError` or a `TypeError`.
@@ -113,10 +117,12 @@ pub fn slice(owner: &Value, bounds: &[Value; 3]) -> Result<Value> {
         Value::List(list) => Ok(Value::List(pick(&list.items(), bounds)?.into())),
         Value::Tuple(items) => pick(items, bounds).map(Value::tuple),
         Value::Dict(_) => Err(Error::type_error("unhashable type: 'slice'")),
-        _ if let Some(range) = owner.as_object::<Range>() => match range.select(positions(bounds, range.count())?) {
-            Some(range) => Ok(Value::object(range)),
-            None => Ok(Value::List(pick(&owner.iterate()?, bounds)?.into())),
-        },
+        _ if let Some(range) = owner.as_object::<Range>() => {
+            match range.select(positions(bounds, range.count())?) {
+                Some(range) => Ok(Value::object(range)),
+                None => Ok(Value::List(pick(&owner.iterate()?, bounds)?.into())),
+            }
+        }
         _ => Err(Error::type_error(format!("'{}' object is not subscriptable", owner.type_name()))),
     }
 }
@@ -131,7 +137,9 @@ pub fn unpack(value: &Value, expected: usize) -> Result<Vec<Value>> {
         got if got < expected => {
             Err(Error::value_error(format!("not enough values to unpack (expected {expected}, got {got})")))
         }
-        got if got > expected => Err(Error::value_error(format!("too many values to unpack (expected {expected})"))),
+        got if got > expected => {
+            Err(Error::value_error(format!("too many values to unpack (expected {expected})")))
+        }
         _ => Ok(items),
     }
 }

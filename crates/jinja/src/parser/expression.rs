@@ -225,7 +225,11 @@ impl Parser<'_> {
     }
 
     /// Reads from an opening bracket to `close`. A comma may follow the last item.
-    pub(super) fn separated<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub(super) fn separated<T>(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
         self.advance();
         let mut items = Vec::new();
         while !self.eat_operator(close) {

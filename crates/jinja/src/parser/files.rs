@@ -10,7 +10,10 @@ use crate::text::is_space;
 impl Parser<'_> {
     /// Reads `with context` or `without context`, if either follows.
     fn context_words(&mut self) -> Option<bool> {
-        [("with", true), ("without", false)].into_iter().find(|(word, _)| self.eat_words(word, "context")).map(|found| found.1)
+        [("with", true), ("without", false)]
+            .into_iter()
+            .find(|(word, _)| self.eat_words(word, "context"))
+            .map(|found| found.1)
     }
 
     /// The scope whose variables the other file sees.
@@ -80,7 +83,8 @@ impl Parser<'_> {
             return self.fail("Required blocks can only contain comments or whitespace");
         }
         self.eat_word(name);
-        let block = Block { parent: self.scopes.implicit(scope, "super"), routine: self.routine(inner), required };
+        let block =
+            Block { parent: self.scopes.implicit(scope, "super"), routine: self.routine(inner), required };
         let name = Str::from(name);
         if self.blocks.insert(name.clone(), block).is_some() {
             return Err(Problem::new(format!("block '{name}' defined twice"), line));

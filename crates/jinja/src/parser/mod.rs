@@ -12,10 +12,10 @@ use std::borrow::Cow;
 use brine_value::{Str, nearest};
 use foldhash::{HashMap, HashSet};
 
+use crate::Syntax;
 use crate::ast::{Block, Code, Kind, Loop, Macro, Requirement, Routine, ScopeId, Scoped, Statement};
 use crate::lexer::{self, Parsed, Problem, Token};
 use crate::limits::{MAX_NESTING, MAX_SOURCE};
-use crate::Syntax;
 use scopes::Scopes;
 
 pub fn parse(source: &Str, syntax: &Syntax) -> Parsed<Code> {
@@ -36,7 +36,17 @@ pub fn parse(source: &Str, syntax: &Syntax) -> Parsed<Code> {
     let mut seen = HashSet::default();
     required.retain(|needed| seen.insert((needed.kind, needed.name.clone())));
     let (scopes, variables) = scopes.finish();
-    Ok(Code { source: source.clone(), syntax: syntax.clone(), root, blocks, macros, loops, scopes, variables, required })
+    Ok(Code {
+        source: source.clone(),
+        syntax: syntax.clone(),
+        root,
+        blocks,
+        macros,
+        loops,
+        scopes,
+        variables,
+        required,
+    })
 }
 
 /// A tag whose end has not been reached.
@@ -208,9 +218,14 @@ impl<'s> Parser<'s> {
             let line = self.line();
             self.height = 0;
             match (self.advance(), self.token()) {
-                (Token::Text(text), _) => body.push(Statement { line, kind: Kind::Text(self.with_newlines(text).into()) }),
+                (Token::Text(text), _) => {
+                    body.push(Statement { line, kind: Kind::Text(self.with_newlines(text).into()) })
+                }
                 (Token::PrintStart, _) => {
-                    body.push(Statement { line: self.line(), kind: Kind::Print(self.tuple(Self::expression)?) });
+                    body.push(Statement {
+                        line: self.line(),
+                        kind: Kind::Print(self.tuple(Self::expression)?),
+                    });
                     self.expect(Token::PrintEnd)?;
                 }
                 (_, Token::Name(name)) if ends.contains(&name) => break,

@@ -119,7 +119,9 @@ impl Parser<'_> {
                 self.at += 2;
                 arguments.keywords.push((name.into(), self.expression()?));
             }
-            _ if !starred && !closed && arguments.keywords.is_empty() => arguments.positional.push(self.expression()?),
+            _ if !starred && !closed && arguments.keywords.is_empty() => {
+                arguments.positional.push(self.expression()?)
+            }
             _ => return self.fail("invalid syntax for function call expression"),
         }
         Ok(())
@@ -152,7 +154,11 @@ impl Parser<'_> {
         let arguments = match self.token() {
             Token::Name("is") => return self.fail("You cannot chain multiple tests with is"),
             Token::Name("else" | "or" | "and") => Arguments::default(),
-            Token::Name(_) | Token::String(_) | Token::Integer(_) | Token::Float(_) | Token::Operator("[" | "{") => {
+            Token::Name(_)
+            | Token::String(_)
+            | Token::Integer(_)
+            | Token::Float(_)
+            | Token::Operator("[" | "{") => {
                 Arguments { positional: vec![self.operand()?], ..Arguments::default() }
             }
             _ => self.arguments()?,

@@ -141,11 +141,13 @@ impl<'s> Scopes<'s> {
     }
 
     fn resolve(&self, scopes: &[Scope], scope: ScopeId, key: &str, name: Str) -> Variable {
-        let mut variable = Variable { name, slots: Vec::new(), from_context: true, top_level: scope == Self::ROOT };
+        let mut variable =
+            Variable { name, slots: Vec::new(), from_context: true, top_level: scope == Self::ROOT };
         let (mut next, mut hops) = (Some(scope), 0);
         while let Some(id) = next {
             if let Some(mention) = self.drafts[id].mentions.get(key) {
-                let slot = mention.position.map(|position| Slot { hops, index: scopes[id].first_slot + position });
+                let slot =
+                    mention.position.map(|position| Slot { hops, index: scopes[id].first_slot + position });
                 variable.slots.extend(slot);
                 variable.from_context = matches!(mention.first, Use::Read | Use::AssignInBranch);
                 if mention.first == Use::Parameter {

@@ -4,7 +4,9 @@ use brine_value::Value;
 use foldhash::HashSet;
 
 use super::Parser;
-use crate::ast::{Applied, Arguments, Branch, Capture, Expr, Kind, Loop, Macro, Parameter, ScopeId, Scoped, Statement};
+use crate::ast::{
+    Applied, Arguments, Branch, Capture, Expr, Kind, Loop, Macro, Parameter, ScopeId, Scoped, Statement,
+};
 use crate::lexer::{Parsed, Problem, Token};
 
 #[rustfmt::skip]
@@ -80,7 +82,9 @@ impl<'s> Parser<'s> {
         let scope = self.new_scope();
         let [filtering, each, otherwise] = [(); 3].map(|()| self.scopes.add(Some(scope)));
         let filter = match self.eat_word("if") {
-            true => Some((self.declare(&pattern, Some(filtering)), self.within(filtering, Self::expression)?)),
+            true => {
+                Some((self.declare(&pattern, Some(filtering)), self.within(filtering, Self::expression)?))
+            }
             false => None,
         };
         let recursive = self.eat_word("recursive");
@@ -88,12 +92,20 @@ impl<'s> Parser<'s> {
             self.scopes.make_reentrant(scope);
         }
         let target = self.declare(&pattern, Some(each));
-        let (body, end) = self.within(each, |parser| parser.looping(true, |parser| parser.body(&["endfor", "else"])))?;
-        let otherwise = match end {
-            "else" => Some(self.looping(self.in_loop && !recursive, |parser| parser.scoped_body(otherwise, &["endfor"]))?),
-            _ => None,
+        let (body, end) =
+            self.within(each, |parser| parser.looping(true, |parser| parser.body(&["endfor", "else"])))?;
+        let otherwise =
+            match end {
+                "else" => Some(self.looping(self.in_loop && !recursive, |parser| {
+                    parser.scoped_body(otherwise, &["endfor"])
+                })?),
+                _ => None,
+            };
+        let cursor = if recursive {
+            Some(self.scopes.parameter(each, "loop"))
+        } else {
+            self.scopes.implicit(each, "loop")
         };
-        let cursor = if recursive { Some(self.scopes.parameter(each, "loop")) } else { self.scopes.implicit(each, "loop") };
         let each = Scoped { scope: each, body };
         self.loops.push(Loop { line, scope, target, filter, recursive, cursor, each, otherwise });
         Ok(Kind::For(items, self.loops.len() - 1))
@@ -182,7 +194,11 @@ impl<'s> Parser<'s> {
 
     fn call_tag(&mut self, line: u32) -> Parsed<Kind> {
         let scope = self.new_scope();
-        let parameters = if self.token() == Token::Operator("(") { self.within(scope, Self::signature)? } else { Vec::new() };
+        let parameters = if self.token() == Token::Operator("(") {
+            self.within(scope, Self::signature)?
+        } else {
+            Vec::new()
+        };
         let Expr::Call(call) = self.expression()? else { return Err(Problem::new("expected call", line)) };
         Ok(Kind::Call(call, self.macro_body(None, line, scope, parameters)?))
     }
@@ -208,7 +224,13 @@ impl<'s> Parser<'s> {
         Ok(parameters)
     }
 
-    fn macro_body(&mut self, name: Option<&str>, line: u32, scope: ScopeId, parameters: Vec<Parameter>) -> Parsed<usize> {
+    fn macro_body(
+        &mut self,
+        name: Option<&str>,
+        line: u32,
+        scope: ScopeId,
+        parameters: Vec<Parameter>,
+    ) -> Parsed<usize> {
         self.scopes.make_reentrant(scope);
         let end: &[_] = if name.is_some() { &["endmacro"] } else { &["endcall"] };
         let inner = self.looping(false, |parser| parser.scoped_body(scope, end))?;
@@ -221,7 +243,15 @@ impl<'s> Parser<'s> {
         }
         let [caller, varargs, kwargs] = ["caller", "varargs", "kwargs"]
             .map(|name| self.scopes.implicit(scope, name).filter(|_| explicit(name).is_none()));
-        self.macros.push(Macro { name: name.map(Into::into), line, parameters, caller, varargs, kwargs, inner });
+        self.macros.push(Macro {
+            name: name.map(Into::into),
+            line,
+            parameters,
+            caller,
+            varargs,
+            kwargs,
+            inner,
+        });
         Ok(self.macros.len() - 1)
     }
 }

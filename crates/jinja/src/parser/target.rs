@@ -42,12 +42,20 @@ impl<'s> Parser<'s> {
         match self.token() {
             Token::Name(name) if super::expression::constant(name).is_none() => {
                 self.advance();
-                Ok(if members && self.eat_operator(".") { Pattern::Member(name, self.name()?) } else { Pattern::Name(name) })
+                Ok(if members && self.eat_operator(".") {
+                    Pattern::Member(name, self.name()?)
+                } else {
+                    Pattern::Name(name)
+                })
             }
             Token::Operator("(") => {
                 self.advance();
                 let empty = self.token() == Token::Operator(")");
-                let inner = if empty { Pattern::Unpack(Vec::new()) } else { self.nested(|parser| parser.pattern(false))? };
+                let inner = if empty {
+                    Pattern::Unpack(Vec::new())
+                } else {
+                    self.nested(|parser| parser.pattern(false))?
+                };
                 self.expect_operator(")")?;
                 Ok(inner)
             }
@@ -62,7 +70,11 @@ impl<'s> Parser<'s> {
     /// A lone name that is about to be assigned.
     pub(super) fn new_name(&mut self) -> Parsed<&'s str> {
         let name = self.name()?;
-        if super::expression::constant(name).is_some() { self.fail("can't assign to 'name'") } else { Ok(name) }
+        if super::expression::constant(name).is_some() {
+            self.fail("can't assign to 'name'")
+        } else {
+            Ok(name)
+        }
     }
 
     /// Declares the names as parameters of `scope`, or else as assigned in the current one.
@@ -71,7 +83,9 @@ impl<'s> Parser<'s> {
             (Pattern::Name(name), Some(scope)) => Target::Variable(self.scopes.parameter(scope, name)),
             (Pattern::Name(name), None) => Target::Variable(self.scopes.assign(name)),
             (Pattern::Member(owner, name), _) => Target::Member(self.scopes.read(owner), (*name).into()),
-            (Pattern::Unpack(parts), _) => Target::Unpack(parts.iter().map(|part| self.declare(part, scope)).collect()),
+            (Pattern::Unpack(parts), _) => {
+                Target::Unpack(parts.iter().map(|part| self.declare(part, scope)).collect())
+            }
         }
     }
 }
