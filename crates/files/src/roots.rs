@@ -36,51 +36,45 @@ pub struct Roots {
 impl Roots {
     /// `file_roots`, under the `fileserver_*` and `file_ignore_*` options.
     pub fn files(options: &Options) -> Result<Self> {
+        let patterns = options.get(opt::FILE_IGNORE_REGEX);
+        let patterns: Result<_> = patterns.iter().map(|pattern| Regex::new(pattern, Flags::NONE)).collect();
         Ok(Self {
             follow_links: options.get(opt::FILESERVER_FOLLOWSYMLINKS),
             hide_links: options.get(opt::FILESERVER_IGNORESYMLINKS),
+            ignored_globs: options.get(opt::FILE_IGNORE_GLOB),
+            ignored_patterns: patterns.map_err(|error| error.context("file_ignore_regex"))?,
             ..Self::new(&options.get(opt::FILE_ROOTS), options)
                 .map_err(|error| error.context("file_roots"))?
         })
     }
 
-    /// `pillar_roots`. Links in them are always followed.
+    /// `pillar_roots`.
     pub fn pillar(options: &Options) -> Result<Self> {
         Self::new(&options.get(opt::PILLAR_ROOTS), options).map_err(|error| error.context("pillar_roots"))
     }
 
-    /// One folder, as the base environment.
-    pub fn folder(folder: &Path) -> Self {
-        Self {
-            folders: vec![(SaltEnv::base(), vec![folder.to_string_lossy().into_owned()])],
-            follow_links: true,
-            hide_links: false,
-            ignored_globs: Vec::new(),
-            ignored_patterns: Vec::new(),
-            hash_type: Algorithm::Sha256.name().into(),
-        }
-    }
-
-    pub fn without_following_links(self) -> Self {
-        Self { follow_links: false, ..self }
-    }
-
-    /// Any `{environment: [folder]}`.
+    /// Any `{environment: [folder]}`, with links followed and nothing hidden.
     pub fn new(roots: &Dict, options: &Options) -> Result<Self> {
         let mut folders = Vec::new();
         for (env, listed) in roots.entries().iter() {
             folders.push((env.to()?, listed.to::<Vec<String>>()?.into_iter().flat_map(expand).collect()));
         }
-        let patterns = options.get(opt::FILE_IGNORE_REGEX);
-        let patterns: Result<_> = patterns.iter().map(|pattern| Regex::new(pattern, Flags::NONE)).collect();
-        Ok(Self {
-            folders,
-            follow_links: true,
-            hide_links: false,
-            ignored_globs: options.get(opt::FILE_IGNORE_GLOB),
-            ignored_patterns: patterns.map_err(|error| error.context("file_ignore_regex"))?,
-            hash_type: options.get(opt::HASH_TYPE),
-        })
+        Ok(Self::plain(folders, options.get(opt::HASH_TYPE)))
+    }
+
+    /// One folder, as the base environment.
+    pub fn folder(folder: &Path) -> Self {
+        let folders = vec![(SaltEnv::base(), vec![folder.to_string_lossy().into_owned()])];
+        Self::plain(folders, Algorithm::Sha256.name().into())
+    }
+
+    fn plain(folders: Vec<(SaltEnv, Vec<String>)>, hash_type: String) -> Self {
+        let (ignored_globs, ignored_patterns) = Default::default();
+        Self { folders, follow_links: true, hide_links: false, ignored_globs, ignored_patterns, hash_type }
+    }
+
+    pub fn without_following_links(self) -> Self {
+        Self { follow_links: false, ..self }
     }
 
     /// The environments in the order that they were configured, `__env__` among them.
@@ -107,9 +101,7 @@ impl Roots {
         self.folders(env).into_iter().find_map(|root| {
             let file = root.join(&path);
             let found = fs::metadata(&file).ok().filter(Metadata::is_file)?;
-            let hidden = self.is_ignored(&root, &path)
-                || self.hide_links && file.is_symlink()
-                || !self.follow_links && !is_within(&root, &file);
+            let hidden = self.is_ignored(&root, &path) || !self.follow_links && !is_within(&root, &file);
             (!hidden).then_some((file, found))
         })
     }

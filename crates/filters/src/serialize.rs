@@ -133,7 +133,7 @@ fn load(
 fn load_yaml(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     args.bind("load_yaml", [], [])?;
     load(context, &value, "yaml", |text| {
-        let loaded = brine_yaml::load(text, Dicts::Plain);
+        let loaded = brine_yaml::load_cached(text, Dicts::Plain);
         // Salt decodes what it has loaded, which also unties aliases from their anchors.
         let loaded =
             loaded.map_err(|error| Error::render(format!("Encountered error loading yaml: {error}")))?;

@@ -4,11 +4,13 @@
 use {brine_state as _, brine_system as _};
 
 mod config;
+mod cp;
 mod data;
 mod defaults;
 mod event;
 pub mod grains;
 mod hashutil;
+mod jinja;
 mod log;
 mod lookup;
 mod matching;
@@ -17,6 +19,7 @@ mod network;
 mod pillar;
 mod random;
 pub mod saltutil;
+mod slsutil;
 pub mod standalone;
 mod stateconf;
 mod sys;

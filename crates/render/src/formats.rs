@@ -1,46 +1,12 @@
 //! The renderers that read data: YAML, JSON and TOML.
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use brine_value::{Dict, Error, Result, Value};
-use brine_yaml::{Dicts, Stage, YamlError};
-use parking_lot::Mutex;
+use brine_yaml::{Dicts, Stage};
 
 use crate::origin::{Lines, Text};
 use crate::{pipe, serializers};
-
-/// When the documents in the cache pass this many bytes of text, it is emptied.
-const MOST_CACHED_BYTES: usize = 4 << 20;
-/// What an entry counts for besides its text.
-const ENTRY_BYTES: usize = 256;
-
-/// Parsed documents by their text. Nothing in it is ever handed out; callers get copies.
-#[derive(Default)]
-struct Cache {
-    documents: HashMap<String, Value>,
-    bytes: usize,
-}
-
-static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
-
-fn load_cached(text: &str) -> Result<Value, YamlError> {
-    let known = CACHE.lock().documents.get(text).cloned();
-    if let Some(known) = known {
-        return Ok(known.deep_copy());
-    }
-    let (data, size) = (brine_yaml::load(text, Dicts::Ordered)?, text.len() + ENTRY_BYTES);
-    if size <= MOST_CACHED_BYTES / 16 {
-        let copy = data.deep_copy();
-        let mut cache = CACHE.lock();
-        if cache.bytes + size > MOST_CACHED_BYTES {
-            *cache = Cache::default();
-        }
-        cache.bytes += size;
-        cache.documents.insert(text.to_owned(), copy);
-    }
-    Ok(data)
-}
 
 fn or_empty(data: Value) -> Value {
     if data.is_truthy() { data } else { Dict::new().into() }
@@ -53,7 +19,7 @@ fn failure(text: &Text, message: String, line: u32) -> Error {
 pub(crate) fn yaml(text: &Text) -> Result<Value> {
     let loaded = match text.lines {
         Lines::Secret => brine_yaml::load(&text.text, Dicts::Ordered),
-        _ => load_cached(&text.text),
+        _ => brine_yaml::load_cached(&text.text, Dicts::Ordered),
     };
     loaded.map(or_empty).map_err(|error| {
         let message = match error.stage {

@@ -87,15 +87,18 @@ impl Renderer {
         if engine != "jinja" {
             return Err(Error::render(format!("Specified template format {engine} is not supported")));
         }
-        let text = match source_text(name, bytes) {
-            Err(_) if is_binary(bytes) => return Ok(bytes.to_vec()),
-            text => text?,
+        let text = match str::from_utf8(bytes) {
+            Ok(text) => text.to_owned(),
+            Err(_) if is_binary(bytes) => {
+                if !bytes.contains(&0) && bytes.windows(2).any(|pair| matches!(pair, b"{{" | b"{%")) {
+                    tracing::warn!("{name} is not UTF-8, so it is copied without being rendered");
+                }
+                return Ok(bytes.to_vec());
+            }
+            Err(_) => source_text(name, bytes)?,
         };
         let document = Document { context: Some(context), ..Document::new(name, bytes, env) };
-        let rendered = jinja::render(self, &document, &text, jinja::Role::File)?.text;
-        // A mark that starts a file template belongs to the file that is made from it.
-        let mark = if bytes.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
-        Ok(if mark.is_empty() { rendered } else { format!("{mark}{rendered}") }.into_bytes())
+        Ok(jinja::render(self, &document, &text, jinja::Role::File)?.text.into_bytes())
     }
 
     /// What errors call the file at `path`.

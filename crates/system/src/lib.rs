@@ -11,7 +11,10 @@ mod source;
 mod status;
 
 use brine_job::Job;
+pub use file::patterns::any_matches;
+pub use source::checksum::Checksum;
 pub use source::web::{Download, http_request};
+pub use source::{Place, Source, default_env};
 
 /// The name of Salt's module that would serve a virtual module such as `pkg` on this host.
 pub fn provider(job: &Job, module: &str) -> Option<&'static str> {

@@ -1,6 +1,7 @@
 //! Salt's dialect of YAML, read and written.
 
 mod argument;
+mod cache;
 mod dump;
 mod error;
 mod libyaml;
@@ -10,6 +11,7 @@ mod quote;
 mod scalar;
 
 pub use argument::argument;
+pub use cache::load_cached;
 pub use dump::{Flow, Style, dump};
 pub use error::{Mark, Stage, YamlError};
 pub use libyaml::ScalarStyle;

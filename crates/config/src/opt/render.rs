@@ -17,7 +17,7 @@ options! {
     PILLARENV: Option<SaltEnv> = "pillarenv";
     /// Whether the file server follows links, also out of a root.
     FILESERVER_FOLLOWSYMLINKS: bool = "fileserver_followsymlinks";
-    /// Whether the file server hides links.
+    /// Whether the file server leaves links out of its listings.
     FILESERVER_IGNORESYMLINKS: bool = "fileserver_ignoresymlinks";
     /// Files whose path one of these patterns is found in are not served.
     FILE_IGNORE_REGEX: Vec<String> = "file_ignore_regex";

@@ -77,7 +77,7 @@ fn ignored_files_are_neither_listed_nor_served() {
     };
     let roots = roots(dict! { "base" => list![scratch.path()] }, options);
     assert_eq!(roots.list(&SaltEnv::base(), "").unwrap(), ["a.sls"]);
-    for path in ["a.sls.swp", ".git/config", "b/.git/config", "link"] {
+    for path in ["a.sls.swp", ".git/config", "b/.git/config"] {
         assert_eq!(text(&roots, "base", path), None, "{path}");
     }
 }

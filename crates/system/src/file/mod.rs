@@ -5,6 +5,7 @@ mod diff;
 mod functions;
 mod labels;
 pub mod path;
+pub mod patterns;
 mod permissions;
 mod states;
 mod tree;

@@ -123,12 +123,7 @@ impl Source {
         env: &SaltEnv,
         context: &Dict,
     ) -> Result<Vec<u8>> {
-        let shown = self.shown();
-        let name = match &self.place {
-            Place::Server(path) => path.as_str(),
-            _ => &shown,
-        };
-        job.renderer().template(engine, name, contents, env, context)
+        job.renderer().template(engine, &self.shown(), contents, env, context)
     }
 }
 

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use brine_state::Context;
-use brine_text::fnmatch;
-use brine_text::regex::{Flags, Regex};
 use brine_value::Result;
 
 use crate::file::path::{self, UserPath};
+use crate::file::patterns::any_matches;
 use crate::file::tree::Entry;
 
 /// The entries that no required `file` state manages and no pattern of `exclude` matches, and
@@ -30,7 +29,7 @@ pub fn strays<'a>(
     let mut kept: HashSet<&Path> = managed.iter().flat_map(|path| path.ancestors()).collect();
     for path in entries.iter().map(relative) {
         if path.ancestors().any(|folder| managed.contains(folder))
-            || is_excluded(&path.to_string_lossy(), exclude)?
+            || any_matches(&path.to_string_lossy(), exclude)?
         {
             kept.extend(path.ancestors());
         }
@@ -40,18 +39,4 @@ pub fn strays<'a>(
         .filter(|entry| !kept.contains(relative(entry)))
         .map(|entry| entry.path.as_path())
         .collect())
-}
-
-/// A pattern is a glob, or a regular expression after `E@`.
-fn is_excluded(path: &str, patterns: &[String]) -> Result<bool> {
-    for pattern in patterns {
-        let matches = match pattern.strip_prefix("E@") {
-            Some(expression) => Regex::new(expression, Flags::NONE)?.search(path)?.is_some(),
-            None => fnmatch::matches(path, pattern),
-        };
-        if matches {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
