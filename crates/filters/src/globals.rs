@@ -3,7 +3,9 @@
 use brine_text::methods;
 use brine_value::{Args, Dict, Error, Object, Result, Value};
 
-pub(crate) const GLOBALS: [(&str, fn() -> Value); 2] =
+type Make = fn() -> Value;
+
+pub(crate) const GLOBALS: [(&str, Make); 2] =
     [("odict", || Value::object(Function(ordered_dict))), ("raise", || Value::object(Function(raise)))];
 
 struct Function(fn(Args) -> Result<Value>);

@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use brine_testkit::Fleet;
-use serde_json::json;
+use brine_testkit::{Fleet, json};
 
 #[test]
 fn functions_answer_as_salts_do() {
@@ -17,6 +16,44 @@ fn functions_answer_as_salts_do() {
         ),
         ("hashutil.md5_digest é", json!("66ddcd97cfdeabb2f6fb8a999b4bc76f")),
         ("hashutil.base64_b64encode é", json!("w6k=")),
+        ("hashutil.base64_b64decode instr=w6k=", json!("é")),
+        (
+            "hashutil.base64_encodestring aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa",
+            json!("YWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFh\nYQ==\n"),
+        ),
+        ("hashutil.base64_decodestring YWJj", json!("abc")),
+        (
+            "hashutil.hmac_compute body k",
+            json!("c6d811ef3aeb02437cd423f1abe13209041864630bdc4e2c04def5c7b0031a23"),
+        ),
+        ("hashutil.hmac_signature body k x", json!(false)),
+        (
+            "hashutil.github_signature body k challenge_hmac=sha1=a2282e7648e8caf7d224d6531dcd95c2808a5d89",
+            json!(true),
+        ),
+        (
+            "hashutil.github_signature other k challenge_hmac=sha1=a2282e7648e8caf7d224d6531dcd95c2808a5d89",
+            json!(false),
+        ),
+        ("random.hash a md5", json!("0cc175b9c0f1b6a831c399e269772661")),
+        ("random.hash a sha3_224", json!("9e86ff69557ca95f405f081269685b38e3a819b309ee942f482b6a8b")),
+        ("random.str_encode abc", json!("YWJj")),
+        ("random.seed 1000", json!(701)),
+        ("random.seed 1000000 hash=web1", json!(860308)),
+        ("random.seed 1000000 hash=-7", json!(339563)),
+        ("random.seed 1000000 hash=0", json!(885440)),
+        ("random.seed 1000000 hash=2.5", json!(439117)),
+        ("random.seed 1000000000000000 hash=123456789012345678901234567890", json!(248269414203031_i64)),
+        ("random.rand_int 5 59 seed=x", json!(45)),
+        ("random.sample [a,b,c,d] 2 seed=x", json!(["d", "c"])),
+        ("random.shuffle [1,2,3,4,5] seed=x", json!([4, 3, 1, 5, 2])),
+        ("random.get_str 3 chars=x", json!("xxx")),
+        (
+            "random.shadow_hash My5alT secret sha512",
+            json!(
+                "$6$My5alT$Q8w5112Y2/3kSer1J5P3HAu8JwtFXQ2WP5Q83R6vEqybGuuMHTZffRc/Aa6D2YgfaNYR2txyS6m7FXuJa4jNa/"
+            ),
+        ),
     ] {
         assert_eq!(minion.call(&command.split(' ').collect::<Vec<_>>()).local(), expected, "{command}");
     }

@@ -54,6 +54,7 @@ proptest! {
 
     #[test]
     fn a_query_is_run_or_refused(query in text_of("a¦.¦[¦]¦*¦?¦:¦-¦1¦99999999999¦`¦'¦\"¦é¦\\¦&¦(¦)¦sort_by¦,¦|¦{¦}¦@¦==¦\n")) {
-        prop_assert!(!evaluate_with("{'a': [1, {'a': 2}]} | json_query(it)", query).is_empty());
+        let found = evaluate_with("{'a': [1, {'a': 2}]} | json_query(it)", query);
+        prop_assert!(!found.is_empty());
     }
 }
