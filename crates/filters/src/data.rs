@@ -112,6 +112,14 @@ pub(crate) fn decode(value: &Value) -> Result<Value> {
     })
 }
 
+/// A copy that JSON can hold: whatever it has no form for is replaced by its `repr`.
+pub(crate) fn simplify(value: &Value) -> Result<Value> {
+    Recoder::run(value, false, |leaf| match leaf {
+        Value::Bytes(_) | Value::Set(_) | Value::Object(_) => Ok(leaf.repr().into()),
+        _ => Ok(leaf.clone()),
+    })
+}
+
 /// Turns all text into bytes. With `keep`, text that the encoding cannot hold stays.
 fn encode(
     value: Value,

@@ -1,36 +1,26 @@
 //! Functions that every template can call.
 
+use brine_jinja::Context;
 use brine_text::methods;
-use brine_value::{Args, Dict, Error, Object, Result, Value};
+use brine_value::{Args, Dict, Error, Result, Value};
 
-type Make = fn() -> Value;
+type Function = fn(&mut dyn Context, Args) -> Result<Value>;
 
-pub(crate) const GLOBALS: [(&str, Make); 2] =
-    [("odict", || Value::object(Function(ordered_dict))), ("raise", || Value::object(Function(raise)))];
+pub(crate) const GLOBALS: [(&str, Function); 3] =
+    [("odict", ordered_dict), ("raise", raise), ("show_full_context", show_full_context)];
 
-struct Function(fn(Args) -> Result<Value>);
-
-impl Object for Function {
-    fn type_name(&self) -> &'static str {
-        "function"
-    }
-
-    fn is_callable(&self) -> bool {
-        true
-    }
-
-    fn call(&self, args: Args) -> Result<Value> {
-        self.0(args)
-    }
-}
-
-fn ordered_dict(args: Args) -> Result<Value> {
+fn ordered_dict(_: &mut dyn Context, args: Args) -> Result<Value> {
     let dict = Dict::ordered();
     methods::update(&dict, args)?;
     Ok(dict.into())
 }
 
-fn raise(args: Args) -> Result<Value> {
+fn raise(_: &mut dyn Context, args: Args) -> Result<Value> {
     let ([message], []) = args.bind("raise", ["msg"], [])?;
     Err(Error::value_error(message.check_defined()?.to_string()))
+}
+
+fn show_full_context(context: &mut dyn Context, args: Args) -> Result<Value> {
+    args.bind("show_full_context", [], [])?;
+    crate::data::simplify(&context.variables().into())
 }

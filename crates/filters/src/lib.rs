@@ -26,7 +26,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 pub use argument::Bytes;
-use brine_jinja::{Filter, NameKind, Test};
+use brine_jinja::{ContextFunction, Filter, NameKind, Test};
 use brine_value::Value;
 
 static FILTERS: LazyLock<HashMap<&str, Filter>> = LazyLock::new(|| {
@@ -65,7 +65,10 @@ pub fn test(name: &str) -> Option<Test> {
 
 /// The globals that need no job. `ifelse` matches targets, so the renderer adds it.
 pub fn global(name: &str) -> Option<Value> {
-    globals::GLOBALS.iter().find(|(known, _)| *known == name).map(|(_, make)| make())
+    globals::GLOBALS
+        .iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, function)| Value::object(ContextFunction(*function)))
 }
 
 /// Every name of one kind, sorted.

@@ -2,12 +2,25 @@
 
 use std::fmt;
 
-use brine_value::{Args, Dict, Result, Str, Value};
+use brine_value::{Args, Dict, Object, Result, Str, Value};
 
 /// `value | name(args)`. The value and the arguments may be undefined: see [`Value::check_defined`].
 pub type Filter = fn(&mut dyn Context, Value, Args) -> Result<Value>;
 /// `value is name(args)`.
 pub type Test = fn(&mut dyn Context, Value, Args) -> Result<bool>;
+
+/// A global function that sees the render that calls it.
+pub struct ContextFunction(pub fn(&mut dyn Context, Args) -> Result<Value>);
+
+impl Object for ContextFunction {
+    fn type_name(&self) -> &'static str {
+        "function"
+    }
+
+    fn is_callable(&self) -> bool {
+        true
+    }
+}
 
 /// The render in progress, as a filter or a test sees it.
 pub trait Context {

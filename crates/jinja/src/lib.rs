@@ -23,7 +23,7 @@ mod template;
 mod text;
 
 pub use error::{Error, ErrorKind, Frame, FrameKind, Result};
-pub use host::{Context, Environment, Filter, Host, Loader, NameKind, Plain, Source, Test};
+pub use host::{Context, ContextFunction, Environment, Filter, Host, Loader, NameKind, Plain, Source, Test};
 pub use objects::iterator;
 pub use output::{LineMap, Rendered};
 pub use syntax::Syntax;

@@ -78,7 +78,12 @@ fn year(word: &str) -> Option<i64> {
 
 /// `10:30`, `10:30:15.5+02:00`, `10pm`, `1030` or `103015`, as seconds since midnight.
 fn time(word: &str) -> Option<i64> {
-    let word = word.split(['+', '-', 'z']).next()?;
+    let (word, zone) = word.split_at(word.find(['+', '-', 'z']).unwrap_or(word.len()));
+    let is_offset =
+        |offset: &str| offset.len() <= 5 && offset.chars().all(|c| c == ':' || c.is_ascii_digit());
+    if !zone.is_empty() && (word.len() <= 4 && !word.contains(':') || !is_offset(&zone[1..])) {
+        return None;
+    }
     let half =
         [("am", 0), ("pm", 12)].into_iter().find_map(|(name, hours)| Some((word.strip_suffix(name)?, hours)));
     let clock = half.map_or(word, |(clock, _)| clock);

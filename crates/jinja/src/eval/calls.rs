@@ -10,7 +10,7 @@ use crate::ast::{Applied, Call, Expr, Macro};
 use crate::limits::{check_items, check_text};
 use crate::objects::{BlockRef, LoopState, MacroRef, Module, Reason};
 use crate::text::{markup_if, text_of};
-use crate::{Context, Filter, FrameKind, NameKind, Test, builtins};
+use crate::{Context, ContextFunction, Filter, FrameKind, NameKind, Test, builtins};
 
 impl Renderer<'_> {
     pub(super) fn define(&mut self, env: &Env, index: usize) -> Value {
@@ -56,6 +56,9 @@ impl Renderer<'_> {
             _ if let Some(called) = callee.as_object::<MacroRef>() => self.call_macro(called, args)?,
             _ if let Some(state) = callee.as_object::<LoopState>() => self.recurse(state, args)?,
             _ if let Some(block) = callee.as_object::<BlockRef>() => self.call_block(block, args)?,
+            _ if let Some(ContextFunction(function)) = callee.as_object() => {
+                return function(&mut Running { renderer: self, env }, args);
+            }
             Value::Object(object) => return object.call(args),
             _ => return Err(Error::type_error(format!("'{}' object is not callable", callee.type_name()))),
         };

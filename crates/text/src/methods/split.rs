@@ -31,6 +31,9 @@ fn split(this: &Text, call: Call) -> Result<Value> {
     let most = usize::try_from(integer_or(limit, -1)?).map_or(usize::MAX, |limit| limit.saturating_add(1));
     let mut parts = match separator.filter(|separator| !separator.is_none()) {
         None => words(this, most, backwards),
+        Some(value) if this.flavor != Flavor::Bytes && value.check_defined()?.as_str().is_none() => {
+            return Err(Error::type_error(format!("must be str or None, not {}", value.type_name())));
+        }
         Some(value) => match &*separator_of(this, &value)? {
             separator if backwards => this.text.rsplitn(most, separator).collect(),
             separator => this.text.splitn(most, separator).collect(),
