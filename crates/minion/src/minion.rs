@@ -89,7 +89,9 @@ impl Minion {
             *self.identity.write() =
                 identity.with_grains(&brine_modules::grains::collect(identity.options())?);
         }
-        if pillar { self.replace_pillar(true) } else { Ok(()) }
+        // A minion that has yet to sign in fetches pillar when it has.
+        let is_early = matches!(&self.source, Source::Master(link) if link.session().is_none());
+        if pillar && !is_early { self.replace_pillar(true) } else { Ok(()) }
     }
 
     fn replace_pillar(&self, clean_cache: bool) -> Result<()> {

@@ -150,6 +150,10 @@ impl Flags {
         set(&overrides, opt::CACHEDIR, self.cachedir.as_ref().map(absolute).transpose()?);
         set(&overrides, opt::USER, self.user.as_ref());
         set(&overrides, opt::SKIP_GRAINS, self.skip_grains.then_some(true));
+        set(&overrides, opt::MASTER, self.master.as_ref());
+        set(&overrides, opt::AUTH_TIMEOUT, self.auth_timeout);
+        set(&overrides, opt::NO_RETURN_EVENT, self.no_return_event.then_some(true));
+        set(&overrides, opt::METADATA, self.metadata.as_deref().map(brine_yaml::argument));
         Ok(overrides)
     }
 

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use brine_config::{Identity, opt};
 use brine_job::{JobInfo, input};
-use brine_value::{Dict, Frozen, List, Value, dict};
+use brine_value::{Dict, ErrorKind, Frozen, List, Value, dict};
 use brine_wire::message::{Call, Calls, PublishedJob};
-use brine_wire::msgpack;
 
 use crate::link::Link;
 use crate::minion::{Minion, return_load};
@@ -113,14 +112,17 @@ impl Task {
 
     fn send(&self, result: Dict) {
         let jid = &self.job.jid;
-        // Whoever waits must hear something, even of a result that cannot be packed.
-        let load = match msgpack::pack(&(&result).into()) {
-            Ok(_) => result,
-            Err(error) => failure(format!("ERROR: The job ran, but its result cannot be sent: {error}")),
+        let send = |load: Dict| {
+            load.update(&self.fields(&["jid", "fun", "user", "master_id", "metadata"]));
+            load.insert("fun_args", self.job.load.get("arg"));
+            self.link.send_return(load)
         };
-        load.update(&self.fields(&["jid", "fun", "user", "master_id", "metadata"]));
-        load.insert("fun_args", self.job.load.get("arg"));
-        match self.link.send_return(load) {
+        let sent = send(result).or_else(|error| match error.kind {
+            ErrorKind::Execution => Err(error),
+            // It could not be packed, and whoever waits must hear something.
+            _ => send(failure(format!("ERROR: The job ran, but its result cannot be sent: {error}"))),
+        });
+        match sent {
             Ok(()) => tracing::info!("Returning information for job: {jid}"),
             Err(error) => {
                 tracing::error!("The minion failed to return the job information for job {jid}: {error}")

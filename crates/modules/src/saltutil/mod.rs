@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use brine_config::{Role, opt};
-use brine_job::{Job, function};
+use brine_job::{Events, Job, function};
 use brine_text::fnmatch;
 use brine_value::{Dict, Error, Result, Value, dict};
 
@@ -45,7 +45,8 @@ fn find_job(job: &Job, jid: String) -> Result<Dict> {
 /// Has the minion daemon take up new grains and pillar for later jobs.
 ///
 /// That is done when this job ends. With `wait` it is done now, within `timeout` seconds. A
-/// refresh always passes over the master's pillar cache, whatever `clean_cache` says.
+/// refresh always passes over the master's pillar cache, whatever `clean_cache` says. Returns
+/// `False` if the daemon is not running.
 #[function("saltutil.refresh_pillar", "saltutil.pillar_refresh", example = "wait=True")]
 fn refresh_pillar(
     job: &Job,
@@ -53,10 +54,11 @@ fn refresh_pillar(
     #[default(30)] timeout: Duration,
     #[default(true)] _clean_cache: bool,
 ) -> Result<bool> {
-    match wait {
-        true => order_and_wait(job, "pillar_refresh", PILLAR_REFRESHED, timeout),
-        false => job.uplink().refresh(true).map(|()| true),
+    if wait {
+        return order_and_wait(job, "pillar_refresh", PILLAR_REFRESHED, timeout);
     }
+    job.uplink().refresh(true)?;
+    Ok(listen(job)?.is_some())
 }
 
 /// Has the minion daemon take up new grains, and new pillar unless `refresh_pillar` is false.
@@ -90,9 +92,13 @@ fn refresh_matchers(job: &Job) -> Result<bool> {
     job.uplink().fire_event("matchers_refresh", &Dict::new().into())
 }
 
+fn listen(job: &Job) -> Result<Option<Box<dyn Events>>> {
+    job.uplink().listen(Role::Minion, &job.options().get(opt::SOCK_DIR))
+}
+
 /// Fires `order` at the daemon, and waits for it to answer with `done`. `false` if none runs.
 fn order_and_wait(job: &Job, order: &str, done: &str, timeout: Duration) -> Result<bool> {
-    let Some(mut events) = job.uplink().listen(Role::Minion, &job.options().get(opt::SOCK_DIR))? else {
+    let Some(mut events) = listen(job)? else {
         return Ok(false);
     };
     let (deadline, is_fired) =

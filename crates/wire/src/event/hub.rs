@@ -9,8 +9,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -36,7 +36,16 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Serves a pair of sockets until its last clone is dropped. Any thread may use it.
 #[derive(Clone)]
-pub struct Hub(Arc<Shared>);
+pub struct Hub {
+    shared: Arc<Shared>,
+    _service: Arc<Service>,
+}
+
+/// What ends with the hub. The tasks do not hold it, so it ends at once.
+struct Service {
+    _files: [SocketFile; 2],
+    _acceptors: [Task; 2],
+}
 
 struct Shared {
     /// The accepting task's socket again, for those who cannot wait for that task.
@@ -44,8 +53,6 @@ struct Shared {
     queues: Mutex<Vec<Queue>>,
     max_size: usize,
     runtime: Handle,
-    _acceptors: [Task; 2],
-    _files: [SocketFile; 2],
 }
 
 impl Hub {
@@ -60,29 +67,28 @@ impl Hub {
                 .map_err(|error| Error::io(&error, &sockets.pull))
         };
         let (listeners, senders) = (register(&publish)?, register(&pull)?);
-        Ok(Self(Arc::new_cyclic(|hub| Shared {
-            _acceptors: [
-                Task::spawn(accept_listeners(listeners, hub.clone())),
-                Task::spawn(accept_senders(senders, hub.clone())),
-            ],
-            publish,
-            queues: Mutex::default(),
-            max_size: max_event_size,
-            runtime: Handle::current(),
+        let (queues, runtime) = (Mutex::default(), Handle::current());
+        let shared = Arc::new(Shared { publish, queues, max_size: max_event_size, runtime });
+        let service = Service {
             _files: [publish_file, pull_file],
-        })))
+            _acceptors: [
+                Task::spawn(accept_listeners(listeners, shared.clone())),
+                Task::spawn(accept_senders(senders, shared.clone())),
+            ],
+        };
+        Ok(Self { shared, _service: Arc::new(service) })
     }
 
     /// Stamps, trims and sends an event to every listener.
     pub fn fire(&self, tag: &str, data: &Dict) -> Result<()> {
-        self.0.broadcast(&Event::new(tag, data, self.0.max_size)?);
+        self.shared.broadcast(&Event::new(tag, data, self.shared.max_size)?);
         Ok(())
     }
 
     /// A listener inside this process, under the same bound as the others.
     pub fn subscribe(&self) -> Subscription {
         let (queue, subscription) = Queue::new();
-        self.0.queues.lock().push(queue);
+        self.shared.queues.lock().push(queue);
         subscription
     }
 }
@@ -205,23 +211,15 @@ async fn pause_after(error: &io::Error) {
     tokio::time::sleep(ACCEPT_PAUSE).await;
 }
 
-async fn accept_listeners(socket: UnixListener, hub: Weak<Shared>) {
+async fn accept_listeners(socket: UnixListener, hub: Arc<Shared>) {
     loop {
-        let admitted = std::future::poll_fn(|context| match hub.upgrade() {
-            Some(hub) => hub.poll_listener(&socket, context),
-            None => {
-                // Another thread is still making the hub, or is about to end this task.
-                context.waker().wake_by_ref();
-                Poll::Pending
-            }
-        });
-        if let Err(error) = admitted.await {
+        if let Err(error) = std::future::poll_fn(|context| hub.poll_listener(&socket, context)).await {
             pause_after(&error).await;
         }
     }
 }
 
-async fn accept_senders(socket: UnixListener, hub: Weak<Shared>) {
+async fn accept_senders(socket: UnixListener, hub: Arc<Shared>) {
     let mut senders = tokio::task::JoinSet::new();
     loop {
         tokio::select! {
@@ -255,12 +253,12 @@ async fn serve_listener(mut stream: UnixStream, mut subscription: Subscription) 
 }
 
 /// Fails only on bytes that are not events; any kind of close is an ordinary end.
-async fn serve_sender(mut stream: UnixStream, hub: Weak<Shared>) -> io::Result<()> {
+async fn serve_sender(mut stream: UnixStream, hub: Arc<Shared>) -> io::Result<()> {
     let (mut reader, mut chunk) = (Reader::default(), Vec::with_capacity(READ_SIZE));
     while let Ok(1..) = stream.read_buf(&mut chunk).await {
         reader.feed(&chunk);
         chunk.clear();
-        while let (Some(event), Some(hub)) = (reader.poll()?, hub.upgrade()) {
+        while let Some(event) = reader.poll()? {
             hub.broadcast(&event.within(hub.max_size).map_err(crate::invalid)?);
         }
     }
