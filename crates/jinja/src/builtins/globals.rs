@@ -48,9 +48,15 @@ fn range(args: Args) -> Result<Value> {
     Ok(Value::object(range))
 }
 
+/// Nothing can hold the new dict yet, so dicts and keywords go in without a search for a cycle.
 fn dict(args: Args) -> Result<Dict> {
-    let dict = Dict::new();
-    methods::update(&dict, args).map(|()| dict)
+    let (dict, keywords) = (Dict::new(), args.keywords_dict());
+    match &args.positional[..] {
+        [Value::Dict(other)] => dict.update(other),
+        _ => methods::update(&dict, Args::new(args.positional))?,
+    }
+    dict.update(&keywords);
+    Ok(dict)
 }
 
 struct DictClass;

@@ -45,10 +45,15 @@ impl Renderer<'_> {
         self.accept(result)
     }
 
-    /// Counts and checks what code outside the renderer has made.
+    /// Counts and checks the text that code outside the renderer has made, not merely looked up.
     fn accept(&mut self, result: Value) -> Result<Value> {
-        check_text(result.as_bytes().map_or(0, <[u8]>::len))?;
-        self.spend_on(result)
+        match &result {
+            Value::Str(text) | Value::Markup(text) if Str::strong_count(text) == 1 => {
+                check_text(text.len())?;
+                self.spend_on(result)
+            }
+            _ => Ok(result),
+        }
     }
 
     fn call(&mut self, env: &Env, callee: &Value, args: Args) -> Result<Value> {
@@ -168,7 +173,8 @@ impl Renderer<'_> {
             Some(module) if name.starts_with("load_") => module.body.clone().into(),
             _ => value,
         };
-        self.spend(1 + weight(&value))?;
+        let is_quick = matches!(name, "default" | "d" | "length" | "count" | "first" | "last");
+        self.spend(1 + if is_quick { 0 } else { weight(&value) })?;
         let result = filter(&mut Running { renderer: self, env }, value, args)?;
         self.accept(result)
     }
@@ -187,13 +193,25 @@ struct Running<'r, 'a> {
     env: &'r Env,
 }
 
+impl Running<'_, '_> {
+    fn check_known(&mut self, kind: NameKind, name: &str) -> Result<()> {
+        if self.knows(kind, name) {
+            Ok(())
+        } else {
+            Err(Error::render(self.renderer.unknown(kind, name) + "."))
+        }
+    }
+}
+
 impl Context for Running<'_, '_> {
     fn filter(&mut self, name: &str, value: Value, args: Args) -> Result<Value> {
+        self.check_known(NameKind::Filter, name)?;
         // `map` can be told to apply `map`, and so on as deep as its arguments go.
         self.renderer.deeper(|renderer| renderer.filter(self.env, name, value, args))
     }
 
     fn test(&mut self, name: &str, value: Value, args: Args) -> Result<bool> {
+        self.check_known(NameKind::Test, name)?;
         self.renderer.test(self.env, name, value, args)
     }
 

@@ -161,7 +161,7 @@ fn weight(value: &Value) -> u64 {
         Value::BigInt(number) => number.bits() / 64,
         Value::List(list) => list.len() as u64 / ITEMS_PER_STEP,
         Value::Tuple(items) => items.len() as u64 / ITEMS_PER_STEP,
-        Value::Object(object) => object.length().unwrap_or_default() as u64 / ITEMS_PER_STEP,
+
         _ => 0,
     }
 }
