@@ -87,7 +87,7 @@ impl Minion {
         if grains {
             let identity = self.identity();
             *self.identity.write() =
-                identity.with_grains(&brine_modules::grains::collect(identity.options())?);
+                identity.with_grains(&brine_modules::grains::refresh(identity.options())?);
         }
         // A minion that has yet to sign in fetches pillar when it has.
         let is_early = matches!(&self.source, Source::Master(link) if link.session().is_none());

@@ -53,10 +53,15 @@ impl Source {
         }
     }
 
-    /// A container from the pillar is masked on its way to the user.
+    /// Salt masks a container that came in a master's pillar, and only where `salt-call` prints it.
     fn shown(self, job: &Job, value: Value) -> Value {
+        let is_masked = || {
+            let is_printed = !job.is_nested()
+                && job.options().value("__cli").is_some_and(|command| command == "salt-call");
+            is_printed && job.options().get(opt::FILE_CLIENT) != "local"
+        };
         match (self, &value) {
-            (Self::Pillar | Self::Master, Value::Dict(_) | Value::List(_)) if !job.is_nested() => {
+            (Self::Pillar | Self::Master, Value::Dict(_) | Value::List(_)) if is_masked() => {
                 brine_render::mask::values(&value)
             }
             _ => value,

@@ -7,6 +7,7 @@ mod config;
 mod cp;
 mod data;
 mod defaults;
+mod dnsutil;
 mod event;
 pub mod grains;
 mod hashutil;

@@ -47,6 +47,25 @@ impl YamlError {
         Self { context: Some((context.into(), start)), ..self }
     }
 
+    /// libyaml does not say which character it stumbled over, and the usual ones are invisible.
+    pub(crate) fn with_hint(self, text: &str) -> Self {
+        let line = |number: u32| text.lines().nth((number as usize).wrapping_sub(1)).unwrap_or_default();
+        let culprit = line(self.mark.line).chars().nth(self.mark.column as usize - 1);
+        let has_false_space = |line: &str| {
+            line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
+        };
+        let hint = match self.stage {
+            Stage::Scanner if culprit == Some('\t') => "Illegal tab character: YAML is indented with spaces",
+            Stage::Scanner | Stage::Parser
+                if [self.mark.line - 1, self.mark.line].map(line).into_iter().any(has_false_space) =>
+            {
+                "This line or the one before has a no-break space (U+00A0) in place of a space"
+            }
+            _ => return self,
+        };
+        Self { hint: Some(hint), ..self }
+    }
+
     /// The cause on one line, without its position.
     pub fn cause(&self) -> String {
         let context = self.context.as_ref().map(|(context, _)| format!("{context}, ")).unwrap_or_default();

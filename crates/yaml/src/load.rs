@@ -82,8 +82,8 @@ impl<'a> Loader<'a> {
     fn run(mut self, text: &str) -> Loaded<(Value, Lines)> {
         self.stream().map_err(|error| match error.stage {
             // Salt reads the whole text before it builds anything, so bad syntax is what it reports.
-            Stage::Constructor => with_hint(self.skip_to_end().err().unwrap_or(error), text),
-            _ => with_hint(error, text),
+            Stage::Constructor => self.skip_to_end().err().unwrap_or(error).with_hint(text),
+            _ => error.with_hint(text),
         })
     }
 
@@ -331,14 +331,4 @@ fn unknown_tag(tag: &str, mark: Mark) -> YamlError {
 
 fn too_deep(mark: Mark) -> YamlError {
     YamlError::new(Stage::Limit, format!("data is nested more than {MAX_DEPTH} levels deep"), mark)
-}
-
-/// libyaml does not say which character it stumbled over.
-fn with_hint(error: YamlError, text: &str) -> YamlError {
-    let line = text.lines().nth(error.mark.line as usize - 1).unwrap_or_default();
-    let is_tab = line.chars().nth(error.mark.column as usize - 1) == Some('\t');
-    if is_tab && error.stage == Stage::Scanner {
-        return YamlError { hint: Some("Illegal tab character: YAML is indented with spaces"), ..error };
-    }
-    error
 }

@@ -173,3 +173,21 @@ fn package_architecture(root: &Root, family: &str, machine: &str) -> String {
         _ => machine.into(),
     }
 }
+
+#[test]
+fn distributions_are_named_as_salt_names_them() {
+    let cases = brine_yaml::load(include_str!("distributions.yaml"), brine_yaml::Dicts::Plain).unwrap();
+    for case in cases.iterate().unwrap() {
+        let files = case.get("files").unwrap().as_dict().unwrap().entries();
+        let files: Vec<_> =
+            files.iter().map(|(path, text)| (path.as_str().unwrap(), text.as_str().unwrap())).collect();
+        let grains = Dict::new();
+        add(&grains, &Root::holding(&files).0);
+        grains.remove("osarch");
+        let as_json = |value| {
+            let sorted = brine_text::json::Style { sort_keys: true, ..Default::default() };
+            brine_text::json::dump(&value, &sorted).unwrap()
+        };
+        assert_eq!(as_json(grains.into()), as_json(case.get("grains").unwrap()));
+    }
+}

@@ -15,11 +15,11 @@ use std::path::PathBuf;
 use brine_config::{Options, opt};
 use brine_text::fnmatch;
 use brine_text::regex::{Flags, Regex};
-use brine_value::{Dict, Result, Value};
+use brine_value::{Dict, Result, Value, dict};
 
 use root::Root;
 
-brine_job::inventory::submit!(brine_state::GrainSource(collect));
+brine_job::inventory::submit!(brine_state::GrainSource(refresh));
 
 /// The core grains, then the `grains` file over them, then the `grains` option over both.
 pub fn collect(options: &Options) -> Result<Dict> {
@@ -49,6 +49,19 @@ pub fn collect(options: &Options) -> Result<Dict> {
     }
     grains.update(&options.get(opt::GRAINS));
     Ok(grains)
+}
+
+/// As [`collect`], with the `grains` option as the configuration files have it now.
+pub fn refresh(options: &Options) -> Result<Dict> {
+    let Some(folder) = options.value("config_dir") else { return collect(options) };
+    let fixed = dict! { "id" => options.get(opt::ID) };
+    match brine_config::load(options.role(), Some(&folder.to::<PathBuf>()?), &fixed) {
+        Ok(now) => collect(&options.with(&dict! { "grains" => now.get(opt::GRAINS) })?),
+        Err(error) => {
+            tracing::warn!("Keeping the 'grains' option as it was: {error}");
+            collect(options)
+        }
+    }
 }
 
 fn file_path(options: &Options) -> PathBuf {

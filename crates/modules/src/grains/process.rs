@@ -2,11 +2,10 @@
 
 use std::env;
 
-use brine_config::{Options, SALT_VERSION, opt};
+use brine_config::{Options, SALT_VERSION, host, opt};
 use brine_os::accounts::{self, Group};
 use brine_os::digest::Algorithm;
 use brine_value::{Dict, dict, list};
-use jiff::tz::TimeZone;
 
 use super::add_present;
 
@@ -63,16 +62,8 @@ fn locale() -> Dict {
         "defaultlanguage" => if matches!(language, "" | "C" | "POSIX") { "en_US" } else { language },
         "defaultencoding" => encoding.to_uppercase().replace("UTF8", "UTF-8"),
         "detectedencoding" => "utf-8",
-        "timezone" => time_zone().to_offset_info(jiff::Timestamp::now()).abbreviation(),
+        "timezone" => host::time_zone().to_offset_info(jiff::Timestamp::now()).abbreviation(),
     }
-}
-
-/// Reads the one file that is needed. `TimeZone::system` would first list the whole zone database.
-fn time_zone() -> TimeZone {
-    let name = variable("TZ").unwrap_or("/etc/localtime".into());
-    let file = std::path::Path::new("/usr/share/zoneinfo").join(name.trim_start_matches(':'));
-    let from_file = std::fs::read(file).ok().and_then(|data| TimeZone::tzif(&name, &data).ok());
-    from_file.or_else(|| TimeZone::posix(&name).ok()).unwrap_or(TimeZone::UTC)
 }
 
 #[test]

@@ -10,6 +10,8 @@ use ipnet::IpNet;
 use nix::libc;
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockProtocol, SockType};
 
+use super::ip_from_bytes;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Family {
     V4,
@@ -195,18 +197,11 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned()
 }
 
-fn ip(bytes: &[u8]) -> Option<IpAddr> {
-    <[u8; 4]>::try_from(bytes)
-        .map(IpAddr::from)
-        .or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from))
-        .ok()
-}
-
 /// An interface's index, the interface, and its parent's index.
 fn link(body: &[u8]) -> Option<(u32, Interface, Option<u32>)> {
     let get = |wanted| attribute(body, LINK_HEADER, wanted);
     // A tunnel's hardware address is the IP address of its local end.
-    let hardware = |bytes: &[u8]| match ip(bytes) {
+    let hardware = |bytes: &[u8]| match ip_from_bytes(bytes) {
         Some(end) => end.to_string(),
         None => bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":"),
     };
@@ -225,12 +220,12 @@ fn link(body: &[u8]) -> Option<(u32, Interface, Option<u32>)> {
 fn address(body: &[u8]) -> Option<(u32, Address)> {
     let get = |wanted| attribute(body, ADDRESS_HEADER, wanted);
     let [_, prefix, flags, scope] = *body.first_chunk()?;
-    let own = ip(get(libc::IFA_LOCAL).or(get(libc::IFA_ADDRESS))?)?;
+    let own = ip_from_bytes(get(libc::IFA_LOCAL).or(get(libc::IFA_ADDRESS))?)?;
     let address = Address {
         net: IpNet::new(own, prefix).ok()?,
         secondary: own.is_ipv4() && u32::from(flags) & libc::IFA_F_SECONDARY != 0,
         label: get(libc::IFA_LABEL).map(text).unwrap_or_default(),
-        broadcast: get(libc::IFA_BROADCAST).and_then(ip),
+        broadcast: get(libc::IFA_BROADCAST).and_then(ip_from_bytes),
         scope,
     };
     Some((u32_at(body, 4)?, address))

@@ -1,11 +1,15 @@
 //! `network.*`: the host's addresses, routes and sockets, and arithmetic on addresses.
 
+mod addresses;
 pub(crate) mod interfaces;
+pub(crate) mod probes;
 pub(crate) mod resolver;
 pub(crate) mod routes;
+mod sockets;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use brine_os::process::{self, Command, Output};
@@ -31,4 +35,16 @@ fn proc_table(name: &str) -> impl Iterator<Item = Vec<String>> + use<> {
     let file = File::open(format!("/proc/net/{name}")).into_iter();
     let lines = file.flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
     lines.map(|line| line.split_whitespace().map(str::to_owned).collect())
+}
+
+/// All that a tool printed.
+fn printed(output: &Output) -> String {
+    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).trim_end().to_owned()
+}
+
+fn ip_from_bytes(bytes: &[u8]) -> Option<IpAddr> {
+    <[u8; 4]>::try_from(bytes)
+        .map(IpAddr::from)
+        .or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from))
+        .ok()
 }

@@ -69,7 +69,7 @@ impl Run {
             state_events: options.get(opt::STATE_EVENTS),
             aggregate: options.get(opt::STATE_AGGREGATE),
             conditions: conditions.iter().flatten().find_map(Value::as_dict).cloned().unwrap_or_default(),
-            time_zone: local_time_zone(),
+            time_zone: brine_config::host::time_zone(),
         };
         let pauses = Pauses::of(options, &job.info().jid);
         Self { job, rules: Arc::new(rules), pillar, pauses, results: Dict::new(), next_number: 0 }
@@ -170,12 +170,6 @@ impl Run {
         }
         Ok(())
     }
-}
-
-/// Asking for the system's zone lists the whole database, which takes longer than most runs.
-fn local_time_zone() -> TimeZone {
-    let direct = || TimeZone::tzif("Local", &std::fs::read("/etc/localtime").ok()?).ok();
-    if std::env::var_os("TZ").is_some() { TimeZone::system() } else { direct().unwrap_or(TimeZone::UTC) }
 }
 
 #[cfg(test)]

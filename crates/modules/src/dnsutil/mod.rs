@@ -1,0 +1,5 @@
+//! `dnsutil.*`: hosts files, zone files and DNS records.
+
+mod hosts;
+mod records;
+mod zone;
