@@ -103,7 +103,7 @@ pub trait Loader {
         name.clone()
     }
 
-    /// Gives `None` if there is no such file. A render loads each resolved name once. What this
+    /// Gives `None` if there is no such file. A name that was found is not asked for again. What this
     /// changes in `globals` is seen by the files imported without context from then on, this one too.
     fn load(&self, name: &str, globals: &Dict) -> Result<Option<Source>>;
 }

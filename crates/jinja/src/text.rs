@@ -4,16 +4,11 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use brine_text::html::escape_text;
-pub use brine_text::methods::is_space;
+pub use brine_text::methods::{is_space, is_word};
 use brine_value::{Result, Str, Value};
 
 use crate::limits::{Bounded, check_text, too_much_text};
 use crate::objects::Module;
-
-/// What `\w` matches.
-pub fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
 
 pub fn count_newlines(text: &str) -> u32 {
     u32::try_from(memchr::memchr_iter(b'\n', text.as_bytes()).count()).unwrap_or(u32::MAX)

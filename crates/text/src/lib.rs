@@ -12,6 +12,7 @@ pub mod pprint;
 pub mod regex;
 pub mod shell;
 mod unicode;
+pub mod wrap;
 
 use brine_value::{Error, Result};
 

@@ -83,3 +83,8 @@ pub fn push_titlecase(out: &mut String, c: char) {
         }
     }
 }
+
+/// What `\w` matches.
+pub fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}

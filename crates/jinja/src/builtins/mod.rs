@@ -8,7 +8,6 @@ mod sequences;
 mod strings;
 mod urlize;
 mod web;
-mod wrap;
 
 use brine_value::{Result, Value};
 pub use globals::global;
@@ -82,7 +81,7 @@ table!(filter, FILTERS, Filter, {
     "urlencode" => web::urlencode,
     "urlize" => urlize::urlize,
     "wordcount" => strings::wordcount,
-    "wordwrap" => wrap::wordwrap,
+    "wordwrap" => strings::wordwrap,
     "xmlattr" => web::xmlattr,
 });
 

@@ -1,7 +1,8 @@
 //! Filters on text.
 
+use brine_text::wrap::Wrapper;
 use brine_text::{methods, pprint};
-use brine_value::{Args, Error, Result, Value};
+use brine_value::{Args, Error, ErrorKind, Result, Value};
 
 use super::sequences::length_of;
 use super::{flag, given, integer};
@@ -119,4 +120,21 @@ pub fn truncate(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> 
         kept = markup_if(is_markup(&value), whole_words);
     }
     Arithmetic::Add.apply(&kept, &end)
+}
+
+pub fn wordwrap(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
+    let ([], [width, long, separator, hyphens]) =
+        args.bind("do_wordwrap", [], ["width", "break_long_words", "wrapstring", "break_on_hyphens"])?;
+    let no_text = || format!("'{}' object has no attribute 'splitlines'", value.type_name());
+    let text = require(&value)?.as_str().ok_or_else(|| Error::new(ErrorKind::Attribute, no_text()))?;
+    let mut wrapper = Wrapper::new(integer(width, 79)?)?;
+    (wrapper.break_long_words, wrapper.break_on_hyphens) = (flag(long, true)?, flag(hyphens, true)?);
+    let separator = given(separator).unwrap_or_else(|| context.newline().into());
+    let (separator, mut out) = (text_of(&separator)?, Bounded::default());
+    let lines = methods::splitlines(text, false).into_iter().flat_map(|line| wrapper.wrap(line));
+    for (index, line) in lines.enumerate() {
+        out.push(if index == 0 { "" } else { &separator })?;
+        out.push(&line)?;
+    }
+    Ok(out.0.into())
 }

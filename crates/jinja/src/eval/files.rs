@@ -37,7 +37,7 @@ impl Renderer<'_> {
         let environment = self.environment;
         let key = environment.loader.resolve(name, &env.file.name);
         if let Some(known) = self.loaded.get(&key) {
-            return Ok(known.clone());
+            return Ok(Some(known.clone()));
         }
         let file = environment.loader.load(&key, &environment.globals)?.map(|source| {
             self.enter(why, |renderer| {
@@ -48,7 +48,7 @@ impl Renderer<'_> {
             })
         });
         let file = file.transpose()?;
-        self.loaded.insert(key, file.clone());
+        self.loaded.extend(file.clone().map(|file| (key, file)));
         Ok(file)
     }
 

@@ -50,7 +50,7 @@ struct Renderer<'a> {
     closures: Vec<Env>,
     /// Every file so far, indexed by [`Origin::file`].
     sources: Vec<Source>,
-    loaded: HashMap<Str, Option<Rc<File>>>,
+    loaded: HashMap<Str, Rc<File>>,
     out: Output,
     /// The lines of the latest output that was turned into a value.
     captured: Option<Lines>,

@@ -17,7 +17,7 @@ use brine_value::{Args, Error, ErrorKind, Object, Result, Value};
 pub use self::dict::update;
 pub use self::split::splitlines;
 pub use self::view::as_set;
-pub use crate::unicode::is_space;
+pub use crate::unicode::{is_space, is_word};
 
 /// The most items that `extend` may leave in a list.
 pub const MAX_ITEMS: usize = 10_000_000;

@@ -1,43 +1,16 @@
-//! The `wordwrap` filter, which breaks lines where Python's `textwrap` does.
+//! Breaks a paragraph into lines where Python's `textwrap` does. Tabs and newlines stay as they are.
 
 use std::collections::VecDeque;
 
-use brine_text::methods;
-use brine_value::{Args, Error, ErrorKind, Result, Value};
+use brine_value::{Error, Result};
 
-use super::{flag, given, integer};
-use crate::Context;
-use crate::limits::Bounded;
-use crate::objects::require;
-use crate::text::{is_word, text_of};
+use crate::unicode::is_word;
 
-struct Wrapper {
+pub struct Wrapper {
+    /// Never zero.
     width: usize,
-    break_long_words: bool,
-    break_on_hyphens: bool,
-}
-
-pub fn wordwrap(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
-    let ([], [width, long, separator, hyphens]) =
-        args.bind("do_wordwrap", [], ["width", "break_long_words", "wrapstring", "break_on_hyphens"])?;
-    let no_text = || format!("'{}' object has no attribute 'splitlines'", value.type_name());
-    let text = require(&value)?.as_str().ok_or_else(|| Error::new(ErrorKind::Attribute, no_text()))?;
-    let width = match integer(width, 79)? {
-        width @ ..=0 => return Err(Error::value_error(format!("invalid width {width} (must be > 0)"))),
-        width => width as usize,
-    };
-    let wrapper =
-        Wrapper { width, break_long_words: flag(long, true)?, break_on_hyphens: flag(hyphens, true)? };
-    let separator = given(separator).unwrap_or_else(|| context.newline().into());
-    let (separator, mut out) = (text_of(&separator)?, Bounded::default());
-    let lines = methods::splitlines(text, false)
-        .into_iter()
-        .flat_map(|line| wrapper.wrap(&Vec::from_iter(line.chars())));
-    for (index, line) in lines.enumerate() {
-        out.push(if index == 0 { "" } else { &separator })?;
-        out.push(&line)?;
-    }
-    Ok(out.0.into())
+    pub break_long_words: bool,
+    pub break_on_hyphens: bool,
 }
 
 fn is_blank(c: char) -> bool {
@@ -64,6 +37,13 @@ fn is_hyphen_break(before: &[char], after: &[char]) -> bool {
 }
 
 impl Wrapper {
+    pub fn new(width: i64) -> Result<Self> {
+        match usize::try_from(width) {
+            Ok(width @ 1..) => Ok(Self { width, break_long_words: true, break_on_hyphens: true }),
+            _ => Err(Error::value_error(format!("invalid width {width} (must be > 0)"))),
+        }
+    }
+
     /// Words, their breakable parts, and runs of blanks.
     fn chunks<'a>(&self, text: &'a [char]) -> VecDeque<&'a [char]> {
         let (mut chunks, mut start) = (VecDeque::new(), 0);
@@ -79,9 +59,10 @@ impl Wrapper {
     }
 
     /// At least one line, which is empty if there are no words.
-    fn wrap(&self, text: &[char]) -> Vec<String> {
+    pub fn wrap(&self, text: &str) -> Vec<String> {
+        let text = Vec::from_iter(text.chars());
         let all_blank = |chunk: &[char]| chunk.iter().all(|c| c.is_whitespace());
-        let (mut chunks, mut lines) = (self.chunks(text), Vec::new());
+        let (mut chunks, mut lines) = (self.chunks(&text), Vec::new());
         while !chunks.is_empty() {
             if !lines.is_empty() {
                 chunks.pop_front_if(|chunk| all_blank(chunk));
