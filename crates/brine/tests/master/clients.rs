@@ -68,7 +68,7 @@ fn a_user_s_key_carries_that_user_s_rules() {
         "publisher_acl_blacklist": {"modules": ["cmd.*"], "users": ["sudo_eve"]},
     }));
     let (web, _db, mut jobs) = (site.minion("web"), site.minion("db"), site.subscribe(&[""]));
-    let refused = |reply: Value| at(reply, "error:name") == Value::from("AuthorizationError");
+    let refused = |reply: Value| at(reply, "error:name") == "AuthorizationError";
     for who in [dict! { "key" => site.key_of("nobody"), "user" => "root" }, dict! { "user" => "sudo_nobody" }]
     {
         let publish = |target, function: Value| {
