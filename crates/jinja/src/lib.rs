@@ -5,7 +5,8 @@
 //! [`Loader`].
 //!
 //! A host's object takes part in arithmetic by having Python's attribute for the operator, such as
-//! `__sub__` or `__radd__`. Templates cannot read attributes that start with an underscore.
+//! `__sub__` or `__radd__`. Its `__dir__`, a list of names, serves suggestions. Templates cannot
+//! read attributes that start with an underscore.
 
 mod ast;
 mod builtins;

@@ -36,8 +36,8 @@ pub(crate) fn yaml(text: &Text) -> Result<Value> {
 
 pub(crate) fn json(text: &Text) -> Result<Value> {
     // The newline stays, so that lines keep their numbers.
-    let first_line = pipe::shebang(&text.text).and_then(|_| text.text.lines().next()).unwrap_or_default();
-    match text.text.strip_prefix(first_line).unwrap_or_default() {
+    let body = pipe::shebang(&text.text).and_then(|pipe| text.text.strip_prefix("#!")?.strip_prefix(pipe));
+    match body.unwrap_or(&text.text) {
         blank if blank.trim().is_empty() => Ok(Dict::new().into()),
         body => brine_text::json::parse(body).map_err(|error| failure(text, error.to_string(), error.line)),
     }
@@ -68,8 +68,8 @@ impl Keys {
     pub(crate) fn line(&self, path: &[&str]) -> Option<u32> {
         let read = self.read.get_or_init(|| brine_yaml::load_with_lines(&self.text.text, Dicts::Plain).ok());
         let (data, lines) = read.as_ref()?;
-        let steps = path.iter().scan((data.clone(), lines), |here, name| {
-            *here = member(&here.0, here.1, name)?;
+        let steps = path.iter().enumerate().scan((data.clone(), lines), |here, (depth, name)| {
+            *here = member(&here.0, here.1, name, depth > 0)?;
             Some(here.1.line)
         });
         steps.last()
@@ -80,6 +80,7 @@ fn member<'a>(
     data: &Value,
     lines: &'a brine_yaml::Lines,
     name: &str,
+    may_be_declaration: bool,
 ) -> Option<(Value, &'a brine_yaml::Lines)> {
     if let Value::Dict(dict) = data {
         // `file` and `file.managed` stand for each other, and an ID may have been read as a number.
@@ -87,7 +88,7 @@ fn member<'a>(
         let entries = dict.entries();
         let like = |same: &dyn Fn(&str) -> bool| entries.keys().position(|key| same(&key.to_string()));
         let index = entries.get_index_of(name).or_else(|| like(&|key| key == name));
-        let index = index.or_else(|| like(&|key| module(key) == module(name)))?;
+        let index = index.or_else(|| like(&|key| may_be_declaration && module(key) == module(name)))?;
         return Some((entries.get_index(index)?.1.clone(), lines.item(index)?));
     }
     let items = data.as_list()?.items();

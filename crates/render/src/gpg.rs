@@ -96,7 +96,7 @@ impl Gpg {
             clear.extend_from_slice(before.as_bytes());
             // On a command line, a message's line breaks are written as `\n`.
             clear.extend(self.message(format!("{BEGIN}{}{END}", body.replace("\\n", "\n")))?);
-            rest = after;
+            rest = if after == "\\n" { "" } else { after };
         }
         clear.extend_from_slice(rest.as_bytes());
         while rest.len() < text.len() && clear.pop_if(|byte| *byte == b'\n').is_some() {}

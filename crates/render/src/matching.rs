@@ -37,7 +37,8 @@ impl Renderer {
             return self.matches_data(&target.to_string());
         }
         let subject = &self.subject;
-        match Target::parse(target, matcher, delimiter, &subject.options.get(opt::NODEGROUPS)) {
+        let nodegroups = subject.opts.get_dict(opt::NODEGROUPS.name).unwrap_or_default();
+        match Target::parse(target, matcher, delimiter, &nodegroups) {
             Ok(target) => Ok(target.matches(id.unwrap_or(&subject.id), &subject.grains, &subject.pillar)),
             Err(error) => {
                 tracing::error!("Invalid {matcher} target {target:?}: {error}");

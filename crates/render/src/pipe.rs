@@ -64,7 +64,7 @@ pub(crate) fn run(renderer: &Renderer, document: &Document<'_>) -> Result<(Value
 
 /// The pipe that the first line names. `#!/bin/sh` names none.
 pub(crate) fn shebang(text: &str) -> Option<&str> {
-    text.lines().next()?.strip_prefix("#!").filter(|pipe| !pipe.starts_with('/'))
+    text.split(['\n', '\r']).next()?.strip_prefix("#!").filter(|pipe| !pipe.starts_with('/'))
 }
 
 fn commands(pipe: &str) -> Vec<&str> {

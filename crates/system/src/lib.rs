@@ -1,6 +1,7 @@
 //! Functions and states that read and change the host, one folder or file per subject.
 
 mod account;
+mod alternatives;
 mod arguments;
 mod cmd;
 mod file;

@@ -70,8 +70,8 @@ options! {
     PILLAR_INCLUDES_OVERRIDE_SLS: bool = "pillar_includes_override_sls";
     /// Whether pillar holds the master's options under `master`.
     PILLAR_OPTS: bool = "pillar_opts";
-    /// Whether the details of a pillar render error stay in the log.
-    PILLAR_SAFE_RENDER_ERROR: bool = "pillar_safe_render_error";
+    /// Whether the details of a pillar render error stay in the log. They do unless it is off.
+    PILLAR_SAFE_RENDER_ERROR: Option<bool> = "pillar_safe_render_error";
     /// Whether `pillar.get` fails on a missing key that has no default.
     PILLAR_RAISE_ON_MISSING: bool = "pillar_raise_on_missing";
     /// Whether `pillar.items` masks values.

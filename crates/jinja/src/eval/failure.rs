@@ -89,6 +89,7 @@ fn members(owner: &Value) -> Vec<Value> {
             .chain(["get", "items", "keys", "update", "values"].map(Value::from))
             .collect(),
         _ if owner.as_object::<LoopState>().is_some() => LoopState::MEMBERS.map(Value::from).into(),
+        Value::Object(object) if let Some(Value::List(names)) = object.attribute("__dir__") => names.to_vec(),
         // A namespace or an imported template holds one dict, of its attributes.
         Value::Object(object) => {
             object.held().iter().filter_map(Value::as_dict).flat_map(|dict| dict.keys()).collect()

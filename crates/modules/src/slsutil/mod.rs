@@ -1,5 +1,7 @@
 //! `slsutil.*`: helpers for templates.
 
+mod banner;
+
 use brine_config::SaltEnv;
 use brine_job::{Job, function};
 use brine_render::serializers::Serializer;

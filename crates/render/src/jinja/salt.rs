@@ -23,6 +23,11 @@ impl Object for Salt {
 
     fn attribute(&self, name: &str) -> Option<Value> {
         match name {
+            "__dir__" => {
+                let names = self.0.names();
+                let modules = names.iter().filter_map(|name| name.split('.').next());
+                Some(Value::List(names.iter().map(String::as_str).chain(modules).collect()))
+            }
             "get" => Some(Value::object(Method::Get(self.0.clone()))),
             "keys" => Some(Value::object(Method::Keys(self.0.clone()))),
             _ if name.contains('.') => function(&self.0, name),
@@ -93,17 +98,17 @@ impl Object for Module {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        function(&self.functions, &format!("{}.{name}", self.name))
+        if name != "__dir__" {
+            return function(&self.functions, &format!("{}.{name}", self.name));
+        }
+        let names = self.functions.names();
+        Some(Value::List(
+            names.iter().filter_map(|name| name.strip_prefix(&*self.name)?.strip_prefix('.')).collect(),
+        ))
     }
 
     fn item(&self, key: &Value) -> Option<Value> {
         self.attribute(key.as_str()?)
-    }
-
-    fn items(&self) -> Option<Result<Vec<Value>>> {
-        let names = self.functions.names();
-        let own = names.iter().filter_map(|name| name.strip_prefix(&*self.name)?.strip_prefix('.'));
-        Some(Ok(own.map(Value::from).collect()))
     }
 }
 

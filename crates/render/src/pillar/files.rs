@@ -160,7 +160,7 @@ impl Compiler<'_> {
             }
             Err(error) => {
                 let detailed = format!("Rendering SLS '{name}' failed, render error:\n{error}{chain}");
-                if self.minion.options().get(opt::PILLAR_SAFE_RENDER_ERROR) {
+                if self.hides_details() {
                     tracing::error!("{detailed}");
                     self.errors
                         .push(format!("Rendering SLS '{name}' failed. Please see master log for details."));

@@ -71,10 +71,14 @@ impl Compiler<'_> {
         self.strategy.merge_into(target, &later.deep_copy())
     }
 
+    fn hides_details(&self) -> bool {
+        self.minion.options().get(opt::PILLAR_SAFE_RENDER_ERROR) != Some(false)
+    }
+
     /// Records an error for the minion. Its excerpts may show others' secrets, so unless
     /// `pillar_safe_render_error` is off, they go to the log alone.
     fn report(&mut self, introduction: &str, error: Error) {
-        let safe = self.minion.options().get(opt::PILLAR_SAFE_RENDER_ERROR);
+        let safe = self.hides_details();
         if safe && error.message.contains('\n') {
             tracing::error!("{introduction}{error}");
         }
