@@ -95,7 +95,12 @@ fn a_first_line_picks_the_pipe() {
 fn files_are_read_as_people_save_them() {
     let (site, clean) = (Site::new(&[]), "#!jinja|yaml\nprobe:\n  test.nop:\n    - v: {{ 'né' }}\n");
     let wide = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let forms = [format!("\u{feff}{clean}"), clean.replace('\n', "\r\n"), clean.replace('\n', "\r"), clean.trim().into()];
+    let forms = [
+        format!("\u{feff}{clean}"),
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.trim().into(),
+    ];
     for form in forms.map(String::into_bytes).into_iter().chain([wide]) {
         site.fleet.write_state("s.sls", form);
         assert_eq!(site.probe("s"), "né");
