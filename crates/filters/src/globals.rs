@@ -17,7 +17,8 @@ fn ordered_dict(_: &mut dyn Context, args: Args) -> Result<Value> {
 
 fn raise(_: &mut dyn Context, args: Args) -> Result<Value> {
     let ([message], []) = args.bind("raise", ["msg"], [])?;
-    Err(Error::value_error(message.check_defined()?.to_string()))
+    // Salt's traceback names the exception, and scripts look for that name.
+    Err(Error::value_error(format!("{}\nTemplateError from raise()", message.check_defined()?)))
 }
 
 fn show_full_context(context: &mut dyn Context, args: Args) -> Result<Value> {

@@ -69,11 +69,7 @@ fn a_file_goes_through_base64_and_back() {
     let (source, copy) = (source.to_str().unwrap(), copy.to_str().unwrap());
 
     let encoded = minion.call(&["hashutil.base64_encodefile", source]).local();
-    let encoded = format!("instr={}", encoded.as_str().unwrap());
-    assert_eq!(
-        minion.call(&["hashutil.base64_decodefile", &encoded, &format!("outfile={copy}")]).local(),
-        true
-    );
+    assert_eq!(minion.call(&["hashutil.base64_decodefile", encoded.as_str().unwrap(), copy]).local(), true);
     assert_eq!(minion.call(&["hashutil.digest_file", copy]).local(), "e2c865db4162bed963bfaa9ef6ac18f0");
 
     // Salt empties the file before it finds that the input is bad.
