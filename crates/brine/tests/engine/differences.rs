@@ -37,12 +37,6 @@ fn listen_takes_globs_sls_names_and_bare_ids() {
 }
 
 #[test]
-fn a_requisite_finds_a_name_with_brackets() {
-    let text = "b: {test.nop: [require: ['[ -e x ]']]}\na: {test.nop: [name: '[ -e x ]']}";
-    assert_eq!(ids(&Site::of(text).apply()), ["a", "b"]);
-}
-
-#[test]
 fn states_may_share_arguments_through_an_alias() {
     let run = Site::of(
         "a: {test.succeed_without_changes: &args [comment: same]}\nb: {test.succeed_without_changes: *args}",

@@ -138,9 +138,7 @@ impl<T> Table<T> {
             candidates = std::cmp::min_by_key(candidates, self.ending_with(end), |names| names.len());
         }
         let names = candidates.iter().filter(|name| fnmatch::matches(name, pattern));
-        let found: Vec<&T> = names.flat_map(|name| entries(name)).collect();
-        // A name may itself hold brackets, as commands often do.
-        if found.is_empty() { entries(pattern).collect() } else { found }
+        names.flat_map(|name| entries(name)).collect()
     }
 
     fn starting_with(&self, start: &str) -> &[Str] {

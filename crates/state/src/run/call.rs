@@ -115,7 +115,6 @@ impl Call {
         };
         if let Some(commands) = self.low.get("check_cmd")
             && !function.signature.declares("check_cmd")
-            && !self.rules.is_mocked
         {
             let checked =
                 contained(|| guards::check_cmd(&self.job_with(None), &commands)).unwrap_or_else(|e| e);

@@ -41,8 +41,8 @@ pub(super) fn listeners(
 }
 
 /// The `mod_beacon` calls that `beacon` asks for.
-pub(super) fn beacons<'a>(chunks: impl Iterator<Item = &'a Chunk>) -> Vec<Chunk> {
-    chunks
+pub(super) fn beacons(chunks: &[Chunk]) -> Vec<Chunk> {
+    chunks.iter()
         .filter(|chunk| chunk.low.flag("beacon"))
         .map(|chunk| followup(chunk, "beacon", "mod_beacon"))
         .collect()
