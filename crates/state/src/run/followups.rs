@@ -42,7 +42,8 @@ pub(super) fn listeners(
 
 /// The `mod_beacon` calls that `beacon` asks for.
 pub(super) fn beacons(chunks: &[Chunk]) -> Vec<Chunk> {
-    chunks.iter()
+    chunks
+        .iter()
         .filter(|chunk| chunk.low.flag("beacon"))
         .map(|chunk| followup(chunk, "beacon", "mod_beacon"))
         .collect()

@@ -83,7 +83,8 @@ impl Run {
     /// Runs the graph, then its listeners and beacons. Returns the results by tag.
     pub(crate) fn whole(mut self, graph: Graph) -> Dict {
         let graph = self.schedule(graph);
-        let (listeners, complaints) = followups::listeners(&graph.chunks, graph.nodes.iter().map(|node| node.chunk()));
+        let (listeners, complaints) =
+            followups::listeners(&graph.chunks, graph.nodes.iter().map(|node| node.chunk()));
         self.schedule(Graph::unlinked(listeners));
         for (tag, result) in complaints {
             result.insert("__run_num__", self.take_numbers(1));
