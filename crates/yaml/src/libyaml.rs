@@ -7,6 +7,7 @@ use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
 use brine_value::{Error, Result};
+#[expect(clippy::unsafe_removed_from_name, reason = "every call is inside an unsafe block")]
 use unsafe_libyaml as sys;
 
 use crate::{Mark, Stage, YamlError};
