@@ -85,6 +85,10 @@ impl Request {
             // Its text would quote the URL.
             Err(ureq::Error::BadUri(_)) => return Err(failure("invalid URL", &shown)),
             Err(ureq::Error::Io(error)) => return Err(failure(error, &shown)),
+            // Scripts look for Python's name for it.
+            Err(ureq::Error::NativeTls(error)) if error.to_string().contains("certificate verify failed") => {
+                return Err(failure(format_args!("[SSL: CERTIFICATE_VERIFY_FAILED] {error}"), &shown));
+            }
             Err(error) => return Err(failure(error, &shown)),
         };
         let headers = head.headers.iter();

@@ -69,7 +69,6 @@ impl Task {
             return preview;
         };
         let mut report = Report::success("");
-        report.extra.insert("name", &test_name);
         match self.run(kind, &test_name.to_string(), cx, &mut report) {
             Err(error) => (report.result, report.comment) = (Some(false), error.message),
             Ok(()) if report.result == Some(true) && !report.changes.is_empty() => report.result = None,

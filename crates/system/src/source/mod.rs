@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use brine_config::{SaltEnv, opt};
 use brine_files::{SaltUrl, read_whole};
-use brine_job::Job;
+use brine_job::{Job, function};
 use brine_os::http;
 use brine_value::{Dict, Error, Result, Value};
 
@@ -125,6 +125,14 @@ impl Source {
     ) -> Result<Vec<u8>> {
         job.renderer().template(engine, &self.shown(), contents, env, context)
     }
+}
+
+/// Returns the first of a list of sources that exists, with its hash. A single source comes back as it is.
+#[function("file.source_list", example = "'[salt://motd.web, salt://motd]' '' base")]
+fn source_list(job: &Job, source: Value, source_hash: Value, saltenv: SaltEnv) -> Result<Value> {
+    let Some(candidates) = source.as_sequence() else { return Ok(Value::tuple([source, source_hash])) };
+    let (chosen, own_hash) = Source::first_of(job, &candidates, &saltenv)?;
+    Ok(Value::tuple([chosen.url.into(), own_hash.unwrap_or(source_hash)]))
 }
 
 /// A folder under the minion's cache.

@@ -10,6 +10,8 @@ use brine_os::digest::Algorithm;
 use brine_os::http::{self, Proxy, Request};
 use brine_value::{Error, Result};
 
+const DOWNLOADS: &str = "extrn_files";
+
 /// A GET with the minion's proxy, certificates and time limits.
 pub fn http_request(options: &Options, url: &str) -> Request {
     let defaults = Request::get(url);
@@ -34,6 +36,13 @@ pub(crate) fn exists(options: &Options, url: &str) -> bool {
     request.send().and_then(http::Response::require_success).is_ok()
 }
 
+/// Removes a file if it is a download in the cache.
+pub(crate) fn forget(options: &Options, path: &Path) {
+    if path.starts_with(super::cache_folder(options, DOWNLOADS)) {
+        let _ = fs::remove_file(path);
+    }
+}
+
 pub struct Download<'a> {
     pub options: &'a Options,
     pub url: &'a str,
@@ -46,7 +55,7 @@ pub struct Download<'a> {
 
 impl<'a> Download<'a> {
     pub fn new(options: &'a Options, url: &'a str, env: &SaltEnv) -> Self {
-        let path = super::cache_folder(options, "extrn_files").join(env.as_str()).join(cache_name(url));
+        let path = super::cache_folder(options, DOWNLOADS).join(env.as_str()).join(cache_name(url));
         Self { options, url, path, verify_ssl: true, use_etag: false }
     }
 

@@ -20,14 +20,14 @@ use crate::file::write;
 use crate::source::Source;
 use crate::source::checksum::known_lengths;
 
-/// Returns a file's text, with plain newlines, or with `binary` its bytes.
+/// Returns a file's text, or with `binary` its bytes.
 #[function("file.read", example = "/etc/hostname")]
 fn read(path: UserPath, #[default(false)] binary: bool) -> Result<Value> {
     let bytes = read_whole(&path)?;
     if binary {
         return Ok(Value::bytes(bytes));
     }
-    Ok(codec::decode(&bytes, "utf-8", "strict")?.replace("\r\n", "\n").replace('\r', "\n").into())
+    Ok(codec::decode(&bytes, "utf-8", "strict")?.into())
 }
 
 /// Returns `size` bytes from `offset` on.
@@ -171,7 +171,7 @@ fn contains_regex(path: UserPath, regex: String, #[default("")] lchar: String) -
     let (pattern, mut reader, mut line) =
         (Regex::new(&regex, Flags::NONE)?, BufReader::new(file), Vec::new());
     while reader.by_ref().take(brine_text::MAX_TEXT as u64).read_until(b'\n', &mut line).at(&path)? > 0 {
-        let text = String::from_utf8_lossy(&line).replace("\r\n", "\n");
+        let text = String::from_utf8_lossy(&line);
         if pattern.search(text.trim_start_matches(|c| lchar.contains(c)))?.is_some() {
             return Ok(true);
         }

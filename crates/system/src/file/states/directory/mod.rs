@@ -102,16 +102,18 @@ impl State for Directory {
         let user = user_or_owner(&self.user, &self.owner);
         let permissions = Permissions::new(cx.job(), user, self.group.as_ref(), self.dir_mode.or(self.mode));
         let found = self.find(cx, &name, &permissions)?;
-        Ok(Seen { respelt: respelt(cx, &name), name, permissions, found })
+        Ok(Seen { respelt: respelt(cx, &self.name), name, permissions, found })
     }
 
     fn plan(&self, Seen { name, respelt, permissions, found }: Seen) -> Result<Plan<Step>> {
         let accounts = permissions.check_accounts();
         let plan = match found {
-            Found::Missing { has_parent: false } if !self.makedirs => refused(
-                creation(&name, Dict::new()),
-                Error::execution(format!("No directory to create {name} in")),
-            ),
+            Found::Missing { has_parent: false } if !self.makedirs => {
+                // Salt lists the folder that it could not make.
+                let preview = creation(&name, Dict::new());
+                let report = Report::failure(format!("No directory to create {name} in"));
+                Plan { steps: Vec::new(), report: report.with_changes(preview.changes.clone()), preview }
+            }
             Found::Missing { .. } => making(None, permissions, creation(&name, Dict::new())),
             Found::InTheWay { kind, backup_is_taken } => {
                 self.plan_clearing(&name, permissions, kind, backup_is_taken)?

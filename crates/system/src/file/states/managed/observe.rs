@@ -208,7 +208,13 @@ impl Managed {
         permissions: &Permissions,
     ) -> Result<Vec<u8>, Obstacle> {
         let (job, source) = (cx.job(), &chosen.source);
-        let template = match source.place {
+        let template = match &source.place {
+            // Rendering it would destroy the template.
+            Place::Local(path) if path::resolve(path) == path::resolve(&self.name) => {
+                return Err(Obstacle::Other(Error::invocation(
+                    "Source file cannot be the same as destination",
+                )));
+            }
             Place::Server(_) => {
                 source.read(job).and_then(|read| read.ok_or_else(|| origin::not_found(source)))
             }

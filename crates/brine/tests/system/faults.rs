@@ -1,0 +1,123 @@
+//! What must hold when things go wrong, or look as if nothing had changed.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use brine_testkit::{Output, json};
+
+use crate::{Host, assert_fails, mode, one_state};
+
+#[test]
+fn a_write_that_fails_half_way_leaves_the_old_file_whole() {
+    let host = Host::new();
+    host.write("it", "old\n");
+    host.fleet.write_state("large", "line\n".repeat(200_000));
+    // A limit on the size of files stands in for a full disk.
+    for function in ["file.managed", "file.append"] {
+        let sls = one_state(function, "source: 'salt://large', template: False, show_changes: False");
+        let sls = sls.replace("file.append: [", "file.append: [ignore_whitespace: False, ");
+        assert_fails(
+            &host.apply_after("trap '' XFSZ; ulimit -f 500", &sls, &[]).state("it"),
+            "File too large",
+        );
+        assert_eq!((host.read("it"), host.names()), ("old\n".into(), vec!["it".into()]));
+    }
+}
+
+#[test]
+fn a_change_of_the_same_size_and_time_is_found() {
+    let host = Host::new();
+    let source = host.fleet.write_state("large", [vec![0; 100_000], vec![1]].concat());
+    let target = host.write("it", vec![0; 100_001]);
+    File::open(&target).unwrap().set_modified(source.metadata().unwrap().modified().unwrap()).unwrap();
+    assert_eq!(
+        host.single("file.managed", "source: 'salt://large'")["changes"],
+        json!({"diff": "Replace binary file"})
+    );
+    assert!(fs::read(target).unwrap() == fs::read(source).unwrap());
+}
+
+#[test]
+fn a_secret_has_its_mode_before_anything_can_see_it() {
+    let host = Host::new();
+    host.write("it", "public");
+    let state = host
+        .single("file.managed", r#"contents: secret, mode: 600, check_cmd: "sh -c 'stat -c %a $0; exit 1'""#);
+    assert_eq!(state["comment"], "check_cmd execution failed\n600");
+    assert_eq!((host.read("it"), host.names()), ("public".into(), vec!["it".into()]));
+}
+
+#[test]
+fn a_backup_keeps_the_old_contents_and_mode() {
+    let host = Host::new();
+    host.single("file.managed", "contents: old, mode: 600");
+    host.single("file.managed", "contents: new, mode: 644, backup: minion");
+    let below = host.out("").strip_prefix("/").unwrap().to_owned();
+    let folder = host.minion.root.join("var/cache/salt/minion/file_backup").join(below);
+    let backup = fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+    assert_eq!((fs::read_to_string(&backup).unwrap().as_str(), mode(&backup)), ("old\n", 0o600));
+}
+
+#[test]
+fn a_states_umask_reaches_its_files_alone() {
+    let host = Host::new();
+    let sls = "a: {file.managed: [name: {{ out }}/a/file, contents: x, makedirs: True, umask: '077']}\n\
+               b: {file.managed: [name: {{ out }}/b, contents: x]}";
+    host.apply(sls, &[]);
+    assert_eq!(["a", "a/file", "b"].map(|name| mode(host.out(name))), [0o700, 0o600, 0o644]);
+}
+
+#[test]
+fn removal_never_goes_through_a_link() {
+    let host = Host::new();
+    host.write("precious/file", "kept");
+    fs::create_dir(host.out("tidy")).unwrap();
+    for link in ["link", "tidy/link"] {
+        std::os::unix::fs::symlink(host.out("precious"), host.out(link)).unwrap();
+    }
+    assert_eq!(
+        host.apply("{{ out }}/link/: file.absent\n{{ out }}/tidy: {file.directory: [clean: True]}", &[]).code,
+        0
+    );
+    assert_eq!(
+        (host.read("precious/file"), host.names()),
+        ("kept".into(), vec!["precious".into(), "tidy".into()])
+    );
+    assert!(!host.out("tidy/link").is_symlink());
+}
+
+#[test]
+fn only_a_file_signed_by_the_right_key_is_installed() {
+    let host = Host::new();
+    let (home, source) = (host.fleet.path("gnupg"), host.fleet.write_state("signed", "trusted\n"));
+    let script = r#"mkdir -m 700 "$GNUPGHOME" && gpg --batch --passphrase '' --quick-generate-key test ed25519 &&
+        gpg --detach-sign "$0" && gpg --with-colons --list-keys | awk -F: '/^fpr/ { printf $10 }'; gpgconf --kill all"#;
+    let made = Output::of(Command::new("sh").args(["-c", script]).arg(&source).env("GNUPGHOME", &home));
+    assert_eq!(made.stdout.len(), 40, "{made:#?}");
+    let by = |key: &str| {
+        let arguments = "source: 'salt://signed', signature: 'salt://signed.sig'";
+        host.single(
+            "file.managed",
+            &format!("{arguments}, gnupghome: {}, signed_by_any: '{key}'", home.display()),
+        )
+    };
+    assert_fails(&by(&"A".repeat(40)), "signature could not be verified");
+    assert_eq!(by(&made.stdout)["result"], true);
+    fs::write(source, "forged\n").unwrap();
+    assert_fails(&by(&made.stdout), "signature could not be verified");
+    assert_eq!(host.read("it"), "trusted\n");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_account_that_changes_during_a_run_is_looked_up_again() {
+    use std::os::unix::fs::MetadataExt;
+    let host = Host::new();
+    let sls = "useradd -u 54321 brine-test: cmd.run\n\
+               {{ out }}/before: {file.directory: [user: brine-test]}\n\
+               usermod -u 54322 brine-test: cmd.run\n\
+               {{ out }}/after: {file.directory: [user: brine-test]}\n\
+               userdel brine-test: cmd.run";
+    assert_eq!(host.apply(sls, &[]).code, 0);
+    assert_eq!(["before", "after"].map(|name| host.out(name).metadata().unwrap().uid()), [54321, 54322]);
+}
