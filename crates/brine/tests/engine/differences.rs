@@ -77,3 +77,29 @@ fn check_pillar_sees_types_through_the_mask() {
     let run = site.minion.call(&["state.apply", "site", "pillar={port: 80, tls: true}"]);
     assert_eq!(run.state("a")["result"], true);
 }
+
+#[test]
+fn showing_a_tree_that_does_not_compile_fails() {
+    let site = Site::of("a: {test.nop: [require: [absent]]}").with("top.sls", "base: {'*': [site]}");
+    assert_eq!(site.minion.call(&["state.show_lowstate"]).code, 1);
+}
+
+#[test]
+fn the_target_of_a_prereq_has_a_result_even_if_its_function_is_unknown() {
+    let run = Site::of("a: {test.nop: [prereq: [b]]}\nb: nowhere.nothing").apply();
+    assert_eq!([&run.state("a")["result"], &run.state("b")["result"]], [false, false]);
+}
+
+#[test]
+fn an_in_requisite_takes_id_and_outlives_an_excluded_neighbour() {
+    let text = "include: [gone]\nexclude: [gone]\nb: test.nop\na: {test.nop: [require_in: [id: b]]}";
+    let site = Site::of(text).with("gone.sls", "c: {test.nop: [require_in: [test: b]]}");
+    assert_eq!(ids(&site.apply()), ["a", "b"]);
+}
+
+#[test]
+fn module_run_words_several_functions_in_the_plural() {
+    let site = Site::of("a: {module.run: [test.ping: , test.true: ]}");
+    let comment = "Functions test.ping, test.true to be executed.";
+    assert_eq!(site.minion.call(&["state.test", "site"]).state("a")["comment"], comment);
+}

@@ -51,7 +51,7 @@ impl Uplink for Master {
     }
 
     fn master_options(&self) -> Result<Dict> {
-        Ok(dict! { "state_events" => true, "state_auto_order" => false })
+        Ok(dict! { "state_events" => true, "failhard" => false, "state_auto_order" => false })
     }
 
     fn master_tops(&self, _: &Identity) -> Result<Dict> {
@@ -120,4 +120,9 @@ fn the_masters_options_decide_order_and_events() {
     );
     assert_eq!(comments, ["a", "b", "c"]);
     assert_eq!(tags, ["salt/state_result/1/web/a", "salt/state_result/1/web/done", "salt/job/1/prog/web/2"]);
+}
+
+#[test]
+fn a_minions_own_failhard_holds_under_a_master() {
+    assert_eq!(apply("a: bulk.absent\nb: bulk.add", &dict! { "failhard" => true }).0.len(), 1);
 }
