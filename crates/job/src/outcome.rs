@@ -23,6 +23,8 @@ pub struct Outcome {
 #[derive(Clone, Debug)]
 pub enum Failure {
     NoSuchFunction,
+    /// The function was never called.
+    UnknownKeywords(Error),
     Error(Error),
 }
 
@@ -69,8 +71,10 @@ impl Job {
             return failed(jid, word_missing(name), Failure::NoSuchFunction);
         };
         self.set_retcode(0);
-        let call =
-            || input::check_keywords(&function.signature, &args).and_then(|()| function.call(self, args));
+        if let Err(error) = input::check_keywords(&function.signature, &args) {
+            return failed(jid, word_error(name, function, &error), Failure::UnknownKeywords(error));
+        }
+        let call = || function.call(self, args);
         let result = catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| {
             Err(Error::execution(format!("{name} met a bug in Brine; the log has details")))
         });

@@ -173,14 +173,14 @@ fn failure(name: &str, outcome: &Outcome) -> Result<Option<Stop>, Stop> {
         None => None,
         // The manuals of functions with similar names are shown as a result.
         Some(Failure::NoSuchFunction) => outcome.value.as_str().map(|message| Stop::new(255, message)),
+        Some(Failure::UnknownKeywords(error)) => Some(Stop::new(1, &error.message)),
         Some(Failure::Error(error)) => Some(Stop::new(
             1,
             match error.kind {
-                ErrorKind::Invocation => error.message.clone(),
-                ErrorKind::Type => {
+                ErrorKind::Type | ErrorKind::Invocation => {
                     eprintln!(
                         "\nPassed invalid arguments: {}.\n\nUsage:",
-                        error.message.trim_end_matches(['.', '?'])
+                        error.message.trim_end_matches('?')
                     );
                     console::print(&Function::find(name).map(Function::manual).unwrap_or_default())?;
                     String::new()

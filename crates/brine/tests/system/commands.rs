@@ -62,8 +62,8 @@ fn a_script_in_the_background_runs_and_then_goes() {
 fn a_command_runs_in_another_group_or_under_another_root() {
     let host = Host::new();
     assert_eq!(
-        host.minion.call(&["cmd.run", "id -un; id -gn", "runas=daemon", "group=bin"]).local(),
-        "daemon\nbin"
+        host.minion.call(&["cmd.run", "id -un; id -gn; echo $LOGNAME", "runas=daemon", "group=bin"]).local(),
+        "daemon\nbin\ndaemon"
     );
 
     host.write("usr/.keep", "");

@@ -7,5 +7,5 @@ tree: {file.directory: [name: {{ out }}/tree, user: daemon, group: daemon, recur
 folder: {file.directory: [name: {{ out }}/b/folder, user: daemon, makedirs: True]}
 link: {file.symlink: [name: {{ out }}/link, target: there, user: daemon]}
 inherited: {file.symlink: [name: {{ out }}/inherited, target: elsewhere, inherit_user_and_group: True]}
-as_daemon: {cmd.run: [name: id; echo $USER $LOGNAME $HOME; pwd, runas: daemon]}
+as_daemon: {cmd.run: [name: id; echo $USER $HOME; pwd, runas: daemon]}
 script_as_daemon: {cmd.script: [name: "salt://who.sh", runas: daemon]}

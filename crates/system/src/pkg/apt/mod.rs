@@ -22,7 +22,10 @@ pub struct Apt;
 /// The job's last reading, with the identity of the file that it was made from. dpkg writes a new
 /// file each time.
 #[derive(Default)]
-struct LastRead(Mutex<Option<((u64, i64, i64), Arc<Inventory>)>>);
+struct LastRead(Mutex<Option<(Stamp, Arc<Inventory>)>>);
+
+/// Inode and time of change.
+type Stamp = (u64, i64, i64);
 
 impl Provider for Apt {
     fn name(&self) -> &'static str {

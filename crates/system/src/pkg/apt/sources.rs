@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use brine_value::{Dict, List, Result, Value, dict};
+use brine_value::{Dict, Result, Value, dict};
 
 use super::Paragraph;
 
@@ -97,8 +97,7 @@ impl Source {
 
     fn describe(&self, file: &Path, by_uri: &Dict) {
         for uri in &self.uris {
-            let entries =
-                by_uri.get(uri).and_then(|entries| entries.as_list().cloned()).unwrap_or_else(List::new);
+            let entries = by_uri.get(uri).and_then(|entries| entries.as_list().cloned()).unwrap_or_default();
             for (suite, kind) in
                 self.suites.iter().flat_map(|suite| self.types.iter().map(move |kind| (suite, kind)))
             {

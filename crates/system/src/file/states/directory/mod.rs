@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use brine_job::state;
 use brine_state::{Context, Plan, Report, State};
-use brine_value::{Dict, Error, List, Result, Value, dict};
+use brine_value::{Dict, Error, Result, Value, dict};
 
 use self::recurse::Recurse;
 use super::{named, refused, respelt, user_or_owner};
@@ -149,10 +149,8 @@ impl State for Directory {
                 self.note(changes, &path, removal());
                 // The list names only the top of what went.
                 if was_there {
-                    let removed = changes
-                        .get("removed")
-                        .and_then(|list| list.as_list().cloned())
-                        .unwrap_or_else(List::new);
+                    let removed =
+                        changes.get("removed").and_then(|list| list.as_list().cloned()).unwrap_or_default();
                     removed.push(path);
                     changes.insert("removed", removed);
                 }
