@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use brine_value::{Dict, Error, Result, Value};
+use brine_value::{Dict, Error, ErrorKind, Result, Value};
 use brine_yaml::{Dicts, Stage};
 
 use crate::origin::{Lines, Text};
@@ -12,8 +12,9 @@ fn or_empty(data: Value) -> Value {
     if data.is_truthy() { data } else { Dict::new().into() }
 }
 
-fn failure(text: &Text, message: String, line: u32) -> Error {
-    Error::render(format!("{message}\n{}", text.describe_with_output(line)))
+/// The kind is `Render` where Salt's renderer catches the parser's error, and `Value` where it does not.
+fn failure(text: &Text, kind: ErrorKind, message: String, line: u32) -> Error {
+    Error::new(kind, format!("{message}\n{}", text.describe_with_output(line)))
 }
 
 pub(crate) fn yaml(text: &Text) -> Result<Value> {
@@ -30,7 +31,8 @@ pub(crate) fn yaml(text: &Text) -> Result<Value> {
             }
             _ => error.to_string(),
         };
-        failure(text, message, error.mark.line)
+        let is_caught = !matches!(error.stage, Stage::Reader | Stage::Composer);
+        failure(text, if is_caught { ErrorKind::Render } else { ErrorKind::Value }, message, error.mark.line)
     })
 }
 
@@ -39,12 +41,14 @@ pub(crate) fn json(text: &Text) -> Result<Value> {
     let body = pipe::shebang(&text.text).and_then(|pipe| text.text.strip_prefix("#!")?.strip_prefix(pipe));
     match body.unwrap_or(&text.text) {
         blank if blank.trim().is_empty() => Ok(Dict::new().into()),
-        body => brine_text::json::parse(body).map_err(|error| failure(text, error.to_string(), error.line)),
+        body => brine_text::json::parse(body)
+            .map_err(|error| failure(text, ErrorKind::Value, error.to_string(), error.line)),
     }
 }
 
 pub(crate) fn toml(text: &Text) -> Result<Value> {
-    serializers::toml::parse(&text.text).map_err(|(message, line)| failure(text, message, line))
+    serializers::toml::parse(&text.text)
+        .map_err(|(message, line)| failure(text, ErrorKind::Value, message, line))
 }
 
 /// YAML that is no user's file. An error is one line.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use brine_config::{MinionId, Options, SaltEnv};
 use brine_files::Files;
 use brine_text::codec;
-use brine_value::{Dict, Error, Result, Str, Value};
+use brine_value::{Dict, Error, Result, Set, Str, Value};
 use parking_lot::Mutex;
 
 use crate::{Functions, jinja, pipe};
@@ -29,6 +29,8 @@ pub struct Renderer {
     /// Whether errors call a file by its local path, since it has no `salt://` URL.
     pub(crate) private_files: bool,
     pub(crate) listed: Mutex<HashMap<SaltEnv, Arc<[String]>>>,
+    /// `env:name` of each SLS rendered so far.
+    pub(crate) rendered: Set,
     /// What `stateconf` files have set for those rendered after them.
     pub(crate) stateconf: crate::stateconf::Memory,
 }
@@ -57,8 +59,8 @@ impl<'a> Document<'a> {
 
 impl Renderer {
     pub fn new(subject: Subject, files: Arc<dyn Files>, functions: Arc<dyn Functions>) -> Self {
-        let (listed, stateconf) = Default::default();
-        Self { subject, files, functions, private_files: false, listed, stateconf }
+        let (listed, rendered, stateconf) = Default::default();
+        Self { subject, files, functions, private_files: false, listed, rendered, stateconf }
     }
 
     /// The same minion, with files that the file server does not offer.

@@ -30,6 +30,7 @@ impl Renderer {
         let file = self.file_name(env, &path);
         let document = Document { sls: Some((name, &path)), context, ..Document::new(&file, &bytes, env) };
         let (data, origin) = pipe::run(self, &document)?;
+        self.rendered.edit(|names| names.insert(format!("{env}:{name}").into()));
         Ok(Some(Sls { data, source: format!("salt://{path}"), origin }))
     }
 

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use brine_config::opt::{self, Opt};
 use brine_text::regex::{Flags, Regex};
 use brine_value::{Dict, Error, List, Result, Value, dict, list};
 use parking_lot::Mutex;
@@ -46,7 +47,10 @@ pub(crate) fn render(
         return file.rewrite(input, true);
     }
     let text = input.into_text(document, "stateconf")?;
-    if let Some(marker) = Regex::new(END_MARKER, Flags::NONE)?.search(&text.text)? {
+    let end_marker = renderer.options().get(opt::STATECONF_END_MARKER);
+    if let Some(marker) =
+        Regex::new(end_marker.as_deref().unwrap_or(END_MARKER), Flags::NONE)?.search(&text.text)?
+    {
         let head = text.text.get(..marker.start()).unwrap_or_default().to_owned();
         file.rewrite(file.read(Text { text: head, ..text.clone() }, &Dict::new(), [template, data])?, false)?;
     }
@@ -96,13 +100,19 @@ impl File<'_> {
             chain(high)?;
         }
         if let Some(first) = states(high).first().filter(|_| self.flags.contains('s')) {
-            generate(high, "start", dict! { "require_in" => list![first.reference()] })?;
+            self.generate(
+                high,
+                "start",
+                opt::STATECONF_START_STATE,
+                dict! { "require_in" => list![first.reference()] },
+            )?;
         }
         if whole && !self.flags.contains('G') {
             let own = states(high).into_iter().filter(|state| !state.included);
-            generate(
+            self.generate(
                 high,
                 "goal",
+                opt::STATECONF_GOAL_STATE,
                 dict! { "require" => own.map(|state| state.reference()).collect::<List>() },
             )?;
         }
@@ -111,6 +121,24 @@ impl File<'_> {
         self.rename(high)?;
         self.remember(high, &extensions);
         Ok(())
+    }
+
+    fn function(&self) -> String {
+        self.renderer.options().get(opt::STATECONF_STATE_FUNC).unwrap_or_else(|| "stateconf.set".into())
+    }
+
+    fn holds_settings(&self, state: &State) -> bool {
+        self.function().split('.').next() == Some(&state.module)
+    }
+
+    fn generate(&self, high: &Dict, what: &str, id: Opt<Option<String>>, requisite: Dict) -> Result<()> {
+        let id = self.renderer.options().get(id).unwrap_or_else(|| format!(".{what}"));
+        match high.insert(&id, dict! { self.function() => list![requisite] }) {
+            Some(_) => Err(Error::render(format!(
+                "Can't generate {what} state({id})! The same state id already exists!"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Makes the relative names under `include` and `exclude` absolute.
@@ -161,7 +189,7 @@ impl File<'_> {
         }
         for state in states(high)
             .iter()
-            .filter(|state| state.module != "stateconf" && state.argument("name").is_none())
+            .filter(|state| !self.holds_settings(state) && state.argument("name").is_none())
         {
             if let Some(name) = state.id.as_str().and_then(|id| id.strip_prefix('.')) {
                 state.arguments.edit(|arguments| arguments.insert(0, dict! { "name" => name }.into()));
@@ -188,7 +216,7 @@ impl File<'_> {
     fn remember(&self, high: &Dict, extensions: &Dict) {
         let memory = self.renderer.stateconf.0.lock();
         for (source, known) in [(extensions, &memory.extended), (high, &memory.declared)] {
-            for state in states(source).iter().filter(|state| state.module == "stateconf") {
+            for state in states(source).iter().filter(|state| self.holds_settings(state)) {
                 let settings = known.get_dict(&state.id.to_string()).unwrap_or_default();
                 state
                     .arguments
@@ -264,15 +292,6 @@ fn states(high: &Dict) -> Vec<State> {
         }
     }
     states
-}
-
-fn generate(high: &Dict, what: &str, requisite: Dict) -> Result<()> {
-    match high.insert(format!(".{what}"), dict! { "stateconf.set" => list![requisite] }) {
-        Some(_) => Err(Error::render(format!(
-            "Can't generate {what} state(.{what})! The same state id already exists!"
-        ))),
-        None => Ok(()),
-    }
 }
 
 /// Makes each state require the one before it.

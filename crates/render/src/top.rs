@@ -179,9 +179,7 @@ impl Renderer {
                         }
                         // `- other_environment: name`
                         _ => {
-                            if let Some(other) =
-                                self.environments()?.iter().find(|env| key.to_string() == ***env)
-                            {
+                            if let Some(other) = self.environments()?.iter().find(|env| is_named(key, env)) {
                                 names_for(matches, other).push(value.to()?);
                             }
                         }
@@ -201,6 +199,11 @@ pub(crate) fn names_for<'a>(matches: &'a mut Matches, env: &SaltEnv) -> &'a mut 
     &mut matches[index].1
 }
 
+/// A key may have been read as a number.
+fn is_named(key: &Value, env: &SaltEnv) -> bool {
+    key.to::<SaltEnv>().is_ok_and(|named| named == *env)
+}
+
 fn add_sections(top: &Dict, file: &Dict, wanted: impl Fn(&Value) -> bool) {
     for (env, targets) in sections(file).iter().filter(|(env, targets)| !targets.is_empty() && wanted(env)) {
         section(top, env).update(targets);
@@ -214,7 +217,7 @@ fn merge_under_base(mut tops: Vec<(SaltEnv, TopFiles)>) -> Dict {
     for (own, files) in &tops {
         for file in files {
             add_sections(&top, file, |env| {
-                own.as_str() == "base" || env.to_string() == **own && !top.contains(env)
+                own.as_str() == "base" || is_named(env, own) && !top.contains(env)
             });
         }
     }
@@ -233,7 +236,7 @@ fn merge_same(tops: &[(SaltEnv, TopFiles)], options: &Options) -> Result<Dict> {
     let top = Dict::ordered();
     for (own, files) in tops {
         let files = if files.iter().all(Dict::is_empty) { fallback.unwrap_or(files) } else { files };
-        files.iter().for_each(|file| add_sections(&top, file, |env| env.to_string() == **own));
+        files.iter().for_each(|file| add_sections(&top, file, |env| is_named(env, own)));
     }
     Ok(top)
 }

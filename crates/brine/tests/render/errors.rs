@@ -65,6 +65,13 @@ fn bad_yaml_is_traced_to_the_template_line_that_wrote_it() {
     );
 }
 
+#[test]
+fn json_and_alias_errors_start_as_in_salt() {
+    let start = "Rendering SLS a failed, render error: ";
+    assert_mentions(&failure(&[("states/a.sls", "a: *b")]), &[&format!("{start}found undefined alias")]);
+    assert_mentions(&failure(&[("states/a.sls", "#!json\n{")]), &[start, "salt://a.sls, line 2"]);
+}
+
 /// Salt logs the name and takes the file to be empty, so that its states are silently dropped.
 #[test]
 fn an_unknown_renderer_fails_by_name() {

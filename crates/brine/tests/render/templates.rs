@@ -19,6 +19,15 @@ fn an_sls_knows_its_place() {
 }
 
 #[test]
+fn an_sls_knows_which_came_before_it() {
+    let site = Site::new(&[
+        ("states/a.sls", "include: [b]"),
+        ("states/b.sls", "probe: {test.nop: [v: {{ rendered_sls | list }}]}"),
+    ]);
+    assert_eq!(site.probe("a"), json!(["base:a"]));
+}
+
+#[test]
 fn an_import_moves_tpldir_for_files_without_context() {
     let site = Site::new(&[
         (

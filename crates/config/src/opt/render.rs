@@ -44,6 +44,14 @@ options! {
     GPG_KEYDIR: Option<PathBuf> = "gpg_keydir";
     /// Whether a message that `gpg` cannot decrypt is an error.
     GPG_DECRYPT_MUST_SUCCEED: bool = "gpg_decrypt_must_succeed";
+    /// The pattern of the line that ends the settings of a `stateconf` file.
+    STATECONF_END_MARKER: Option<String> = "stateconf_end_marker";
+    /// The ID of the first state that `stateconf -s` adds; `.start` if unset.
+    STATECONF_START_STATE: Option<String> = "stateconf_start_state";
+    /// The ID of the last state that `stateconf` adds; `.goal` if unset.
+    STATECONF_GOAL_STATE: Option<String> = "stateconf_goal_state";
+    /// The function whose arguments `stateconf` takes for settings; `stateconf.set` if unset.
+    STATECONF_STATE_FUNC: Option<String> = "stateconf_state_func";
 
     /// The name of the top file.
     STATE_TOP: String = "state_top";

@@ -21,6 +21,7 @@ pub(super) fn variables(renderer: &Renderer, document: &Document<'_>, role: Role
         let folder = folder_of(path);
         variables.update(&dict! {
             "proxy" => Dict::new(),
+            "rendered_sls" => renderer.rendered.clone(),
             "sls" => sls,
             "slspath" => folder,
             "slsdotpath" => folder.replace('/', "."),

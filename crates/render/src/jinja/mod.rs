@@ -38,7 +38,8 @@ pub(crate) fn render(renderer: &Renderer, document: &Document<'_>, text: &str, r
     };
     let rendered =
         Template::parse(document.name, &source, &syntax).and_then(|template| template.render(&environment));
-    let mut rendered = rendered.map_err(|error| word_error(*error, header.as_ref(), &loader))?;
+    let mut rendered =
+        rendered.map_err(|error| word_error(*error, document.name, header.as_ref(), &loader))?;
     // Jinja drops a last newline, and Salt puts it back for the top template alone.
     if text.ends_with('\n') {
         rendered.text.push('\n');
@@ -88,7 +89,12 @@ fn take_header<'a>(name: &str, text: &'a str, syntax: &mut Syntax) -> Result<(Co
 }
 
 /// Salt's first line, then the place, the chain of imports and the source.
-fn word_error(mut error: brine_jinja::Error, header: Option<&Header>, loader: &Loader<'_>) -> Error {
+fn word_error(
+    mut error: brine_jinja::Error,
+    top: &str,
+    header: Option<&Header>,
+    loader: &Loader<'_>,
+) -> Error {
     if let Some(header) = header {
         if header.restore(&mut error.place) {
             error.source = header.source.clone();
@@ -97,7 +103,7 @@ fn word_error(mut error: brine_jinja::Error, header: Option<&Header>, loader: &L
             header.restore(&mut frame.place);
         }
     }
-    let line = if error.chain.is_empty() { format!("; line {}", error.place.line) } else { String::new() };
+    let line = if &*error.place.file == top { format!("; line {}", error.place.line) } else { String::new() };
     let message = &error.message;
     let first = match error.kind {
         JinjaErrorKind::Undefined => format!("Jinja variable {message}{line}"),

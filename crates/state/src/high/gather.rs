@@ -115,7 +115,12 @@ impl<'a> Gatherer<'a> {
             Ok(sls) => sls,
             Err(error) => {
                 self.sources.add(file.clone(), None, includer);
-                let message = format!("Rendering SLS '{}:{}' failed: {error}", file.env, file.sls);
+                let message = match error.kind {
+                    brine_value::ErrorKind::Value => {
+                        format!("Rendering SLS {} failed, render error: {error}", file.sls)
+                    }
+                    _ => format!("Rendering SLS '{}:{}' failed: {error}", file.env, file.sls),
+                };
                 self.problems.push(Problem::new(message).within(file));
                 return Ok(());
             }
