@@ -25,7 +25,8 @@ pub fn call(options: Options, function: &str, args: Args) -> Result<Outcome> {
     add_metadata(&published, &options);
     let (info, arguments) = (JobInfo { jid, published }, input::to_published(&args));
 
-    let entry = minion.running.enter(&info);
+    let mut entry = minion.running.enter(&info);
+    entry.show_to_other_processes();
     let (outcome, refresh) = minion.execute(&info, function, args);
     drop(entry);
 

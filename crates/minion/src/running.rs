@@ -25,6 +25,7 @@ pub struct Running {
 pub struct Entry {
     running: Arc<Running>,
     jid: Jid,
+    job: Frozen,
     file: Option<File>,
 }
 
@@ -34,11 +35,9 @@ impl Running {
     }
 
     pub fn enter(self: &Arc<Self>, info: &JobInfo) -> Entry {
-        self.own.lock().insert(info.jid.clone(), Frozen::new(&info.published));
-        let file = self.write(info).inspect_err(|error| {
-            tracing::debug!("Cannot note job {} in {}: {error}", info.jid, self.folder.display());
-        });
-        Entry { running: self.clone(), jid: info.jid.clone(), file: file.ok() }
+        let job = Frozen::new(&info.published);
+        self.own.lock().insert(info.jid.clone(), job.clone());
+        Entry { running: self.clone(), jid: info.jid.clone(), job, file: None }
     }
 
     /// Oldest first.
@@ -57,12 +56,12 @@ impl Running {
         jobs.into_values().collect()
     }
 
-    fn write(&self, info: &JobInfo) -> io::Result<File> {
+    fn write(&self, jid: &Jid, job: &Frozen) -> io::Result<File> {
         let create = || tempfile::Builder::new().prefix(".").tempfile_in(&self.folder);
         let mut file = create().or_else(|_| fs::create_dir_all(&self.folder).and_then(|()| create()))?;
         file.as_file().lock()?;
-        file.write_all(&msgpack::pack(&(&info.published).into()).map_err(io::Error::other)?)?;
-        Ok(file.persist(self.folder.join(&*info.jid))?)
+        file.write_all(&job.inspect(|job| msgpack::pack(&job.into())).map_err(io::Error::other)?)?;
+        Ok(file.persist(self.folder.join(&**jid))?)
     }
 }
 
@@ -75,6 +74,18 @@ fn read_if_alive(path: &Path) -> Option<Dict> {
     let mut packed = Vec::new();
     file.read_to_end(&mut packed).ok()?;
     msgpack::unpack(&packed).and_then(|job| job.to()).ok()
+}
+
+impl Entry {
+    /// Writes the job's file. A job that only waits has none, so as not to hold a descriptor.
+    pub fn show_to_other_processes(&mut self) {
+        match self.running.write(&self.jid, &self.job) {
+            Ok(file) => self.file = Some(file),
+            Err(error) => {
+                tracing::debug!("Cannot note job {} in {}: {error}", self.jid, self.running.folder.display())
+            }
+        }
+    }
 }
 
 impl Drop for Entry {
@@ -99,7 +110,8 @@ mod tests {
         let [jid, asker] = ["1", "2"].map(|text| Jid::new(text).unwrap());
         let info = JobInfo { jid: jid.clone(), published: dict! { "fun" => "test.sleep" } };
 
-        let entry = ours.enter(&info);
+        let mut entry = ours.enter(&info);
+        entry.show_to_other_processes();
         assert_eq!(theirs.list(&asker), [info.published]);
         assert!(ours.list(&jid).is_empty());
 

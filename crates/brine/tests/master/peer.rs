@@ -147,6 +147,7 @@ impl Site {
 
 pub fn sign_in_request(id: &str, key: &PrivateKey, autosign_grains: Option<Dict>) -> SignIn {
     SignIn {
+        is_from_brine: false,
         id: MinionId::new(id).unwrap(),
         nonce: Nonce::generate().unwrap(),
         algorithms: Algorithms::default(),

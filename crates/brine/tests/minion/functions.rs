@@ -142,3 +142,15 @@ fn the_file_cache_follows_the_master_and_can_be_cleared() {
     assert_eq!(minion.call(&["saltutil.clear_cache"]).local(), true);
     assert!(outside.exists() && !cache.join("files/base/item/inner").exists());
 }
+
+#[test]
+fn the_mine_is_updated_on_its_interval() {
+    let fleet = Fleet::new();
+    let options = json!({"mine_interval": 0.001, "mine_functions": {"file.read": [fleet.path("out/word")]}});
+    write(fleet.path("out/word"), "");
+    let minion = fleet.masterless(options).started();
+    for word in ["first", "second"] {
+        write(fleet.path("out/word"), word);
+        wait_until(word, || minion.call(&["mine.get", "*", "file.read"]).local() == json!({"solo": word}));
+    }
+}

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use brine_os::digest::Algorithm;
-use brine_testkit::{Fleet, json};
+use brine_testkit::{Fleet, json, write};
 use brine_value::{Value, dict, list};
 
 use crate::scripted::Scripted;
@@ -99,4 +99,22 @@ fn a_download_is_kept_only_if_it_matches_its_hash() {
         assert_eq!(fetch().local(), json!(cache.join("file")));
         assert_eq!(fs::read_to_string(cache.join("file")).unwrap(), "right");
     }
+}
+
+#[test]
+fn a_flood_of_jobs_is_refused_past_the_bound_and_the_rest_run_in_order() {
+    let fleet = Fleet::new();
+    let (master, gate) = (running(&fleet, false), fleet.path("out/gate"));
+    let wait = format!("until test -e {}; do sleep 0.05; done", gate.display());
+    master.publish(
+        &master.seal(&dict! { "fun" => "cmd.run", "arg" => list![wait], "tgt" => "*", "jid" => "0" }, false),
+    );
+    (1..=513).for_each(|number| master.publish(&master.job(number, number, false)));
+    assert_eq!(
+        next_result(&master),
+        "ERROR: The minion did not start this job: 1 jobs are running and 512 are waiting"
+    );
+    write(gate, "");
+    assert_eq!(next_result(&master), "");
+    (1..=512).for_each(|number| assert_eq!(next_result(&master), number.to_string()));
 }

@@ -4,6 +4,8 @@ use std::fs;
 
 use brine_testkit::{Fleet, Node, json, wait_until, write};
 use brine_wire::crypto::{PrivateKey, fingerprint};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use crate::{pair, plain_pair};
 
@@ -146,4 +148,15 @@ fn new_keys_are_used_at_the_next_sign_in() {
     assert!(complaint(&minion).contains("rejected"));
     master.key(&["-y", "-d", "node"]);
     assert_eq!(minion.call(&["test.ping"]).local(), true);
+}
+
+#[test]
+fn a_master_that_falls_silent_is_noticed() {
+    let fleet = Fleet::new();
+    let (master, minion) = pair(&fleet, json!({}), json!({"master_alive_interval": 0.3}));
+    let signal = |signal| kill(Pid::from_raw(master.pid() as i32), signal).unwrap();
+    signal(Signal::SIGSTOP);
+    wait_until("the loss", || minion.logs().contains("does not answer pings"));
+    signal(Signal::SIGCONT);
+    master.wait_for(&["node"]);
 }

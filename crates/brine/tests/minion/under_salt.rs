@@ -10,12 +10,12 @@ fn a_salt_master_runs_a_brine_minion() {
     for bin in salt_bins() {
         let fleet = Fleet::new();
         give_pillar(&fleet, "secret: plum");
-        let options =
-            json!({"user": brine_os::accounts::current_user_name(), "fileserver_list_cache_time": 0});
+        let options = json!({"user": brine_os::accounts::current_user_name(), "fileserver_list_cache_time": 0,
+            "require_minion_sign_messages": true, "drop_messages_signature_fail": true});
         let mut master = fleet.master(options).using(&bin).started();
         let options = json!({
-            "sign_pub_messages": true, "encryption_algorithm": "OAEP-SHA224", "signing_algorithm": "PKCS1v15-SHA224",
-            "mine_functions": {"test.ping": []},
+            "sign_pub_messages": true, "encryption_algorithm": "OAEP-SHA224",
+            "minion_sign_messages": true, "mine_functions": {"test.ping": []},
         });
         let minion = fleet.minion("node", &master, options).started();
         master.wait_for(&["node"]);
@@ -25,6 +25,9 @@ fn a_salt_master_runs_a_brine_minion() {
         assert_eq!(minion.call(&["mine.update", "clear=True"]).local(), true);
         let output = minion.call(&["mine.get", "*", "test.ping"]);
         assert_eq!((output.local(), &*output.stderr), (json!({"node": true}), ""));
+
+        let other = fleet.minion("other", &master, json!({"signing_algorithm": "PKCS1v15-SHA224"}));
+        assert_eq!(other.call(&["--no-return-event", "config.get", "secret"]).local(), "plum");
 
         master.stop();
         master.start();

@@ -1,6 +1,7 @@
 //! Running a published job and returning its result.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use brine_config::{Identity, opt};
 use brine_job::{JobInfo, input};
@@ -10,6 +11,10 @@ use brine_wire::message::{Call, Calls, PublishedJob};
 use crate::link::Link;
 use crate::minion::{Minion, return_load};
 use crate::running::Entry;
+
+/// Salt 3007's `salt` overlooks a return that comes before it first looks for one, and then waits out
+/// its timeout. Salt's own minions are never that quick, so under its masters neither is this one.
+const QUICKEST_FOR_SALT: Duration = Duration::from_millis(200);
 
 pub struct Task {
     pub minion: Arc<Minion>,
@@ -35,7 +40,9 @@ impl Task {
     }
 
     /// The job is no longer listed by the time that the master hears of its end.
-    pub fn run(&self, entry: Entry) {
+    pub fn run(&self, mut entry: Entry) {
+        let start = Instant::now();
+        entry.show_to_other_processes();
         let (jid, load) = (&self.job.jid, &self.job.load);
         let field = |name| load.get(name).unwrap_or_default();
         tracing::info!("User {} Executing command {} with jid {jid}", field("user"), field("fun"));
@@ -46,6 +53,9 @@ impl Task {
             Calls::One(call) => self.call(call),
             Calls::Compound(calls) => self.call_each(calls),
         };
+        if self.link.session().is_some_and(|session| !session.is_with_brine) {
+            std::thread::sleep(QUICKEST_FOR_SALT.saturating_sub(start.elapsed()));
+        }
         drop(entry);
         self.send(result);
         if load.flag("ret") {

@@ -63,6 +63,7 @@ pub struct Session {
     pub master_key: PublicKey,
     pub publish_key: SecretKey,
     pub publish_port: u16,
+    pub is_with_brine: bool,
     pub(super) request_key: SecretKey,
     pub(super) own_key: PrivateKey,
     pub(super) sender: Sender,
@@ -148,6 +149,7 @@ impl<'a> Attempt<'a> {
             public_pem: keys.public_pem.as_str().into(),
             token: wrapped.transpose()?.map(Into::into),
             autosign_grains: options.get(opt::AUTOSIGN_GRAINS).map(with_values),
+            is_from_brine: true,
         };
         Ok(Self { identity, keys, trust, token, request })
     }
@@ -167,6 +169,7 @@ impl<'a> Attempt<'a> {
             master_key,
             publish_key,
             publish_port: grant.publish_port,
+            is_with_brine: reply.is_from_brine,
             request_key,
             own_key: self.keys.private.clone(),
             sender: Sender::new(self.identity.id().clone(), &self.keys.private, algorithms, signs)

@@ -7,6 +7,9 @@ use super::{Blob, clear_request, field, insert_some, pack, refuse, unpack_small}
 use crate::crypto::{Algorithms, Nonce, PrivateKey, PublicKey, Signing, Wrapping};
 use crate::msgpack;
 
+/// A Brine minion adds this field, which Salt ignores, and a Brine master repeats it.
+const BRINE: &str = "brine";
+
 pub struct SignIn {
     pub id: MinionId,
     pub nonce: Nonce,
@@ -16,6 +19,7 @@ pub struct SignIn {
     /// A secret wrapped for the master, which shows its key by wrapping it back.
     pub token: Option<Blob>,
     pub autosign_grains: Option<Dict>,
+    pub is_from_brine: bool,
 }
 
 impl SignIn {
@@ -27,6 +31,7 @@ impl SignIn {
             public_pem: field(load, "pub")?,
             token: field(load, "token")?,
             autosign_grains: field(load, "autosign_grains")?,
+            is_from_brine: load.contains(BRINE),
         })
     }
 
@@ -41,7 +46,12 @@ impl SignIn {
         };
         insert_some(&load, "token", self.token.as_ref());
         insert_some(&load, "autosign_grains", self.autosign_grains.as_ref());
+        self.mark(&load);
         clear_request(&load)
+    }
+
+    fn mark(&self, load: &Dict) {
+        insert_some(load, BRINE, self.is_from_brine.then(|| dict! { "v" => 1 }));
     }
 
     /// The master's signed answer.
@@ -53,6 +63,7 @@ impl SignIn {
             Verdict::Accepted(grant) => grant.to_load(),
         };
         load.insert("nonce", &self.nonce);
+        self.mark(&load);
         let signed = pack(load)?;
         let signature = master.sign(&signed, self.algorithms.signing)?;
         pack(dict! { "enc" => "clear", "load" => Value::bytes(signed), "sig" => Value::bytes(signature) })
@@ -123,6 +134,7 @@ impl Grant {
 /// A master's answer as the minion gets it. Nothing in it counts until [`SignInReply::is_signed_by`].
 pub struct SignInReply {
     pub verdict: Verdict,
+    pub is_from_brine: bool,
     signed: Blob,
     signature: Blob,
     signing: Signing,
@@ -149,7 +161,13 @@ impl SignInReply {
             Some(answer) if answer.is_truthy() => Verdict::Pending,
             Some(_) => Verdict::Rejected,
         };
-        Ok(Self { verdict, signed, signature: field(&envelope, "sig")?, signing: request.algorithms.signing })
+        Ok(Self {
+            verdict,
+            is_from_brine: load.contains(BRINE),
+            signed,
+            signature: field(&envelope, "sig")?,
+            signing: request.algorithms.signing,
+        })
     }
 
     pub fn is_signed_by(&self, master: &PublicKey) -> bool {

@@ -24,6 +24,7 @@ fn sign_in() -> SignIn {
         public_pem: PUBLIC_PEM.into(),
         token: None,
         autosign_grains: None,
+        is_from_brine: false,
     }
 }
 
@@ -92,6 +93,18 @@ fn a_sign_in_reply_is_bound_to_its_request() {
     load.insert("sig_algo", "rot13");
     let refusal = SignInReply::parse(&bad_algorithm(&load).unwrap(), &request).err().unwrap();
     assert_eq!(refusal.message, "the master answered \"bad sig algo\"");
+}
+
+#[test]
+fn a_master_says_that_it_is_brine_only_to_a_minion_that_is() {
+    for is_from_brine in [true, false] {
+        let request = SignIn { is_from_brine, ..sign_in() };
+        let Request::Clear { load, .. } = Request::parse(&request.to_request().unwrap()).unwrap() else {
+            panic!("sealed")
+        };
+        let reply = SignIn::from_load(&load).unwrap().reply(&Verdict::Pending, &keys().0).unwrap();
+        assert_eq!(SignInReply::parse(&reply, &request).unwrap().is_from_brine, is_from_brine);
+    }
 }
 
 #[test]
