@@ -10,8 +10,12 @@ fn a_salt_master_runs_a_brine_minion() {
     for bin in salt_bins() {
         let fleet = Fleet::new();
         give_pillar(&fleet, "secret: plum");
-        let options = json!({"user": brine_os::accounts::current_user_name(), "fileserver_list_cache_time": 0,
-            "require_minion_sign_messages": true, "drop_messages_signature_fail": true});
+        let options = json!({
+            "user": brine_os::accounts::current_user_name(), "fileserver_list_cache_time": 0,
+            // Salt 3008.4 cannot check a minion's signature unless it is told the algorithm.
+            "require_minion_sign_messages": true, "drop_messages_signature_fail": true,
+            "signing_algorithm": "PKCS1v15-SHA1",
+        });
         let mut master = fleet.master(options).using(&bin).started();
         let options = json!({
             "sign_pub_messages": true, "encryption_algorithm": "OAEP-SHA224",
