@@ -32,10 +32,6 @@ impl Encoded {
         Self::message(topic.as_slice(), body)
     }
 
-    pub fn size(&self) -> usize {
-        self.0.len()
-    }
-
     pub(super) fn command(name: &str, data: &[u8]) -> Self {
         let mut out = Vec::new();
         put_frame(&mut out, COMMAND, &[&[name.len() as u8], name.as_bytes(), data].concat());
