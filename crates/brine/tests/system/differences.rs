@@ -4,7 +4,7 @@ use std::process::Command;
 
 use brine_testkit::json;
 
-use crate::{Host, assert_fails, mode};
+use crate::{Host, assert_fails};
 
 #[test]
 fn a_rendered_source_is_written_in_the_given_encoding() {
@@ -52,14 +52,6 @@ fn only_the_kinds_of_change_that_are_named_are_ignored() {
 }
 
 #[test]
-fn a_folder_gets_its_own_mode_whatever_is_recursed() {
-    let host = Host::new();
-    host.single("file.directory", "");
-    host.single("file.directory", "mode: 700, recurse: [ignore_files]");
-    assert_eq!(mode(host.out("it")), 0o700);
-}
-
-#[test]
 fn clean_spares_what_is_excluded_or_required_by_bare_id() {
     let host = Host::new();
     for name in ["it/sub/a.keep", "it/sub/stray", "it/wanted"] {
@@ -99,4 +91,14 @@ fn append_adds_text_once_whatever_it_holds_and_nothing_for_no_text() {
     }
     assert_fails(&host.single("file.append", ""), "No text found to append");
     assert_eq!(host.read("it"), "a+b\n(c\n");
+}
+
+#[test]
+fn shell_info_answers() {
+    let info = Host::new().minion.call(&["cmd.shell_info", "bash"]).local();
+    assert!(
+        info["installed"] == true
+            && info["version_raw"].as_str().unwrap().starts_with(info["version"].as_str().unwrap()),
+        "{info}"
+    );
 }

@@ -9,3 +9,5 @@ link: {file.symlink: [name: {{ out }}/link, target: there, user: daemon]}
 inherited: {file.symlink: [name: {{ out }}/inherited, target: elsewhere, inherit_user_and_group: True]}
 as_daemon: {cmd.run: [name: id; echo $USER $HOME; pwd, runas: daemon]}
 script_as_daemon: {cmd.script: [name: "salt://who.sh", runas: daemon]}
+passed_over: {file.directory: [name: {{ out }}/passed_over, user: daemon, mode: 755, recurse: [mode]]}
+in_passing: {file.directory: [name: {{ out }}/in_passing, user: daemon, mode: 750, recurse: [mode]]}

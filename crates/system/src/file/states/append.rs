@@ -4,7 +4,7 @@ use brine_files::read_whole;
 use brine_job::state;
 use brine_state::{Context, Plan, Report, State};
 use brine_text::methods::splitlines;
-use brine_text::regex::{self, Flags, Regex};
+use brine_text::regex::{Flags, Regex};
 use brine_value::{Dict, Error, Result, Value};
 
 use super::{named, refused, respelt};
@@ -86,13 +86,13 @@ impl State for Append {
                 }
                 Err(cause) => refused(preview, cause),
                 Ok(passages) => {
-                    let Plan { steps, report, .. } = self.plan_additions(b"", &passages)?;
+                    let Plan { steps, report, .. } = self.plan_additions(b"", &passages);
                     Plan { steps: [Step::Create].into_iter().chain(steps).collect(), preview, report }
                 }
             };
             return Ok(named(plan, respelt));
         };
-        Ok(named(self.plan_additions(&current, &passages?)?, respelt))
+        Ok(named(self.plan_additions(&current, &passages?), respelt))
     }
 
     fn apply(&self, step: Step, cx: &Context, report: &mut Report) -> Result<()> {
@@ -149,16 +149,16 @@ impl Append {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    fn plan_additions(&self, current: &[u8], passages: &[String]) -> Result<Plan<Step>> {
+    fn plan_additions(&self, current: &[u8], passages: &[String]) -> Plan<Step> {
         let (name, text) = (&self.name, String::from_utf8_lossy(current));
         let mut lines = Vec::new();
         for passage in passages {
-            if !self.holds(&text, passage)? {
+            if !self.holds(&text, passage) {
                 lines.extend(splitlines(passage, false).into_iter().map(str::to_owned));
             }
         }
         if lines.is_empty() {
-            return Ok(Plan::settled(Report::success(format!("File {name} is in correct state"))));
+            return Plan::settled(Report::success(format!("File {name} is in correct state")));
         }
         let diff = if diff::is_binary(current) {
             "Replace binary file".to_owned()
@@ -169,21 +169,33 @@ impl Append {
         } else {
             diff::HIDDEN.to_owned()
         };
-        Ok(Plan {
+        Plan {
             preview: changed(None, format!("File {name} is set to be updated"), "diff", &diff),
             report: Report::success(format!("Appended {} lines", lines.len())),
             steps: vec![Step::Add { lines, diff }],
-        })
+        }
     }
 
-    fn holds(&self, text: &str, passage: &str) -> Result<bool> {
+    fn holds(&self, text: &str, passage: &str) -> bool {
         if self.ignore_whitespace {
-            let words: Vec<_> = passage.split_ascii_whitespace().map(regex::escape::<str>).collect();
-            let whole_lines = Regex::new(&format!(r"^\s*{}\s*$", words.join(r"\s*")), Flags::MULTILINE)?;
-            return Ok(!text.is_empty() && whole_lines.search(text)?.is_some());
+            return has_lines_of(text, &passage.split_ascii_whitespace().collect::<Vec<_>>());
         }
         // Salt takes the text for a pattern here, and what it found that way stays found.
         let as_pattern = || Regex::new(passage, Flags::MULTILINE).ok()?.search(text).ok()?.map(drop);
-        Ok(text.contains(passage) || as_pattern().is_some())
+        text.contains(passage) || as_pattern().is_some()
     }
+}
+
+/// Whether some whole lines of `text` are these words, with any whitespace or none between them.
+fn has_lines_of(text: &str, words: &[&str]) -> bool {
+    let fills_lines = |from: &str| {
+        let rest = words.iter().try_fold(from, |rest, word| rest.trim_ascii_start().strip_prefix(word));
+        rest.is_some_and(|rest| rest.split('\n').next().unwrap_or_default().trim_ascii().is_empty())
+    };
+    let mut rest = text.trim_ascii_start();
+    while !fills_lines(rest) {
+        let Some((_, after)) = rest.split_once('\n') else { return false };
+        rest = after.trim_ascii_start();
+    }
+    !text.is_empty()
 }

@@ -83,6 +83,8 @@ enum Step {
     Clear(&'static str),
     Make(Permissions),
     Permit(PathBuf, Permissions),
+    /// For the folder itself, and not listed under its path.
+    PermitInPassing(Permissions),
     Remove(PathBuf),
     Fail(Error),
 }
@@ -142,6 +144,10 @@ impl State for Directory {
             Step::Permit(path, permissions) => {
                 permissions.apply(&path, self.follow_symlinks)?;
                 self.note(changes, &path, changes_of(&permissions));
+                permissions.record(changes);
+            }
+            Step::PermitInPassing(permissions) => {
+                permissions.apply(&name, self.follow_symlinks)?;
                 permissions.record(changes);
             }
             Step::Remove(path) => {
@@ -240,6 +246,7 @@ impl Directory {
         mut drifts: Vec<(PathBuf, Permissions)>,
         strays: Vec<PathBuf>,
     ) -> Plan<Step> {
+        let (own, in_passing) = self.recurse.split(&own);
         drifts.extend((!own.is_empty()).then(|| (name.to_path_buf(), own)));
         if drifts.is_empty() && strays.is_empty() {
             return Plan::settled(Report::success(format!("The directory {name} is in the correct state")));
@@ -257,6 +264,7 @@ impl Directory {
             report.changes.insert("recursion", "Changes silenced");
         }
         let permits = drifts.into_iter().map(|(path, drift)| Step::Permit(path, drift));
+        let permits = permits.chain([Step::PermitInPassing(in_passing)]);
         let steps = permits
             .chain(strays.into_iter().map(Step::Remove))
             .chain(self.recurse.check(wanted).err().map(Step::Fail));

@@ -40,12 +40,14 @@ impl Recurse {
 
     /// What the entries of one kind must have. `unless` is the word that spares that kind.
     pub fn reaching(&self, top: &Permissions, mode: Option<Mode>, unless: &str) -> Permissions {
-        let reaches = |word| self.has(word) && !self.has(unless);
-        Permissions {
-            user: top.user.clone().filter(|_| reaches("user")),
-            group: top.group.clone().filter(|_| reaches("group")),
-            mode: mode.filter(|_| reaches("mode")),
-        }
+        select(&top.with_mode(mode), |word| self.has(word) && !self.has(unless))
+    }
+
+    /// Splits what the folder itself lacks. Once anything is recursed, Salt looks only for the parts
+    /// that are, and sets the others when it has some other reason to act.
+    pub fn split(&self, drift: &Permissions) -> (Permissions, Permissions) {
+        let is_looked_for = |word: &str| self.is_empty() || self.has(word);
+        (select(drift, is_looked_for), select(drift, |word| !is_looked_for(word)))
     }
 
     /// Fails if an owner is to be enforced that was not named.
@@ -58,5 +60,13 @@ impl Recurse {
                 "{word} not specified, but configured as a target for recursive ownership management"
             )))
         })
+    }
+}
+
+fn select(all: &Permissions, is_wanted: impl Fn(&str) -> bool) -> Permissions {
+    Permissions {
+        user: all.user.clone().filter(|_| is_wanted("user")),
+        group: all.group.clone().filter(|_| is_wanted("group")),
+        mode: all.mode.filter(|_| is_wanted("mode")),
     }
 }
