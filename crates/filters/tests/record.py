@@ -18,7 +18,7 @@ def result(case):
     context = {"opts": {}, "saltenv": None, "record": lambda value: seen.append(repr(value))}
     try:
         salt.utils.templates.render_jinja_tmpl(f"{statements}{end}{{% do record({expression}) %}}", context)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (any error is an answer to record)
         return "! " + str(error.__context__ or error).partition("\n")[0]
     return seen[0]
 

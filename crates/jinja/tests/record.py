@@ -43,7 +43,7 @@ def outcome(template, options, files, exact):
     environment.globals["site"] = {"name": "hq", "racks": [1, 2]}
     try:
         return "= " + json.dumps(environment.from_string(template).render(user="ann"), ensure_ascii=False)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (any error is an answer to record)
         kind = next(name for base, name in KINDS if isinstance(error, base))
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == "<template>"]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use brine_config::{Options, opt};
 use brine_value::{Error, Result};
-use brine_wire::zmtp::{Connection, Encoded, Incoming, Session, SocketType};
+use brine_wire::zmtp::{Budget, Connection, Encoded, Incoming, Session, SocketType};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -100,6 +100,10 @@ pub(crate) struct Link {
 impl Link {
     pub(crate) fn session(&mut self) -> &mut Session {
         self.connection.session()
+    }
+
+    pub(crate) fn draw_on(&mut self, budget: Option<Budget>) {
+        self.connection.draw_on(budget);
     }
 
     /// The next thing that the peer does. It may be cancelled.

@@ -7,6 +7,7 @@ use brine_files::Roots;
 use brine_store::{Keys, Store};
 use brine_value::{Dict, Result};
 use brine_wire::event::Hub;
+use brine_wire::zmtp::Budget;
 
 use crate::clients::Clients;
 use crate::commands::MineReaders;
@@ -19,6 +20,8 @@ use crate::publisher::Publisher;
 use crate::roster::Roster;
 use crate::session::Sessions;
 use crate::sign_in::Gate;
+
+const STRANGERS_BUDGET: usize = 256 << 20;
 
 pub(crate) struct Master {
     pub(crate) options: Options,
@@ -36,6 +39,8 @@ pub(crate) struct Master {
     pub(crate) store: Arc<Store>,
     pub(crate) ledger: Ledger,
     pub(crate) pools: Pools,
+    /// What connections on which no minion has proved itself may hold between them.
+    pub(crate) strangers: Budget,
     hub: Hub,
 }
 
@@ -55,6 +60,7 @@ impl Master {
         let (own_keys, store) = (MasterKeys::load(&options)?, Arc::new(Store::create(&options)?));
         Ok(Self {
             gate: Gate::default(),
+            strangers: Budget::new(STRANGERS_BUDGET),
             sessions: Sessions::new(keys.clone(), options.get(opt::PUBLISH_SESSION)),
             clients: Clients::new(&options)?,
             presence: Arc::default(),

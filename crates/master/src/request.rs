@@ -23,6 +23,8 @@ use crate::{clients, sign_in};
 const MAX_REQUEST: usize = 128 << 20;
 /// A larger one is opened off the threads that serve sockets.
 const SMALL_REQUEST: usize = 256 << 10;
+/// The largest sign-in, of which thousands may be waiting.
+const MAX_SIGN_IN: usize = 16 << 10;
 /// Earlier versions bind no reply to its request.
 const OLDEST_VERSION: i64 = 2;
 
@@ -60,6 +62,7 @@ enum Admitted {
 
 pub(crate) async fn serve(master: Arc<Master>, mut link: Link, address: IpAddr) -> io::Result<()> {
     link.session().set_max_message(MAX_REQUEST);
+    link.draw_on(Some(master.strangers.clone()));
     let (mut peer, mut early) = (Peer::new(address, master.presence.clone()), None);
     loop {
         let mut message = match early.take() {
@@ -67,6 +70,9 @@ pub(crate) async fn serve(master: Arc<Master>, mut link: Link, address: IpAddr) 
             None => next_message(&mut link).await?,
         };
         let admitted = admit(&master, std::mem::take(&mut message.body), &mut peer).await;
+        if matches!(admitted, Admitted::Minion(..)) {
+            link.draw_on(None);
+        }
         // Work for a peer that has gone is dropped, unless it must not be left half done.
         let must_finish = matches!(&admitted, Admitted::Minion(command, _) if command.has_effect());
         let mut answering = std::pin::pin!(answer(&master, admitted));
@@ -132,8 +138,9 @@ fn read(master: &Master, bytes: &[u8]) -> Result<Admitted> {
     }
     Ok(match request {
         Request::Clear { load, .. } => match field::<Str>(&load, "cmd")? {
-            command if &*command == "_auth" => Admitted::SignIn(load),
-            command => Admitted::Client(command, load),
+            command if &*command != "_auth" => Admitted::Client(command, load),
+            _ if bytes.len() <= MAX_SIGN_IN => Admitted::SignIn(load),
+            _ => return Err(Error::limit(format!("a sign-in may have at most {MAX_SIGN_IN} bytes"))),
         },
         // A key that we do not know is the ordinary result of a restart or a rotation.
         Request::Sealed(sealed) => match open(master, &sealed)? {

@@ -38,7 +38,7 @@ def rewrite(line):
     name, *arguments, _ = json.loads(line)
     try:
         result = repr(FUNCTIONS[name](*arguments))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (any error is an answer to record)
         result = f"! {error}"
     return json.dumps([name, *arguments, result], ensure_ascii=False) + "\n"
 

@@ -1,6 +1,8 @@
 //! `salt-call`: run one function on this host.
 
 use std::ffi::OsString;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use brine_config::{Options, Role, opt};
@@ -108,6 +110,7 @@ pub fn run(words: Vec<OsString>) -> Status {
     flags.warn_of_unused_roots(&options);
     let console = Console::new(&options, &flags.output, &args)?;
     account::become_configured_user(&options, &[&options.get(opt::PKI_DIR), &options.get(opt::CACHEDIR)])?;
+    make_key_folder(&options);
 
     let outcome = brine_minion::call(options.clone(), function, args)?;
     if let Some(stop) = failure(function, &outcome)? {
@@ -164,6 +167,16 @@ impl Flags {
                 "--file-root and --pillar-root are ignored without --local: the master serves files and pillar"
             );
         }
+    }
+}
+
+/// States that manage this folder expect to find it, as Salt makes it on every call. Only signing in
+/// needs it, and that says so if it cannot be made.
+fn make_key_folder(options: &Options) {
+    let folder = options.get(opt::PKI_DIR);
+    if !folder.exists() {
+        let _ = folder.parent().map(std::fs::create_dir_all);
+        let _ = DirBuilder::new().mode(0o700).create(folder);
     }
 }
 

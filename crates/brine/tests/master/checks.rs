@@ -238,6 +238,29 @@ fn any_bytes_on_a_port_close_only_that_connection() {
 }
 
 #[test]
+fn strangers_cannot_fill_the_memory() {
+    let site = Site::new(json!({}));
+    let mut hello = b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x01NULL".to_vec();
+    hello.resize(64, 0);
+    hello.extend(b"\x04\x19\x05READY\x0bSocket-Type\0\0\0\x03REQ");
+    // Each promises 112 MiB and sends 100, so a fourth cannot fit in 256 whatever the kernel buffers.
+    let (header, body) = (b"\x02\0\0\0\0\x07\0\0\0", vec![0; 100 << 20]);
+    let half_send = |_| {
+        let mut stream = TcpStream::connect(site.address("ret_port")).unwrap();
+        [&hello[..], header, &body].iter().try_for_each(|bytes| stream.write_all(bytes)).map(|()| stream)
+    };
+    let streams: Vec<_> = (0..4).map(half_send).collect();
+    assert!(streams[0].is_ok() && streams.iter().any(Result::is_err));
+    same(site.minion("web").ask("_file_envs", dict! {}), list!["base"]);
+
+    let padded = dict! { "padding" => "x".repeat(20_000) };
+    assert_eq!(
+        site.exchange(&sign_in_request("db", &KEYS[1], Some(padded)).to_request().unwrap()),
+        bad_load()
+    );
+}
+
+#[test]
 fn unusable_keys_and_algorithms_are_refused() {
     let site = Site::new(json!({}));
     let mut request = sign_in_request("web", &KEYS[0], None);

@@ -5,7 +5,8 @@ use std::io;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
-use super::{Encoded, Incoming, Message, Requester, Session, SocketType};
+use super::budget::Share;
+use super::{Budget, Encoded, Incoming, Message, Requester, Session, SocketType};
 use crate::READ_SIZE;
 
 /// One task owns it. Every method may be cancelled, as `select!` and `timeout` do, without losing
@@ -13,13 +14,14 @@ use crate::READ_SIZE;
 pub struct Connection {
     stream: TcpStream,
     session: Session,
+    share: Option<Share>,
 }
 
 impl Connection {
     /// Shakes hands on a socket that was accepted or connected.
     pub async fn open(stream: TcpStream, kind: SocketType) -> io::Result<Self> {
         stream.set_nodelay(true)?;
-        let mut connection = Self { stream, session: Session::new(kind) };
+        let mut connection = Self { stream, session: Session::new(kind), share: None };
         connection.flush().await?;
         while !connection.session.handshake()? {
             connection.fill().await?;
@@ -30,12 +32,17 @@ impl Connection {
     /// Takes over a blocking connection.
     pub fn adopt(requester: Requester) -> io::Result<Self> {
         requester.stream.set_nonblocking(true)?;
-        Ok(Self { stream: TcpStream::from_std(requester.stream)?, session: requester.session })
+        Ok(Self { stream: TcpStream::from_std(requester.stream)?, session: requester.session, share: None })
     }
 
     /// For limits, topics and pings. What it queues is written by the next call here.
     pub fn session(&mut self) -> &mut Session {
         &mut self.session
+    }
+
+    /// Makes what this connection holds count against a budget, or no longer. Past it, reading fails.
+    pub fn draw_on(&mut self, budget: Option<Budget>) {
+        self.share = budget.map(Share::of);
     }
 
     /// The next thing that the peer does. Pings are answered only while this is awaited.
@@ -73,6 +80,9 @@ impl Connection {
     }
 
     async fn fill(&mut self) -> io::Result<()> {
+        if let Some(share) = &mut self.share {
+            share.cover(self.session.held())?;
+        }
         // A peer that never stops sending must not starve the other tasks.
         tokio::task::consume_budget().await;
         self.stream.readable().await?;

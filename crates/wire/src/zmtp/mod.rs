@@ -4,11 +4,13 @@
 //! [`Requester`] on a blocking socket.
 
 mod blocking;
+mod budget;
 mod connection;
 mod frame;
 mod session;
 
 pub use blocking::Requester;
+pub use budget::Budget;
 use bytes::Bytes;
 pub use connection::Connection;
 pub use frame::Encoded;

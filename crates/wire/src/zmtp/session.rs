@@ -64,6 +64,11 @@ impl Session {
         self.input.extend_from_slice(bytes);
     }
 
+    /// How many bytes have been fed and not yet handed on.
+    pub(super) fn held(&self) -> usize {
+        self.input.len() + self.route.iter().map(Bytes::len).sum::<usize>()
+    }
+
     /// Works on the handshake, and says whether it is over.
     pub fn handshake(&mut self) -> io::Result<bool> {
         if self.stage == Stage::Greeting {
