@@ -105,3 +105,9 @@ fn txt(data: &Value) -> Result<String> {
     };
     Ok(results.entries().iter().map(lines).collect())
 }
+
+/// `data` in the nested form and without colour, for quoting in a message.
+pub fn nested_text(data: &Value, options: &brine_config::Options) -> String {
+    let settings = Settings::new(options, false, &brine_value::Args::default());
+    settings.map_or_else(|_| data.to_string(), |settings| nested::render(data, 0, false, &settings))
+}

@@ -3,6 +3,7 @@
 mod commands;
 mod differences;
 mod faults;
+mod pkg;
 mod recorded;
 mod web;
 

@@ -9,4 +9,4 @@ pub mod patterns;
 mod permissions;
 mod states;
 mod tree;
-mod write;
+pub mod write;

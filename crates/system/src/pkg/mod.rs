@@ -1,136 +1,131 @@
-//! `pkg`: the host's packages. The functions are written once, over a provider for each system.
+//! `pkg` and `pkgrepo`: the host's packages and where they come from. The functions and states are
+//! written once, over a provider for each system.
 
 mod apt;
+mod debconf;
+mod functions;
+mod holds;
+mod inventory;
+mod manager;
+mod repo;
+mod states;
+mod tool;
+mod tuning;
+mod wanted;
+mod yum;
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
-use brine_job::{Job, function};
-use brine_text::fnmatch;
+use brine_job::Job;
 use brine_value::{Dict, Error, Result, Value};
 
-use crate::arguments::warn_of_unused;
+use self::inventory::{Inventory, Packages};
+use self::tool::Ran;
+use self::tuning::Tuning;
+use self::wanted::Wanted;
 
-/// Each name with its versions, sorted.
-pub type Packages = BTreeMap<String, Vec<String>>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Install,
+    Downgrade,
+    Reinstall,
+}
 
-/// What the package database says.
-#[derive(Default)]
-pub struct Inventory {
-    pub installed: Packages,
-    /// Gone but for their configuration files, or marked to go.
-    pub removed: Packages,
-    /// Installed, and marked to be purged.
-    pub purge_desired: Packages,
+/// Where Salt's modules for the package systems differ in wording or in habit.
+pub struct Habits {
+    /// Salt's name for the module.
+    name: &'static str,
+    install_failed: &'static str,
+    remove_failed: &'static str,
+    /// Each of these follows "Package NAME ".
+    will_release: &'static str,
+    released: &'static str,
+    not_held: &'static str,
+    /// Whether a held package stays as it is unless `update_holds` is given.
+    respects_holds: bool,
+    /// Whether a removed package can leave its configuration behind.
+    leaves_configuration: bool,
+    reports_downloads: bool,
+    /// Globs of the downloaded package files.
+    downloads: &'static [&'static str],
 }
 
 /// One package system.
 pub trait Provider: Sync {
-    /// Salt's name for it.
-    fn name(&self) -> &'static str;
+    fn habits(&self) -> &'static Habits;
+
+    fn name(&self) -> &'static str {
+        self.habits().name
+    }
 
     fn inventory(&self, job: &Job) -> Result<Arc<Inventory>>;
 
     /// `None` if either is not a version.
     fn compare(&self, left: &str, right: &str) -> Option<Ordering>;
 
-    fn repositories(&self) -> Result<Dict>;
+    /// A name and the architecture that is written after it, if one is.
+    fn split_arch<'a>(&self, name: &'a str) -> (&'a str, Option<&'a str>);
+
+    fn refresh(&self, job: &Job, tuning: &Tuning) -> Result<Value>;
+
+    /// The version that installing each name would give.
+    fn candidates(&self, job: &Job, names: &[String], tuning: &Tuning) -> Result<BTreeMap<String, String>>;
+
+    /// Every version on offer, newest first. No names means all packages.
+    fn available(&self, job: &Job, names: &[String], tuning: &Tuning) -> Result<Packages>;
+
+    /// The name and version of a package file.
+    fn inspect(&self, job: &Job, file: &Path) -> Result<Wanted>;
+
+    fn install(&self, job: &Job, verb: Verb, packages: &[Wanted], tuning: &Tuning) -> Result<Ran>;
+
+    fn remove(&self, job: &Job, purge: bool, packages: &[Wanted], tuning: &Tuning) -> Result<Ran>;
+
+    /// Each package that an upgrade would change, with its new version.
+    fn upgrades(&self, job: &Job, tuning: &Tuning) -> Result<BTreeMap<String, String>>;
+
+    /// No names means all packages.
+    fn upgrade(&self, job: &Job, names: &[String], tuning: &Tuning) -> Result<Ran>;
+
+    fn holds(&self, job: &Job) -> Result<Vec<String>>;
+
+    /// Returns the `old` and `new` of the change.
+    fn set_hold(&self, job: &Job, name: &str, held: bool) -> Result<Dict>;
+
+    /// The package that a path belongs to, or nothing.
+    fn owner(&self, job: &Job, path: &str) -> Result<String>;
+
+    fn files(&self, job: &Job, name: &str) -> Result<Ran>;
+
+    fn repositories(&self) -> &'static dyn repo::Repositories;
+}
+
+fn grain(job: &Job, name: &str) -> String {
+    job.identity().grains().get(name).unwrap_or_default().to_string()
 }
 
 pub fn provider(job: &Job) -> Result<&'static dyn Provider> {
-    match job.identity().grains().get("os_family").unwrap_or_default().to_string().as_str() {
+    match grain(job, "os_family").as_str() {
         "Debian" => Ok(&apt::Apt),
+        "RedHat" => Ok(&yum::Yum),
         family => Err(Error::execution(format!("pkg is not implemented for the os_family '{family}'"))),
     }
 }
 
-fn shown(versions: &[String], as_list: bool) -> Value {
-    if as_list { versions.to_vec().into() } else { versions.join(",").into() }
+/// For a function that only one package system has.
+fn only_on(job: &Job, owner: &dyn Provider, function: &str) -> Result<()> {
+    if provider(job)?.name() == owner.name() { Ok(()) } else { Err(Job::not_available(function)) }
 }
 
-/// Arguments that callers pass to every `pkg` function, and that say nothing about what is installed.
-fn check_rest(function: &str, kwargs: &Dict) {
-    for name in ["use_context", "saltenv", "refresh", "fromrepo"] {
-        kwargs.remove(name);
-    }
-    warn_of_unused(function, kwargs);
-}
-
-/// Lists the installed packages with their versions; or with `removed`, those that left only their
-/// configuration; or with `purge_desired`, those that are marked to be purged.
-#[function("pkg.list_pkgs")]
-fn list_pkgs(
-    job: &Job,
-    #[default(false)] versions_as_list: bool,
-    #[default(false)] removed: bool,
-    #[default(false)] purge_desired: bool,
-    #[kwargs] kwargs: Dict,
-) -> Result<Dict> {
-    check_rest("pkg.list_pkgs", &kwargs);
-    let inventory = provider(job)?.inventory(job)?;
-    let lists: &[&Packages] = match (removed, purge_desired) {
-        (true, _) => &[&inventory.removed],
-        (_, true) => &[&inventory.purge_desired],
-        _ => &[&inventory.purge_desired, &inventory.installed],
-    };
-    Ok(lists
-        .iter()
-        .copied()
-        .flatten()
-        .map(|(name, versions)| (name, shown(versions, versions_as_list)))
-        .collect())
-}
-
-/// Returns a package's installed version, or `''`. Several names, or one with a `*`, give a dictionary.
-#[function("pkg.version", example = "bash")]
-fn version(
-    job: &Job,
-    #[args] names: Vec<String>,
-    #[default(false)] versions_as_list: bool,
-    #[kwargs] kwargs: Dict,
-) -> Result<Value> {
-    check_rest("pkg.version", &kwargs);
-    let inventory = provider(job)?.inventory(job)?;
-    let Inventory { installed, purge_desired, .. } = &*inventory;
-    let found = Dict::new();
-    for name in &names {
-        if name.contains('*') {
-            for (name, versions) in
-                purge_desired.iter().chain(installed).filter(|(known, _)| fnmatch::matches(known, name))
-            {
-                found.insert(name, shown(versions, versions_as_list));
-            }
-        } else {
-            let versions = installed.get(name).or_else(|| purge_desired.get(name));
-            found.insert(name, shown(versions.map_or(&[], Vec::as_slice), versions_as_list));
+/// A name without an architecture that goes without saying on this host.
+fn normalize(job: &Job, provider: &dyn Provider, name: &str) -> String {
+    match provider.split_arch(name) {
+        (short, Some(arch)) if matches!(arch, "all" | "any" | "noarch") || arch == grain(job, "osarch") => {
+            short.to_owned()
         }
+        _ => name.to_owned(),
     }
-    let only = names.first().filter(|_| found.len() == 1 && !names.iter().any(|name| name.contains('*')));
-    Ok(only.and_then(|name| found.get(name)).unwrap_or_else(|| found.into()))
-}
-
-/// Returns -1, 0 or 1 as the first version is older than the second, the same, or newer; `None` if
-/// either is not a version.
-#[function("pkg.version_cmp", example = "1.2-1 1.10-1")]
-fn version_cmp(
-    job: &Job,
-    pkg1: Value,
-    pkg2: Value,
-    #[default(false)] ignore_epoch: bool,
-    #[kwargs] kwargs: Dict,
-) -> Result<Option<i32>> {
-    check_rest("pkg.version_cmp", &kwargs);
-    let [left, right] = [pkg1, pkg2].map(|version| {
-        let text = version.to_string();
-        text.split_once(':').filter(|_| ignore_epoch).map_or(text.as_str(), |(_, rest)| rest).to_owned()
-    });
-    Ok(provider(job)?.compare(&left, &right).map(|order| order as i32))
-}
-
-/// Lists the configured repositories, by address.
-#[function("pkg.list_repos")]
-fn list_repos(job: &Job, #[kwargs] kwargs: Dict) -> Result<Dict> {
-    check_rest("pkg.list_repos", &kwargs);
-    provider(job)?.repositories()
 }

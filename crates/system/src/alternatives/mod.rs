@@ -1,10 +1,12 @@
 //! `alternatives`: the links under `/etc/alternatives`.
 
+mod states;
+
 use std::fs;
 use std::path::PathBuf;
 
 use brine_job::{Job, function};
-use brine_value::{Args, Result, Value};
+use brine_value::{Args, Error, Result, Value};
 
 /// What the tool printed, or as an `Err` what it complained of.
 type Answer = std::result::Result<String, String>;
@@ -15,6 +17,9 @@ fn family(job: &Job) -> String {
 
 fn run(job: &Job, words: &[&str]) -> Result<Answer> {
     let tool = if family(job) == "RedHat" { "alternatives" } else { "update-alternatives" };
+    if let Some(word) = words.iter().skip(1).take(3).find(|word| word.starts_with('-')) {
+        return Err(Error::invocation(format!("'{word}' is not a valid name or path: it starts with '-'")));
+    }
     let only_reads = matches!(words, ["--display" | "--query", ..]);
     let args =
         Args::new([[&[tool], words].concat()]).with("python_shell", false).with("ignore_retcode", only_reads);
@@ -66,8 +71,9 @@ fn show_link(job: &Job, name: String) -> Result<Value> {
 /// Whether `path` is one of an alternative's choices.
 #[function("alternatives.check_exists", example = "editor /usr/bin/vim.basic")]
 fn check_exists(job: &Job, name: String, path: String) -> Result<bool> {
-    Ok(run(job, &["--display", &name])?
-        .is_ok_and(|listing| listing.lines().any(|line| line.starts_with(&path))))
+    Ok(run(job, &["--display", &name])?.is_ok_and(|listing| {
+        listing.lines().any(|line| line.strip_prefix(&path).is_some_and(|rest| rest.starts_with(" - ")))
+    }))
 }
 
 /// Whether an alternative now leads to `path`.
