@@ -33,6 +33,11 @@ impl Context {
         &self.low
     }
 
+    /// Where a state leaves data for later states. It lasts for this run alone.
+    pub fn notes(&self) -> &Dict {
+        &self.graph.notes
+    }
+
     /// The low chunks of the states that this one requires or watches.
     pub fn required(&self) -> Vec<Dict> {
         use Requisite::{Require, RequireAny, Watch, WatchAny};

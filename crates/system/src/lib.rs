@@ -1,11 +1,14 @@
 //! Functions and states that read and change the host, one folder or file per subject.
 
 mod account;
+mod aliases;
 mod alternatives;
 mod arguments;
 mod cmd;
 mod file;
 mod git;
+mod hosts;
+mod ini;
 mod pkg;
 mod service;
 mod source;

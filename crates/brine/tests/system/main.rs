@@ -2,6 +2,7 @@
 
 mod commands;
 mod differences;
+mod edits;
 mod faults;
 mod pkg;
 mod recorded;
@@ -23,9 +24,11 @@ struct Host {
 impl Host {
     fn new() -> Self {
         let fleet = Fleet::new();
-        let minion = fleet.masterless(
-            json!({"grains": {"out": fleet.path("out"), "shell": "/bin/sh", "motto": "salt\nand water"}}),
-        );
+        let minion = fleet.masterless(json!({
+            "grains": {"out": fleet.path("out"), "shell": "/bin/sh", "motto": "salt\nand water"},
+            "hosts.file": fleet.path("out/hosts"),
+            "aliases.file": fleet.path("out/aliases"),
+        }));
         Self { fleet, minion }
     }
 

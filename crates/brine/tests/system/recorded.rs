@@ -11,7 +11,17 @@ use brine_testkit::{Json, Output, json};
 
 use crate::{Host, mode};
 
-const STORIES: [&str; 6] = ["managed", "directory", "entries", "commands", "functions", "owners"];
+const STORIES: [&str; 9] = [
+    "edits",
+    "edit_functions",
+    "tables",
+    "managed",
+    "directory",
+    "entries",
+    "commands",
+    "functions",
+    "owners",
+];
 
 fn file(story: &str, extension: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/system/recorded").join(story).with_extension(extension)
@@ -38,7 +48,7 @@ fn transcript(story: &str, host: &Host) -> String {
                 .unwrap();
         }
         assert!(
-            title != "preview" || story == "functions" || tree(&out) == before,
+            title != "preview" || story.ends_with("functions") || tree(&out) == before,
             "a dry run changed something"
         );
     }
@@ -117,6 +127,21 @@ fn directories() {
 #[test]
 fn links_removals_and_small_edits() {
     check("entries", &Host::new());
+}
+
+#[test]
+fn edits_of_files() {
+    check("edits", &Host::new());
+}
+
+#[test]
+fn edits_by_functions() {
+    check("edit_functions", &Host::new());
+}
+
+#[test]
+fn edits_of_ini_hosts_and_aliases() {
+    check("tables", &Host::new());
 }
 
 #[test]

@@ -3,6 +3,8 @@
 //! An edge leads from a *set* of nodes to one node. A thousand states that require one SLS of a
 //! thousand states therefore make one set and a thousand edges, not a million.
 
+use brine_value::Dict;
+
 use super::Chunk;
 use crate::keywords::Requisite;
 
@@ -64,6 +66,8 @@ pub(crate) struct Graph {
     /// In the order in which they were declared.
     pub(crate) edges: Vec<Edge>,
     pub(super) links: Vec<Links>,
+    /// What states leave for later ones.
+    pub(crate) notes: Dict,
 }
 
 impl Graph {
@@ -81,6 +85,7 @@ impl Graph {
             sets: Vec::new(),
             edges: Vec::new(),
             links: vec![Links::default(); 2 * count],
+            notes: Dict::new(),
         }
     }
 

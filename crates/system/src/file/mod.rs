@@ -2,6 +2,7 @@
 
 mod content;
 mod diff;
+pub mod edit;
 mod functions;
 mod labels;
 pub mod path;

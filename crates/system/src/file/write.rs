@@ -15,6 +15,7 @@ use nix::sys::statvfs::statvfs;
 use nix::sys::time::TimeSpec;
 
 use super::content::Content;
+use super::edit::Form;
 use super::path::{self, At};
 use super::permissions::Mode;
 
@@ -31,16 +32,17 @@ pub fn overwrite(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Appends in place, since others may hold the file open, and takes it back if not all of it fits.
 pub fn append_lines(path: &Path, lines: &[String]) -> Result<()> {
-    let append = || {
-        let mut file = File::options().read(true).append(true).open(path)?;
-        let (length, mut last) = (file.metadata()?.len(), [b'\n']);
-        if let Some(offset) = length.checked_sub(1) {
-            file.read_at(&mut last, offset)?;
-        }
-        let text = format!("{}{}", if last == [b'\n'] { "" } else { "\n" }, terminated(lines));
-        file.write_all(text.as_bytes()).inspect_err(|_| drop(file.set_len(length)))
+    let mut file = File::options().read(true).append(true).open(path).at(path)?;
+    let length = file.metadata().at(path)?.len();
+    let sample = |offset: u64, most: u64| {
+        let mut bytes = vec![0; length.min(most) as usize];
+        let count = if bytes.is_empty() { 0 } else { file.read_at(&mut bytes, offset).at(path)? };
+        bytes.truncate(count);
+        Ok::<_, Error>(bytes)
     };
-    append().at(path)
+    let (head, tail) = (sample(0, 4096)?, sample(length.saturating_sub(4), 4)?);
+    let bytes = Form::guess(&head).0.continuation(&tail, &terminated(lines))?;
+    file.write_all(&bytes).inspect_err(|_| drop(file.set_len(length))).at(path)
 }
 
 pub fn terminated(lines: &[String]) -> String {

@@ -15,6 +15,7 @@ use brine_value::{Dict, Error, FromValue, Result, Value};
 use crate::arguments::{texts, warn_of_unused};
 use crate::file::content::Content;
 use crate::file::diff::{self, Difference};
+use crate::file::edit::Document;
 use crate::file::path::{At, UserPath};
 use crate::file::write;
 use crate::source::Source;
@@ -104,7 +105,7 @@ fn get_diff(
 }
 
 /// Flags of a regular expression: a number, a name or a list of names.
-struct PatternFlags(Flags);
+pub struct PatternFlags(pub Flags);
 
 impl FromValue for PatternFlags {
     fn from_value(value: Value) -> Result<Self> {
@@ -207,10 +208,10 @@ fn append(path: UserPath, #[args] args: Vec<Value>, #[kwargs] kwargs: Dict) -> R
 
 /// Adds lines to the start of a file.
 #[function("file.prepend", example = "/etc/motd 'First line'")]
-fn prepend(path: UserPath, #[args] args: Vec<Value>, #[kwargs] kwargs: Dict) -> Result<String> {
+fn prepend(job: &Job, path: UserPath, #[args] args: Vec<Value>, #[kwargs] kwargs: Dict) -> Result<String> {
     let lines = lines("file.prepend", &args, &kwargs);
-    let rest = if path.exists() { read_whole(&path)? } else { Vec::new() };
-    write::overwrite(&path, &[write::terminated(&lines).into_bytes(), rest].concat())?;
+    let document = Document::read(&path, None)?;
+    document.edit(&(write::terminated(&lines) + document.text()))?.map_or(Ok(()), |edit| edit.save(job))?;
     Ok(format!("Prepended {} lines to \"{path}\"", lines.len()))
 }
 

@@ -6,3 +6,5 @@ mod find;
 mod inspect;
 mod names;
 mod ownership;
+
+pub use self::contents::PatternFlags;

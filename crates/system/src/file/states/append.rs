@@ -5,15 +5,15 @@ use brine_job::state;
 use brine_state::{Context, Plan, Report, State};
 use brine_text::methods::splitlines;
 use brine_text::regex::{Flags, Regex};
-use brine_value::{Dict, Error, Result, Value};
+use brine_value::{Error, Result, Value};
 
 use super::{named, refused, respelt};
-use crate::arguments::{changed, template_context, texts};
+use crate::arguments::changed;
+use crate::file::edit::Form;
+use crate::file::edit::passages::{Sources, holds_words};
 use crate::file::path::{At, UserPath};
 use crate::file::permissions::Permissions;
 use crate::file::{diff, tree, write};
-use crate::source::checksum::Verification;
-use crate::source::{Place, Source};
 
 /// Adds `text`, or the rendered `source` or `sources`, to the end of a file that does not hold it
 /// yet. `text` may be a list, whose items are looked for one by one. Whitespace does not count in
@@ -24,14 +24,8 @@ struct Append {
     text: Option<Value>,
     #[default(false)]
     makedirs: bool,
-    source: Option<String>,
-    source_hash: Option<String>,
-    #[default("jinja")]
-    template: Value,
-    sources: Option<Vec<String>>,
-    source_hashes: Option<Vec<Option<String>>>,
-    defaults: Option<Dict>,
-    context: Option<Dict>,
+    #[flatten]
+    sources: Sources,
     #[default(true)]
     ignore_whitespace: bool,
     #[default(true)]
@@ -57,16 +51,11 @@ impl State for Append {
 
     fn observe(&self, cx: &Context) -> Result<Seen> {
         self.name.check_given("file.append")?;
-        let sources = self.sources()?;
+        self.sources.check()?;
         self.name.check_absolute()?;
-        let passages = match &self.text {
-            _ if !sources.is_empty() => {
-                sources.into_iter().map(|(url, hash)| self.render(cx, url, hash)).collect()
-            }
-            Some(Value::Bytes(bytes)) => Ok(vec![String::from_utf8_lossy(bytes).into_owned()]),
-            Some(text) => Ok(texts(text)),
-            None => Err(Error::invocation("No text found to append. Nothing appended")),
-        };
+        let passages = self.sources.or_text(self.text.as_ref(), cx, &self.name).and_then(|passages| {
+            passages.ok_or_else(|| Error::invocation("No text found to append. Nothing appended"))
+        });
         let current = self.name.exists().then(|| read_whole(&self.name)).transpose()?;
         Ok(Seen {
             current,
@@ -111,46 +100,8 @@ impl State for Append {
 }
 
 impl Append {
-    /// Each URL with its hash.
-    fn sources(&self) -> Result<Vec<(&str, Option<&str>)>> {
-        let (urls, hashes) =
-            (self.sources.as_deref().unwrap_or_default(), self.source_hashes.as_deref().unwrap_or_default());
-        match self.source.as_deref().filter(|url| !url.is_empty()) {
-            Some(_) if !urls.is_empty() => {
-                Err(Error::invocation("source and sources are mutually exclusive"))
-            }
-            _ if self.source_hash.is_some() && !hashes.is_empty() => {
-                Err(Error::invocation("source_hash and source_hashes are mutually exclusive"))
-            }
-            Some(url) => Ok(vec![(url, self.source_hash.as_deref())]),
-            None => Ok(urls
-                .iter()
-                .enumerate()
-                .map(|(index, url)| (url.as_str(), hashes.get(index).and_then(Option::as_deref)))
-                .collect()),
-        }
-    }
-
-    fn render(&self, cx: &Context, url: &str, hash: Option<&str>) -> Result<String> {
-        let (job, env) = (cx.job(), cx.saltenv());
-        let source = Source::new(url, env)?;
-        let unavailable = || Error::execution(format!("Failed to load template file {}", source.shown()));
-        let path = source.fetch(job, true)?.ok_or_else(unavailable)?;
-        if let Some(hash) = hash.filter(|hash| !hash.is_empty() && !matches!(source.place, Place::Server(_)))
-            && !Verification::default().resolve(job, hash, self.name.as_str(), url, env)?.matches(&path)
-        {
-            return Err(unavailable().context("The source does not match its source_hash"));
-        }
-        let mut bytes = read_whole(&path)?;
-        if self.template.is_truthy() {
-            let variables = template_context(self.defaults.as_ref(), self.context.as_ref());
-            bytes = source.render(job, &self.template.to_string(), &bytes, env, &variables)?;
-        }
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
-    }
-
     fn plan_additions(&self, current: &[u8], passages: &[String]) -> Plan<Step> {
-        let (name, text) = (&self.name, String::from_utf8_lossy(current));
+        let (name, text) = (&self.name, Form::guess(current).1);
         let mut lines = Vec::new();
         for passage in passages {
             if !self.holds(&text, passage) {
@@ -178,24 +129,10 @@ impl Append {
 
     fn holds(&self, text: &str, passage: &str) -> bool {
         if self.ignore_whitespace {
-            return has_lines_of(text, &passage.split_ascii_whitespace().collect::<Vec<_>>());
+            return holds_words(text, passage);
         }
         // Salt takes the text for a pattern here, and what it found that way stays found.
         let as_pattern = || Regex::new(passage, Flags::MULTILINE).ok()?.search(text).ok()?.map(drop);
         text.contains(passage) || as_pattern().is_some()
     }
-}
-
-/// Whether some whole lines of `text` are these words, with any whitespace or none between them.
-fn has_lines_of(text: &str, words: &[&str]) -> bool {
-    let fills_lines = |from: &str| {
-        let rest = words.iter().try_fold(from, |rest, word| rest.trim_ascii_start().strip_prefix(word));
-        rest.is_some_and(|rest| rest.split('\n').next().unwrap_or_default().trim_ascii().is_empty())
-    };
-    let mut rest = text.trim_ascii_start();
-    while !fills_lines(rest) {
-        let Some((_, after)) = rest.split_once('\n') else { return false };
-        rest = after.trim_ascii_start();
-    }
-    !text.is_empty()
 }

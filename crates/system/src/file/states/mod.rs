@@ -1,8 +1,10 @@
 //! The `file` states.
 
 mod append;
+mod decode;
 mod directory;
 mod managed;
+mod patch;
 mod presence;
 mod symlink;
 
@@ -12,16 +14,16 @@ use brine_value::{Error, Value};
 use super::path::UserPath;
 
 /// A real run fails for a cause that, in a dry run, an earlier state may yet remove.
-fn refused<Step>(preview: Report, cause: Error) -> Plan<Step> {
+pub(super) fn refused<Step>(preview: Report, cause: Error) -> Plan<Step> {
     Plan { steps: Vec::new(), preview, report: Report::failure(cause.message) }
 }
 
 /// The state's path, if it is not spelt as it was declared. Results are named by it.
-fn respelt(cx: &Context, name: &UserPath) -> Option<Value> {
+pub(super) fn respelt(cx: &Context, name: &UserPath) -> Option<Value> {
     (cx.low().get_str("name").as_deref() != Some(name.as_str())).then(|| name.into())
 }
 
-fn named<Step>(plan: Plan<Step>, name: Option<Value>) -> Plan<Step> {
+pub(super) fn named<Step>(plan: Plan<Step>, name: Option<Value>) -> Plan<Step> {
     if let Some(name) = name {
         plan.preview.extra.insert("name", &name);
         plan.report.extra.insert("name", name);

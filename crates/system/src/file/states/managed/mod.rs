@@ -3,7 +3,8 @@
 mod apply;
 mod inline;
 mod observe;
-mod origin;
+pub(super) mod origin;
+mod serialize;
 
 use std::path::PathBuf;
 
@@ -19,7 +20,7 @@ use crate::file::labels::{Flags, Relabel};
 use crate::file::path::UserPath;
 use crate::file::permissions::{Mode, Permissions};
 
-const UNABLE: &str = "Unable to manage file";
+pub(super) const UNABLE: &str = "Unable to manage file";
 
 /// Makes sure that a file has the given contents, owner and mode.
 ///

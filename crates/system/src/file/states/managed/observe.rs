@@ -18,6 +18,7 @@ use super::{Drift, Finding, Managed, Seen, WantedMode};
 use crate::arguments::{is_not_a_dict, template_context, warn_of_unused};
 use crate::file::content::Content;
 use crate::file::diff::{self, Difference};
+use crate::file::edit::accumulated;
 use crate::file::labels::{Flags, Relabel};
 use crate::file::path::{self, At};
 use crate::file::permissions::{Mode, Permissions};
@@ -37,7 +38,10 @@ struct Target {
 impl Managed {
     pub(super) fn look(&self, cx: &Context) -> Result<Seen> {
         self.check_arguments()?;
-        let given = self.inline.read(cx.job(), self.encoding.as_deref())?;
+        self.look_for(cx, self.inline.read(cx.job(), self.encoding.as_deref())?)
+    }
+
+    pub(super) fn look_for(&self, cx: &Context, given: Option<Given>) -> Result<Seen> {
         let mode =
             self.mode.and_then(|mode| if let WantedMode::Exactly(mode) = mode { Some(mode) } else { None });
         let permissions = Permissions::new(cx.job(), self.user(), self.group.as_ref(), mode);
@@ -173,9 +177,13 @@ impl Managed {
         }
     }
 
-    fn variables(&self) -> Dict {
+    fn variables(&self, cx: &Context) -> Dict {
         let [defaults, context] = [&self.defaults, &self.context].map(|layer| layer.as_ref()?.as_dict());
-        template_context(defaults, context)
+        let variables = template_context(defaults, context);
+        if let Some(accumulators) = accumulated::for_template(cx, &self.name) {
+            variables.insert("accumulator", accumulators);
+        }
+        variables
     }
 
     fn render_inline(&self, cx: &Context, given: Given) -> Result<Content, Obstacle> {
@@ -194,7 +202,7 @@ impl Managed {
                 "<contents>",
                 text.as_bytes(),
                 cx.saltenv(),
-                &self.variables(),
+                &self.variables(cx),
             ),
         };
         bytes.and_then(|bytes| self.encode(bytes)).map(Content::Bytes).map_err(Obstacle::Other)
@@ -231,7 +239,7 @@ impl Managed {
         };
         self.owner.iter().for_each(|owner| drop(variables.insert("owner", owner)));
         variables.update(&self.other);
-        variables.update(&self.variables());
+        variables.update(&self.variables(cx));
         let rendered = source.render(job, engine, &template, cx.saltenv(), &variables);
         rendered.and_then(|bytes| self.encode(bytes)).map_err(Obstacle::Other)
     }

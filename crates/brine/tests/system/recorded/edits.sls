@@ -1,0 +1,70 @@
+{% set markers = "marker_start: '# start', marker_end: '# end'" %}
+{% for name, function, arguments in [
+  ('replace', 'replace', "pattern: '^a=\\d', repl: a=x"),
+  ('count', 'replace', "pattern: '^A=1', repl: 7, count: 1, flags: [IGNORECASE, MULTILINE], backup: .old"),
+  ('groups', 'replace', "pattern: '^(?P<key>d)=(4)$', repl: '\\2=\\g<key>', backup: False"),
+  ('append', 'replace', "pattern: '^z=.*', repl: z=1, append_if_not_found: True"),
+  ('prepend', 'replace', "pattern: nothing, repl: x, not_found_content: y, prepend_if_not_found: True"),
+  ('unended', 'replace', "pattern: nothing, repl: x, append_if_not_found: True"),
+  ('quiet', 'replace', "pattern: d=4, repl: secret, show_changes: False"),
+  ('literal', 'replace', "pattern: d=4, repl: 'C:\\new', backslash_literal: True"),
+  ('link', 'replace', "pattern: d=4, repl: e"),
+  ('shared', 'replace', "pattern: a=1, repl: longer"),
+  ('wide', 'replace', "pattern: '1', repl: é, encoding: utf-16"),
+  ('missing', 'replace', "pattern: a, repl: b"),
+  ('excused', 'replace', "pattern: a, repl: b, ignore_if_missing: True"),
+  ('insert-after', 'line', "mode: insert, content: new, after: '^d='"),
+  ('insert-before', 'line', "mode: insert, content: new, before: b=2, indent: False"),
+  ('ensure', 'line', "mode: ensure, content: new, before: d=4, show_changes: False"),
+  ('between', 'line', "mode: ensure, content: new, after: b=2, before: d=4"),
+  ('swap', 'line', "mode: replace, content: b=3, match: b="),
+  ('delete', 'line', "mode: delete, match: a="),
+  ('unended-line', 'line', "mode: ensure, content: new, after: b=2"),
+  ('many', 'line', "content: new"),
+  ('no-line', 'line', "mode: delete, match: a"),
+  ('block', 'blockreplace', markers ~ ', content: "x\\ny"'),
+  ('block-tight', 'blockreplace', markers ~ ', content: x, append_newline: False, backup: False'),
+  ('block-append', 'blockreplace', 'content: "x\\n", append_if_not_found: True'),
+  ('block-prepend', 'blockreplace', markers ~ ", source: 'salt://word', context: {word: w}, prepend_if_not_found: True"),
+  ('block-before', 'blockreplace', markers ~ ", content: x, insert_before_match: '^a='"),
+  ('block-after', 'blockreplace', markers ~ ", content: 'x', insert_after_match: '^d=', show_changes: False"),
+  ('no-block', 'blockreplace', markers ~ ", content: x"),
+  ('open-block', 'blockreplace', markers ~ ", content: x"),
+  ('comment', 'comment', "regex: '^a=.*$', char: '; '"),
+  ('uncomment', 'uncomment', "regex: ^c="),
+  ('no-comment', 'comment', "regex: ^z"),
+  ('values', 'keyvalue', "key_values: {a: x, C: 9, d: 4, z: new}, uncomment: '#', key_ignore_case: True, append_if_not_found: True"),
+  ('prune', 'keyvalue', "key: d, value: x, prune: True"),
+  ('first', 'keyvalue', "key_values: {y: 1, z: 2, a: 1}, prepend_if_not_found: True, count: 1"),
+  ('absent-key', 'keyvalue', "key: a, value: x, count: 0, show_changes: False"),
+  ('new-keys', 'keyvalue', "key: a, value: x, separator: ' ', create_if_missing: True"),
+  ('no-keys', 'keyvalue', "key: a, value: x"),
+  ('head', 'prepend', "text: [one, 'd=4', two]"),
+  ('words', 'prepend', "source: 'salt://word', defaults: {word: w}, show_changes: False"),
+  ('deep/head', 'prepend', "text: one, makedirs: True"),
+  ('data.yaml', 'serialize', "dataset: {b: [1, {c: é}], a: null}, mode: 640"),
+  ('data.json', 'serialize', "dataset_pillar: key, serializer: JSON, serializer_opts: [indent: 1]"),
+  ('data.ini', 'serialize', "dataset: {s: {a: 1}}, formatter: configparser, deserializer_opts: [a: 1], show_changes: False"),
+  ('merged.json', 'serialize', "dataset: {db: {port: 2, user: u}}, serializer: json, merge_if_exists: True"),
+  ('merged.yaml', 'serialize', "dataset: {a: {x: 1}}, merge_if_exists: True"),
+  ('no-data', 'serialize', "serializer: json"),
+  ('no-format', 'serialize', "dataset: [1], serializer: none"),
+  ('not-made', 'serialize', "dataset: [1], create: False"),
+  ('decoded', 'decode', "encoded_data: aGVsbG8K"),
+  ('decoded-old', 'decode', "encoded_data: aGVsbG8K, checksum: sha256"),
+  ('patched', 'patch', "source: 'salt://two.patch', options: --silent"),
+  ('folder', 'patch', "source: 'salt://two.patch', options: -p1 --silent"),
+  ('unpatched', 'patch', "source: 'salt://two.patch', options: -N"),
+] %}
+{{ name }}: {file.{{ function }}: [name: {{ out }}/{{ name }}, {{ arguments }}]}
+{% endfor %}
+
+gathered: {file.blockreplace: [name: {{ out }}/gathered, content: own, append_if_not_found: True]}
+listed: {file.managed: [name: {{ out }}/listed, source: 'salt://lists', template: jinja]}
+{% for id, name, target, text in [
+  ('one', 'a', 'gathered', 'x'), ('two', 'a', 'gathered', ['x', 'y']), ('again', 'a', 'gathered', 'y'),
+  ('three', 'a', 'listed', ['p', 'q']), ('four', 'b', 'listed', 'r'),
+] %}
+{{ id }}: {file.accumulated: [name: {{ name }}, filename: {{ out }}/{{ target }}, text: {{ text | json }}, require_in: [file: {{ target }}]]}
+{% endfor %}
+orphan: {file.accumulated: [filename: {{ out }}/listed, text: x]}
