@@ -88,7 +88,9 @@ impl Sources {
 /// Whether some whole lines of `text` are the words of a passage, with any whitespace or none between them.
 pub fn holds_words(text: &str, passage: &str) -> bool {
     let fills_lines = |from: &str| {
-        let rest = passage.split_ascii_whitespace().try_fold(from, |rest, word| rest.trim_ascii_start().strip_prefix(word));
+        let rest = passage
+            .split_ascii_whitespace()
+            .try_fold(from, |rest, word| rest.trim_ascii_start().strip_prefix(word));
         rest.is_some_and(|rest| rest.split('\n').next().unwrap_or_default().trim_ascii().is_empty())
     };
     let mut rest = text.trim_ascii_start();
