@@ -296,3 +296,37 @@ fn sed_and_psed_take_quotes_and_limits_as_documented() {
     host.minion.call(&["file.psed", &path, "before=^a", "after=c", "multi=True"]);
     assert_eq!(host.read("it"), "c 'y'\nb 'z'\n");
 }
+
+#[test]
+fn files_saved_with_a_mark_and_crlf_load_wherever_they_are() {
+    let saved = |text: &str| format!("\u{feff}{text}").replace('\n', "\r\n");
+    let host = Host::new();
+    brine_testkit::write(host.minion.config_dir().join("minion.d/site.conf"), saved("option: Å\n"));
+    brine_testkit::write(host.minion.config_dir().join("grains"), saved("grain: ß\n"));
+    host.fleet.write_pillar("top.sls", saved("base:\n  '*':\n    - site\n"));
+    host.fleet.write_pillar("site.sls", saved("town: Tromsø\n"));
+    host.fleet.write_state("top.sls", saved("base:\n  '*':\n    - sign\n"));
+    host.fleet.write_state("data.yaml", saved("word: é\n"));
+    host.fleet.write_state(
+        "map.jinja",
+        saved("{% import_yaml 'data.yaml' as data %}\n{% set word = data.word %}\n"),
+    );
+    let sls = "{% from 'map.jinja' import word %}
+sign:
+  file.replace:
+    - name: {{ grains.out }}/it
+    - pattern: ^nowhere$
+    - repl: {{ opts.option }} {{ grains.grain }} {{ pillar.town }} {{ word }}
+";
+    host.fleet.write_state("sign.sls", saved(sls));
+    host.write("it", saved("nowhere\n"));
+    assert_eq!(host.minion.call(&["state.apply"]).state("sign")["result"], true);
+    assert_eq!(host.read("it"), saved("Å ß Tromsø é\n"));
+}
+
+#[test]
+fn a_dry_run_of_a_comment_that_would_change_nothing_says_so() {
+    let host = Host::new();
+    host.write("it", "a # a\n");
+    assert_eq!(host.preview("file.uncomment", "regex: a")["result"], true);
+}
