@@ -14,6 +14,11 @@ pub fn warn_of_unused(function: &str, keywords: &Dict) {
     }
 }
 
+/// Optional text, for which trees write `''` to give none.
+pub fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
+
 /// `defaults` with `context` over it, one level deep.
 pub fn template_context(defaults: Option<&Dict>, context: Option<&Dict>) -> Dict {
     let merged = Dict::new();

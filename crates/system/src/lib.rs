@@ -5,6 +5,7 @@ mod aliases;
 mod alternatives;
 mod arguments;
 mod cmd;
+mod cron;
 mod file;
 mod git;
 mod hosts;
@@ -12,6 +13,7 @@ mod ini;
 mod pkg;
 mod service;
 mod source;
+mod ssh;
 mod status;
 
 use brine_job::Job;
@@ -26,6 +28,7 @@ pub fn provider(job: &Job, module: &str) -> Option<&'static str> {
         "cmd" => Some("cmdmod"),
         "user" => Some("useradd"),
         "group" => Some("groupadd"),
+        "shadow" => Some("linux_shadow"),
         "pkg" => pkg::provider(job).ok().map(pkg::Provider::name),
         "service" => Some(service::provider(job).name()),
         _ => None,

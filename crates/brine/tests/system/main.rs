@@ -1,5 +1,6 @@
 //! The `file` and `cmd` functions and states, through `salt-call`.
 
+mod accounts;
 mod commands;
 mod differences;
 mod edits;

@@ -27,7 +27,7 @@ fn file(story: &str, extension: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/system/recorded").join(story).with_extension(extension)
 }
 
-fn shell(script: &str, folder: &Path) -> String {
+pub fn shell(script: &str, folder: &Path) -> String {
     let output =
         Output::of(Command::new("sh").args(["-ec", &format!("umask 022\n{script}")]).current_dir(folder));
     assert_eq!(output.code, 0, "{output:#?}");
@@ -98,7 +98,7 @@ fn tree(path: &Path) -> String {
     }
 }
 
-fn check(story: &str, host: &Host) {
+pub fn check(story: &str, host: &Host) {
     let (actual, recorded) = (transcript(story, host), fs::read_to_string(file(story, "txt")).unwrap());
     let only_in = |these: &str, others: &str, mark: char| -> Vec<String> {
         these
@@ -164,14 +164,16 @@ fn owners() {
 #[test]
 #[ignore = "needs Salt"]
 fn the_recordings_are_salts() {
+    STORIES.into_iter().for_each(check_salt);
+}
+
+pub fn check_salt(story: &str) {
     let salt = brine_testkit::salt_bins().pop().unwrap();
-    for story in STORIES {
-        let Host { fleet, minion } = Host::new();
-        let host = Host { fleet, minion: minion.using(&salt) };
-        if file(story, "txt").exists() {
-            check(story, &host);
-        } else {
-            fs::write(file(story, "txt"), transcript(story, &host)).unwrap();
-        }
+    let Host { fleet, minion } = Host::new();
+    let host = Host { fleet, minion: minion.using(&salt) };
+    if file(story, "txt").exists() {
+        check(story, &host);
+    } else {
+        fs::write(file(story, "txt"), transcript(story, &host)).unwrap();
     }
 }

@@ -9,6 +9,7 @@ use brine_os::process::Command;
 use brine_value::{Dict, Error, Result, dict};
 
 use super::Database;
+use super::user::Gecos;
 use crate::file::path::{At, base_name};
 
 /// Every account's fields. `getent` sees directory services as well as the file.
@@ -37,7 +38,7 @@ fn users(root: Option<&Path>) -> Result<Vec<User>> {
     Ok(records(Database::Users, root)?.into_iter().filter_map(user).collect())
 }
 
-fn groups(root: Option<&Path>) -> Result<Vec<Group>> {
+pub(super) fn groups(root: Option<&Path>) -> Result<Vec<Group>> {
     let group = |[name, password, gid, members]: [String; 4]| {
         let members = members.split(',').filter(|member| !member.is_empty()).map(str::to_owned).collect();
         Some(Group { name, password, gid: gid.parse().ok()?, members })
@@ -45,7 +46,25 @@ fn groups(root: Option<&Path>) -> Result<Vec<Group>> {
     Ok(records(Database::Groups, root)?.into_iter().filter_map(group).collect())
 }
 
-fn group_names(user: &User, root: Option<&Path>) -> Vec<String> {
+pub(super) fn find_user(name: &str, root: Option<&Path>) -> Result<Option<User>> {
+    Ok(match root {
+        Some(_) => users(root)?.into_iter().find(|user| user.name == name),
+        None => User::by_name(name),
+    })
+}
+
+pub(super) fn existing_user(name: &str, root: Option<&Path>) -> Result<User> {
+    find_user(name, root)?.ok_or_else(|| Error::execution(format!("User '{name}' does not exist")))
+}
+
+pub(super) fn find_group(name: &str, root: Option<&Path>) -> Result<Option<Group>> {
+    Ok(match root {
+        Some(_) => groups(root)?.into_iter().find(|group| group.name == name),
+        None => Group::by_name(name),
+    })
+}
+
+pub(super) fn group_names(user: &User, root: Option<&Path>) -> Vec<String> {
     let mut own: Vec<_> = match root {
         Some(_) => groups(root).unwrap_or_default(),
         None => user.group_ids().into_iter().filter_map(Group::by_id).collect(),
@@ -54,7 +73,7 @@ fn group_names(user: &User, root: Option<&Path>) -> Vec<String> {
     own.into_iter().map(|group| group.name).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn describe_user(user: User, root: Option<&Path>) -> Dict {
+pub(super) fn describe_user(user: User, root: Option<&Path>) -> Dict {
     let groups = group_names(&user, root);
     let info = dict! {
         "gid" => user.gid,
@@ -65,25 +84,20 @@ fn describe_user(user: User, root: Option<&Path>) -> Dict {
         "shell" => user.shell,
         "uid" => user.uid,
     };
-    let mut parts = user.gecos.splitn(5, ',');
-    for field in ["fullname", "roomnumber", "workphone", "homephone", "other"] {
-        info.insert(field, parts.next().unwrap_or_default());
+    for (field, text) in Gecos::FIELDS.into_iter().zip(Gecos::split(&user.gecos)) {
+        info.insert(field, text);
     }
     info
 }
 
-fn describe_group(group: Group) -> Dict {
+pub(super) fn describe_group(group: Group) -> Dict {
     dict! { "name" => group.name, "passwd" => group.password, "gid" => group.gid, "members" => group.members }
 }
 
 /// Describes a user's account. The result is empty if there is none.
 #[function("user.info", example = "root")]
 fn user_info(name: Option<String>, root: Option<PathBuf>) -> Result<Dict> {
-    let name = name.unwrap_or_default();
-    let user = match &root {
-        Some(root) => users(Some(root))?.into_iter().find(|user| user.name == name),
-        None => User::by_name(&name),
-    };
+    let user = find_user(&name.unwrap_or_default(), root.as_deref())?;
     Ok(user.map(|user| describe_user(user, root.as_deref())).unwrap_or_default())
 }
 
@@ -95,7 +109,7 @@ fn user_getent(#[default(false)] _refresh: bool, root: Option<PathBuf>) -> Resul
 
 /// Lists the names of all users.
 #[function("user.list_users")]
-fn list_users(root: Option<PathBuf>) -> Result<Vec<String>> {
+pub fn list_users(root: Option<PathBuf>) -> Result<Vec<String>> {
     let mut names: Vec<_> = users(root.as_deref())?.into_iter().map(|user| user.name).collect();
     names.sort_unstable();
     Ok(names)
@@ -110,19 +124,13 @@ fn list_groups(name: String) -> Result<Vec<String>> {
 /// Returns the name of a user's primary group.
 #[function("user.primary_group", example = "root")]
 fn primary_group(name: String) -> Result<String> {
-    let user =
-        User::by_name(&name).ok_or_else(|| Error::execution(format!("User '{name}' does not exist")))?;
-    Ok(Database::Groups.name(user.gid).to_string())
+    Ok(Database::Groups.name(existing_user(&name, None)?.gid).to_string())
 }
 
 /// Describes a group. The result is empty if there is none.
 #[function("group.info", example = "root")]
 fn group_info(name: String, root: Option<PathBuf>) -> Result<Dict> {
-    let group = match &root {
-        Some(root) => groups(Some(root))?.into_iter().find(|group| group.name == name),
-        None => Group::by_name(&name),
-    };
-    Ok(group.map(describe_group).unwrap_or_default())
+    Ok(find_group(&name, root.as_deref())?.map(describe_group).unwrap_or_default())
 }
 
 /// Describes every group. The groups are always read afresh.

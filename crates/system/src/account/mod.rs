@@ -1,15 +1,23 @@
-//! `user` and `group`: the host's accounts.
+//! `user`, `group` and `shadow`: the host's accounts.
 
 mod functions;
+mod group;
+mod shadow;
+pub mod tool;
+mod user;
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use brine_job::Job;
 use brine_os::accounts::{Group, User};
 use brine_os::process;
-use brine_value::{Str, Value};
+use brine_value::{Dict, Result, Str, Value};
 use parking_lot::Mutex;
+
+pub use self::functions::list_users;
+use self::tool::Tool;
 
 /// Past this many names, a job forgets those that it has looked up.
 const MAX_REMEMBERED: usize = 1024;
@@ -83,4 +91,25 @@ impl Database {
             file: (file.ino(), file.size(), file.ctime(), file.ctime_nsec()),
         })
     }
+}
+
+/// A program of the shadow suite, working on the accounts under `root`.
+fn suite(program: &'static str, root: Option<&Path>) -> Result<Tool> {
+    let tool = Tool::new(program, "passwd (Debian) or shadow-utils (Red Hat)")?;
+    Ok(tool.option("--root", root.map(Path::display)))
+}
+
+/// With `local`, accounts are read from the files, and directory services are passed by.
+fn files_only(local: bool) -> Option<&'static Path> {
+    local.then(|| Path::new("/"))
+}
+
+/// A uid or gid. Trees write `''` for none.
+fn numeric_id(given: Option<&Value>) -> Result<Option<u32>> {
+    given.filter(|given| given.as_str() != Some("") && given.as_bool().is_none()).map(Value::to).transpose()
+}
+
+/// The lines in which a dry run lists what differs.
+fn listed(changes: &Dict) -> String {
+    changes.entries().iter().map(|(key, value)| format!("{key}: {value}\n")).collect()
 }
