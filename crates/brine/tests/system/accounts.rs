@@ -68,7 +68,10 @@ fn a_new_user_is_complete_after_one_run() {
 fn a_password_is_in_no_result_log_or_command_line() {
     let (host, _turn) = (Host::new(), turn());
     for program in ["useradd", "usermod", "chpasswd"] {
-        let record = format!("#!/bin/sh\necho {program} \"$@\" >>{:?}\nexec /usr/sbin/{program} \"$@\"\n", host.out("calls"));
+        let record = format!(
+            "#!/bin/sh\necho {program} \"$@\" >>{:?}\nexec /usr/sbin/{program} \"$@\"\n",
+            host.out("calls")
+        );
         host.write(program, record);
         run(&host, &format!("chmod +x {program}"));
     }
@@ -119,7 +122,10 @@ fn no_key_goes_unless_all_that_are_wanted_can_come() {
     let host = Host::new();
     let file = "user: root, config: {{ out }}/keys";
     host.write("keys", "ssh-rsa AAAA old\n");
-    assert_fails(&state(&host, "ssh_auth.manage", &format!("ssh_keys: [not-a-key], {file}")), "Invalid public");
+    assert_fails(
+        &state(&host, "ssh_auth.manage", &format!("ssh_keys: [not-a-key], {file}")),
+        "Invalid public",
+    );
     for function in ["ssh_auth.present", "ssh_auth.absent"] {
         let sls = format!("it: {{{function}: [source: 'salt://none', {file}]}}");
         for mode in ["test=True", "test=False"] {
@@ -145,15 +151,23 @@ impl Drop for Server {
 fn a_host_is_asked_for_its_keys() {
     let host = Host::new();
     let port = host.fleet.free_port();
-    run(&host, "mkdir -p /run/sshd; for type in ed25519 ecdsa; do ssh-keygen -q -N '' -t $type -f $type; done");
+    run(
+        &host,
+        "mkdir -p /run/sshd; for type in ed25519 ecdsa; do ssh-keygen -q -N '' -t $type -f $type; done",
+    );
     let mut sshd = Command::new("/usr/sbin/sshd");
     sshd.args(["-D", "-f", "/dev/null", "-o", &format!("ListenAddress=127.0.0.1:{port}")]);
-    let _server = Server(sshd.arg("-h").arg(host.out("ed25519")).arg("-h").arg(host.out("ecdsa")).spawn().unwrap());
+    let _server =
+        Server(sshd.arg("-h").arg(host.out("ed25519")).arg("-h").arg(host.out("ecdsa")).spawn().unwrap());
     wait_until("sshd to listen", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 
-    let server = format!("name: 127.0.0.1, port: {port}, hash_known_hosts: False, config: {{{{ out }}}}/known");
+    let server =
+        format!("name: 127.0.0.1, port: {port}, hash_known_hosts: False, config: {{{{ out }}}}/known");
     let present = "ssh_known_hosts.present";
-    assert_fails(&state(&host, present, &format!("{server}, fingerprint: 'aa:bb'")), "none of their fingerprints");
+    assert_fails(
+        &state(&host, present, &format!("{server}, fingerprint: 'aa:bb'")),
+        "none of their fingerprints",
+    );
     assert!(!host.out("known").exists());
     let digest = "cut -d' ' -f2 ed25519.pub | base64 -d | sha256sum | cut -c-64 | sed 's/../&:/g; s/:$//'";
     converge(&host, present, &format!("{server}, enc: ed25519, fingerprint: '{}'", run(&host, digest)));

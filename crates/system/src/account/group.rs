@@ -12,7 +12,13 @@ use super::functions::{describe_group, find_group};
 use super::tool::{Tool, failed, succeeded};
 use super::{files_only, listed, numeric_id, suite};
 
-fn creation(gid: Option<u32>, system: bool, non_unique: bool, root: Option<&Path>, local: bool) -> Result<Tool> {
+fn creation(
+    gid: Option<u32>,
+    system: bool,
+    non_unique: bool,
+    root: Option<&Path>,
+    local: bool,
+) -> Result<Tool> {
     let tool = if local { Tool::new("lgroupadd", "libuser")? } else { suite("groupadd", root)? };
     Ok(tool.option("-g", gid).flag("-o", non_unique && gid.is_some() && !local).flag("-r", system))
 }
@@ -22,7 +28,10 @@ fn removal(root: Option<&Path>, local: bool) -> Result<Tool> {
 }
 
 enum Change {
-    Gid { gid: u32, non_unique: bool },
+    Gid {
+        gid: u32,
+        non_unique: bool,
+    },
     Members(Vec<String>),
     /// Every member goes.
     Empty(Vec<String>),
@@ -32,7 +41,8 @@ enum Change {
 
 impl Change {
     fn make(&self, name: &str, root: Option<&Path>) -> Result<()> {
-        let gpasswd = |flag, users: &str| suite("gpasswd", root)?.option(flag, Some(users)).operand(name).run();
+        let gpasswd =
+            |flag, users: &str| suite("gpasswd", root)?.option(flag, Some(users)).operand(name).run();
         match self {
             Self::Gid { gid, non_unique } => {
                 suite("groupmod", root)?.option("-g", Some(gid)).flag("-o", *non_unique).operand(name).run()
@@ -97,7 +107,8 @@ fn adduser(name: String, username: String, root: Option<PathBuf>) -> Result<bool
 /// Takes a user out of a group, if the user is in it.
 #[function("group.deluser", example = "staff ada")]
 fn deluser(name: String, username: String, root: Option<PathBuf>) -> Result<bool> {
-    let is_member = find_group(&name, root.as_deref())?.is_some_and(|group| group.members.contains(&username));
+    let is_member =
+        find_group(&name, root.as_deref())?.is_some_and(|group| group.members.contains(&username));
     Ok(!is_member || succeeded(Change::Remove(vec![username]).make(&name, root.as_deref())))
 }
 
@@ -145,7 +156,9 @@ impl Present {
     fn conflict(&self) -> Option<&'static str> {
         let is_deleted = |user| self.delusers.iter().flatten().any(|other| other == user);
         if self.members.is_some() && (self.addusers.is_some() || self.delusers.is_some()) {
-            Some(r#"Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together. "#)
+            Some(
+                r#"Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together. "#,
+            )
         } else {
             let overlaps = self.addusers.iter().flatten().any(is_deleted);
             overlaps.then_some("Error. Same user(s) can not be added and deleted simultaneously")
@@ -210,7 +223,8 @@ impl State for Present {
         let changes = match seen {
             Seen::Existing(group) => self.differences(&group)?,
             Seen::Missing(Some(Group { name: other, gid, .. })) => {
-                let comment = format!("Group {name} is not present but gid {gid} is already taken by group {other}");
+                let comment =
+                    format!("Group {name} is not present but gid {gid} is already taken by group {other}");
                 return Ok(Plan { steps: Vec::new(), preview, report: Report::failure(comment) });
             }
             Seen::Missing(None) => {
@@ -234,14 +248,20 @@ impl State for Present {
         let name = &self.name;
         match step {
             Step::Create => {
-                let tool = creation(self.gid()?, self.system, self.non_unique, None, self.local)?.operand(name);
-                tool.run().map_err(|cause| failed(format_args!("Failed to create new group {name}"), &cause))?;
+                let tool =
+                    creation(self.gid()?, self.system, self.non_unique, None, self.local)?.operand(name);
+                tool.run()
+                    .map_err(|cause| failed(format_args!("Failed to create new group {name}"), &cause))?;
                 let summary = format!("Group {name} has been created but, some changes could not be applied");
                 let group = self.update(&self.differences(&self.current()?)?, &summary, report)?;
                 report.changes = describe_group(group);
             }
             Step::Update(changes) => {
-                self.update(&changes, &format!("{}Some changes could not be applied", report.comment), report)?;
+                self.update(
+                    &changes,
+                    &format!("{}Some changes could not be applied", report.comment),
+                    report,
+                )?;
                 report.changes.insert("Final", "All changes applied successfully");
             }
         }

@@ -60,14 +60,18 @@ impl Whole {
         let (shown, env) = (source.shown(), &source.env);
         if hash.is_none() && matches!(source.place, Place::Web) {
             let advice = "please set source_hash";
-            return Err(Error::execution(format!("Unable to verify upstream hash of source file {shown}, {advice}")));
+            return Err(Error::execution(format!(
+                "Unable to verify upstream hash of source file {shown}, {advice}"
+            )));
         }
         let missing = || Error::execution(format!("Source file {shown} not found in saltenv '{env}'"));
         let path = source.fetch(job, self.verification.verify_ssl)?.ok_or_else(missing)?;
         if let Some(hash) = hash.filter(|_| !matches!(source.place, Place::Server(_)))
             && !self.verification.resolve(job, hash, &self.name, &self.name, env)?.matches(&path)
         {
-            return Err(Error::execution(format!("Specified checksum for {shown} does not match actual checksum")));
+            return Err(Error::execution(format!(
+                "Specified checksum for {shown} does not match actual checksum"
+            )));
         }
         let contents = brine_files::read_whole(&path)?;
         let Some(engine) = &self.template else {
@@ -111,7 +115,8 @@ impl State for Whole {
             // Salt shows no crontab as one empty line.
             current.push(b'\n');
         }
-        let diff = Difference::between(&Content::Bytes(current), &Content::Bytes(contents.clone()), ["", ""])?;
+        let diff =
+            Difference::between(&Content::Bytes(current), &Content::Bytes(contents.clone()), ["", ""])?;
         Ok(Seen::Outdated(Update { contents, diff: diff.into_text() }))
     }
 
@@ -122,7 +127,10 @@ impl State for Whole {
             Seen::Left => settled(format!("User {user} already has a crontab. No changes made")),
             Seen::Current => settled(format!("Crontab for user {user} is in the correct state")),
             Seen::Outdated(update) => Plan {
-                preview: Report::pending(format!("The following values are set to be changed:\ndiff: {}\n", update.diff)),
+                preview: Report::pending(format!(
+                    "The following values are set to be changed:\ndiff: {}\n",
+                    update.diff
+                )),
                 report: Report::success(format!("Crontab for user {user} was updated")),
                 steps: vec![update],
             },

@@ -27,7 +27,8 @@ struct Crontab<'a>(&'a str);
 impl Crontab<'_> {
     fn tool(self) -> Result<Tool> {
         let is_ours = User::by_name(self.0).is_some_and(|user| user.uid == current_uid());
-        Ok(Tool::new("crontab", "cron (Debian) or cronie (Red Hat)")?.option("-u", (!is_ours).then_some(self.0)))
+        Ok(Tool::new("crontab", "cron (Debian) or cronie (Red Hat)")?
+            .option("-u", (!is_ours).then_some(self.0)))
     }
 
     /// Empty if there is none, or no such user. Any other failure is an error, or an edit would wipe it.

@@ -55,14 +55,18 @@ impl Schedule {
     /// With a number for each random field. One that was drawn before, in `current`, stays.
     pub fn settle(&self, current: Option<&Self>) -> Result<Self> {
         let is_malformed = |word: &&String| {
-            word.is_empty() || word.contains(char::is_whitespace) || word.starts_with('@') != self.is_special()
+            word.is_empty()
+                || word.contains(char::is_whitespace)
+                || word.starts_with('@') != self.is_special()
         };
         if let Some(word) = self.words().iter().find(is_malformed) {
             return Err(Error::invocation(format!("'{word}' is not a time that cron knows")));
         }
         let Self::Times(mut fields) = self.clone() else { return Ok(self.clone()) };
         if let Some(Self::Times(current)) = current {
-            for (field, current) in fields.iter_mut().zip(current).filter(|(it, current)| satisfies(current, it)) {
+            for (field, current) in
+                fields.iter_mut().zip(current).filter(|(it, current)| satisfies(current, it))
+            {
                 field.clone_from(current);
             }
         }

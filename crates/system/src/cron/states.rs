@@ -49,7 +49,9 @@ trait Edit {
         let (noun, name, user) = (Self::NOUN, self.name(), self.user());
         let gap = if change == Change::Removed { "" } else { "\n" };
         Crontab(user).edit(|table| self.edit(table))?.map_err(|Error { message, .. }| {
-            Error::execution(format!("{noun} {name} for user {user} failed to commit with error {gap}{message}"))
+            Error::execution(format!(
+                "{noun} {name} for user {user} failed to commit with error {gap}{message}"
+            ))
         })?;
         report.changes.insert(user, name);
         Ok(())
@@ -124,7 +126,8 @@ impl Edit for Present {
     }
 
     fn edit(&self, table: &mut Table) -> Result<Change> {
-        let times = [&self.minute, &self.hour, &self.daymonth, &self.month, &self.dayweek].map(String::as_str);
+        let times =
+            [&self.minute, &self.hour, &self.daymonth, &self.month, &self.dayweek].map(String::as_str);
         table.set(&Entry {
             schedule: self.special.clone().map_or_else(|| Schedule::times(times), Schedule::Special),
             cmd: self.name().to_owned(),

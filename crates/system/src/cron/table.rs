@@ -34,7 +34,9 @@ impl Entry {
         let schedule = match word()? {
             first if first.starts_with('@') => Schedule::Special(first),
             first if first.starts_with('#') || first.contains('=') => return None,
-            first => Schedule::Times([first, word().filter(|it| !it.starts_with('='))?, word()?, word()?, word()?]),
+            first => {
+                Schedule::Times([first, word().filter(|it| !it.starts_with('='))?, word()?, word()?, word()?])
+            }
         };
         Some(Self { schedule, cmd: rest.to_owned(), identifier: None, comment: None, commented })
     }
@@ -158,13 +160,15 @@ impl Table {
     pub fn set_variable(&mut self, name: &str, value: Option<&str>) -> Result<Change> {
         let value = value.filter(|value| !value.is_empty()).unwrap_or(r#""""#);
         one_line("variable", value)?;
-        if name.is_empty() || name.starts_with('#') || name.contains(|c: char| c == '=' || c.is_whitespace()) {
+        if name.is_empty() || name.starts_with('#') || name.contains(|c: char| c == '=' || c.is_whitespace())
+        {
             return Err(Error::invocation(format!("'{name}' cannot be the name of a variable")));
         }
         if self.variables.iter().rfind(|(own, _)| own == name).is_some_and(|(_, own)| own == value) {
             return Ok(Change::Present);
         }
-        let change = if self.remove_variable(name) == Change::Removed { Change::Updated } else { Change::New };
+        let change =
+            if self.remove_variable(name) == Change::Removed { Change::Updated } else { Change::New };
         self.variables.push((name.to_owned(), value.to_owned()));
         Ok(change)
     }
@@ -180,7 +184,8 @@ impl Table {
     }
 
     pub fn describe(&self) -> Dict {
-        let entries = |is_special| Value::from(self.of_kind(is_special).map(Entry::describe).collect::<Vec<_>>());
+        let entries =
+            |is_special| Value::from(self.of_kind(is_special).map(Entry::describe).collect::<Vec<_>>());
         let variables = self.variables.iter().map(|(name, value)| dict! { "name" => name, "value" => value });
         dict! {
             "pre" => self.own.clone(),

@@ -73,7 +73,9 @@ impl Access {
             Some(keys) => Ok(keys),
             None => {
                 let source = redact(source);
-                Err(Error::execution(format!("Failed to {verb} the ssh key. Source file {source} is missing")))
+                Err(Error::execution(format!(
+                    "Failed to {verb} the ssh key. Source file {source} is missing"
+                )))
             }
         };
         let file = locate(&self.user, &self.config)?.filter(is_writable);
@@ -94,7 +96,9 @@ impl Access {
         let ((keys, label), user) = (self.keys(name, seen)?, &self.user);
         let need = keys.iter().map(|key| index.need(key)).max().unwrap_or(Need::Nothing);
         let preview = match (self.source(), need) {
-            (Some(source), Need::Nothing) => format!("All host keys in file {} are already present", redact(source)),
+            (Some(source), Need::Nothing) => {
+                format!("All host keys in file {} are already present", redact(source))
+            }
             (Some(_), _) => {
                 let needs = keys.iter().map(|key| (index.need(key), &key.key));
                 let needs = needs.filter(|(need, _)| *need != Need::Nothing);
@@ -118,7 +122,12 @@ impl Access {
 }
 
 /// Plans all of the edit, or none of it if any part cannot be made.
-fn plan_edit(seen: Seen, remove: Vec<String>, grants: Vec<Grant>, [preview, outcome]: [String; 2]) -> Plan<Edit> {
+fn plan_edit(
+    seen: Seen,
+    remove: Vec<String>,
+    grants: Vec<Grant>,
+    [preview, outcome]: [String; 2],
+) -> Plan<Edit> {
     let changes: Dict = remove.iter().map(|key| (key, "Key removed")).collect();
     let mut put = Vec::new();
     for grant in grants.into_iter().filter(|grant| grant.need != Need::Nothing) {
@@ -129,7 +138,8 @@ fn plan_edit(seen: Seen, remove: Vec<String>, grants: Vec<Grant>, [preview, outc
     let (steps, report) = match seen.file {
         _ if changes.is_empty() => (Vec::new(), Report::success(outcome)),
         None => {
-            let why = "Failed to add the ssh key. Is the home directory available, and/or does the key file exist?";
+            let why =
+                "Failed to add the ssh key. Is the home directory available, and/or does the key file exist?";
             (Vec::new(), Report::failure(why))
         }
         Some(_) if !put.iter().all(Key::is_valid) => {
@@ -196,11 +206,13 @@ impl State for Absent {
             (Some(source), true) => {
                 Report::success(format!("All host keys in file {} are already absent", redact(source)))
             }
-            (Some(_), false) => {
-                Report::pending(remove.iter().map(|key| format!("Set to remove: {key}\n")).collect::<String>())
-            }
+            (Some(_), false) => Report::pending(
+                remove.iter().map(|key| format!("Set to remove: {key}\n")).collect::<String>(),
+            ),
             (None, true) => Report::success("Key is already absent"),
-            (None, false) => Report::pending(format!("Key {label} for user {} is set for removal", self.access.user)),
+            (None, false) => {
+                Report::pending(format!("Key {label} for user {} is set for removal", self.access.user))
+            }
         };
         let Some(file) = seen.file.filter(|_| !remove.is_empty()) else {
             return Ok(Plan { steps: Vec::new(), preview, report: Report::success("Key not present") });
@@ -239,12 +251,14 @@ impl State for Manage {
         let grants = self.ssh_keys.iter().map(|name| self.access.grant(name, &seen, &index));
         let grants = grants.collect::<Result<Vec<_>>>()?;
         let named = self.ssh_keys.iter().flat_map(|name| name.split_whitespace());
-        let kept: HashSet<_> = named.chain(seen.fetched.iter().flatten().map(|key| key.key.as_str())).collect();
+        let kept: HashSet<_> =
+            named.chain(seen.fetched.iter().flatten().map(|key| key.key.as_str())).collect();
         let current = authorized::keys(&seen.contents).into_iter().map(|key| key.key);
         let remove: Vec<_> = current.filter(|key| !kept.contains(key.as_str())).collect();
 
         let removals = remove.iter().map(|key| format!("{key} Key set for removal"));
-        let preview: Vec<_> = removals.chain(grants.iter().map(|grant| grant.preview.trim().into())).collect();
+        let preview: Vec<_> =
+            removals.chain(grants.iter().map(|grant| grant.preview.trim().into())).collect();
         let settled = grants.iter().filter(|grant| grant.need == Need::Nothing);
         let outcome: Vec<_> = settled.map(|grant| self.access.outcome(&grant.label, grant.need)).collect();
         let plan = plan_edit(seen, remove, grants, [preview.join("\n"), outcome.join("\n")]);

@@ -215,7 +215,8 @@ mod tests {
 
     #[test]
     fn other_lines_survive_an_edit() {
-        let mut contents = b"# caf\xe9\r\n\nnew-type AAAA\nssh-rsa BBBB gone\nssh-rsa CCCC old\nlast".to_vec();
+        let mut contents =
+            b"# caf\xe9\r\n\nnew-type AAAA\nssh-rsa BBBB gone\nssh-rsa CCCC old\nlast".to_vec();
         let put = ["CCCC", "DDDD"].map(|key| Key::new(key, "rsa", Some("new"), &[]).unwrap());
         assert!(revise(&mut contents, &["BBBB".into()], &put) == Need::Update);
         assert_eq!(contents, b"# caf\xe9\r\n\nnew-type AAAA\nssh-rsa CCCC new\nlast\nssh-rsa DDDD new\n");
@@ -224,7 +225,8 @@ mod tests {
 
     #[test]
     fn a_key_that_would_not_make_one_line_is_invalid() {
-        let is_valid = |comment, option: &str| Key::new("AAAA", "rsa", comment, &[option.into()]).unwrap().is_valid();
+        let is_valid =
+            |comment, option: &str| Key::new("AAAA", "rsa", comment, &[option.into()]).unwrap().is_valid();
         assert!(is_valid(Some("me\n"), "no-pty"));
         assert!(!is_valid(Some("me\nssh-rsa BBBB"), "no-pty") && !is_valid(None, "command=\"open"));
     }

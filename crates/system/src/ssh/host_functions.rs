@@ -58,7 +58,8 @@ fn check_known_host(
 ) -> Result<Value> {
     answer(|| {
         let host = host(&hostname, port)?;
-        let known = KnownHosts::locate(given(&user), given(&config))?.entries(host, &fingerprint_hash_type)?;
+        let known =
+            KnownHosts::locate(given(&user), given(&config))?.entries(host, &fingerprint_hash_type)?;
         let is_right = known.iter().any(|known| match given(&key) {
             Some(key) => known.key == key,
             None => given(&fingerprint).is_none() || known.fingerprint == fingerprint,

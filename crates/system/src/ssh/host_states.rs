@@ -73,7 +73,9 @@ impl Present {
         let key = first.map_or("", |first| &first.key);
         match (wanted.key, wanted.fingerprint, wanted.enc) {
             (Some(_), ..) => format!("{name}'s key saved to {config} (key: {key})"),
-            (_, Some(fingerprint), _) => format!("{name}'s key saved to {config} (fingerprint: {fingerprint})"),
+            (_, Some(fingerprint), _) => {
+                format!("{name}'s key saved to {config} (fingerprint: {fingerprint})")
+            }
             (.., Some(enc)) => format!("{name}'s {enc} key saved to {config} (key: {key})"),
             _ => format!("{name}'s key(s) saved to {config}"),
         }
@@ -97,14 +99,20 @@ impl State for Present {
             }
             (Some(_), _) if wanted.enc.is_none() => Report::failure(NEEDS_ENC),
             (_, Err(error)) => Report::failure(error.message),
-            (_, Ok(known)) if wanted.is_among(&known) => Report::success(format!("Host {name} is already in {config}")),
+            (_, Ok(known)) if wanted.is_among(&known) => {
+                Report::success(format!("Host {name} is already in {config}"))
+            }
             (_, Ok(known)) if known.is_empty() => {
                 Report::pending(format!("Key for {name} is set to be added to {config}"))
             }
             _ => Report::pending(format!("Key for {name} is set to be updated in {config}")),
         };
         // What the host offers cannot be foreseen, so there is always a step.
-        Ok(Plan { steps: vec![()], preview, report: Report::success(format!("{name} already exists in {config}")) })
+        Ok(Plan {
+            steps: vec![()],
+            preview,
+            report: Report::success(format!("{name} already exists in {config}")),
+        })
     }
 
     fn apply(&self, (): (), _: &Context, report: &mut Report) -> Result<()> {
@@ -144,8 +152,11 @@ impl State for Absent {
     }
 
     fn plan(&self, known: Self::Seen) -> Result<Plan<Self::Step>> {
-        let preview =
-            Report::pending(format!("Key for {} is set to be removed from {}", self.name, self.whose.config()));
+        let preview = Report::pending(format!(
+            "Key for {} is set to be removed from {}",
+            self.name,
+            self.whose.config()
+        ));
         Ok(match known {
             Ok(known) if known.is_empty() => Plan::settled(Report::success("Host is already absent")),
             Ok(known) => Plan { steps: vec![known], preview, report: Report::success("") },

@@ -124,7 +124,9 @@ impl KeyFile {
                 links += 1;
                 if current_uid() == 0 && metadata.uid() != 0 {
                     let (name, uid) = (name.display(), metadata.uid());
-                    return Err(self.refusal(&format!("'{name}' is a symbolic link that belongs to uid {uid}")));
+                    return Err(
+                        self.refusal(&format!("'{name}' is a symbolic link that belongs to uid {uid}"))
+                    );
                 } else if links > MAX_LINKS {
                     return Err(Errno::ELOOP).at(&self.path);
                 }

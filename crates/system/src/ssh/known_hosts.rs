@@ -39,7 +39,8 @@ impl HostKey {
 
     fn is_of_type(&self, enc: Option<&str>) -> bool {
         enc.is_none_or(|list| {
-            list.split(',').any(|enc| self.enc.starts_with(enc) || key_type(enc).is_ok_and(|it| it == self.enc))
+            list.split(',')
+                .any(|enc| self.enc.starts_with(enc) || key_type(enc).is_ok_and(|it| it == self.enc))
         })
     }
 }
@@ -71,7 +72,13 @@ impl Host<'_> {
         self.unusual_port().map_or_else(|| self.name.to_owned(), |port| format!("[{}]:{port}", self.name))
     }
 
-    pub fn scan(self, enc: Option<&str>, hash: bool, timeout: u32, prints: &Fingerprints) -> Result<Vec<HostKey>> {
+    pub fn scan(
+        self,
+        enc: Option<&str>,
+        hash: bool,
+        timeout: u32,
+        prints: &Fingerprints,
+    ) -> Result<Vec<HostKey>> {
         for _ in 0..SCAN_ATTEMPTS {
             let tool = Tool::new("ssh-keyscan", PACKAGE)?.option("-p", self.unusual_port()).option("-t", enc);
             let output = tool.flag("-H", hash).option("-T", Some(timeout)).operand(self.name).output()?;
@@ -105,8 +112,11 @@ impl Wanted<'_> {
     fn obtain(&self) -> Result<Vec<HostKey>> {
         if let Some(key) = self.key {
             let enc = self.enc.ok_or_else(|| Error::invocation(NEEDS_ENC))?;
-            if !is_base64(key) || [self.host.name, enc].iter().any(|word| word.contains(char::is_whitespace)) {
-                return Err(Error::invocation("The key must be base64, and the host and its type single words"));
+            if !is_base64(key) || [self.host.name, enc].iter().any(|word| word.contains(char::is_whitespace))
+            {
+                return Err(Error::invocation(
+                    "The key must be base64, and the host and its type single words",
+                ));
             }
             let (hostname, enc) = (self.host.name.to_owned(), key_type(enc).unwrap_or(enc).to_owned());
             let port = self.host.unusual_port();
@@ -160,7 +170,8 @@ impl KnownHosts {
             return Err(Error::invocation(why));
         }
         let old = self.entries(wanted.host, wanted.fingerprints)?;
-        let stored: Vec<_> = old.iter().filter(|it| it.is_of_type(wanted.enc)).map(|it| it.key.clone()).collect();
+        let stored: Vec<_> =
+            old.iter().filter(|it| it.is_of_type(wanted.enc)).map(|it| it.key.clone()).collect();
         let is_pinned = wanted.key.or(wanted.fingerprint).is_some();
         if is_pinned && wanted.is_among(&old) {
             return Ok(Outcome::Exists(stored));
@@ -175,7 +186,8 @@ impl KnownHosts {
 
     fn put(&self, contents: &mut Vec<u8>, wanted: &Wanted<'_>, keys: &[HostKey]) -> Result<()> {
         let found = self.find(contents, wanted.host, wanted.fingerprints)?.into_iter();
-        let stale: HashSet<_> = found.filter(|(_, key)| key.is_of_type(wanted.enc)).map(|(line, _)| line).collect();
+        let stale: HashSet<_> =
+            found.filter(|(_, key)| key.is_of_type(wanted.enc)).map(|(line, _)| line).collect();
         let kept = lines(contents).zip(1..).filter(|(_, number)| !stale.contains(number));
         *contents = kept.flat_map(|(line, _)| line).copied().collect();
         for HostKey { hostname, enc, key, .. } in keys {
@@ -200,7 +212,10 @@ impl KnownHosts {
 
     fn edit_existing(&self, arguments: &[&str]) -> Result<String> {
         if self.0.read()?.is_none() {
-            return Err(Error::execution(format!("Known hosts file {} does not exist", self.0.path.display())));
+            return Err(Error::execution(format!(
+                "Known hosts file {} does not exist",
+                self.0.path.display()
+            )));
         }
         self.0.edit(|contents| self.rewrite(contents, arguments))
     }
@@ -216,7 +231,12 @@ impl KnownHosts {
     }
 
     /// A host's keys, each with the number of its line.
-    fn find(&self, contents: &mut Vec<u8>, host: Host<'_>, prints: &Fingerprints) -> Result<Vec<(usize, HostKey)>> {
+    fn find(
+        &self,
+        contents: &mut Vec<u8>,
+        host: Host<'_>,
+        prints: &Fingerprints,
+    ) -> Result<Vec<(usize, HostKey)>> {
         if contents.is_empty() {
             return Ok(Vec::new());
         }
@@ -235,7 +255,8 @@ impl KnownHosts {
         let copy = folder.path().join("known_hosts");
         fs::write(&copy, &contents).at(&copy)?;
         let tool = Tool::new("ssh-keygen", PACKAGE)?;
-        let mut output = tool.with(|it| it.args(arguments).arg("-f").arg(&copy).merge_stderr(true)).output()?;
+        let mut output =
+            tool.with(|it| it.args(arguments).arg("-f").arg(&copy).merge_stderr(true)).output()?;
         let said = String::from_utf8_lossy(&output.stdout);
         let said = said.trim_end().replace(&*copy.to_string_lossy(), &self.0.path.to_string_lossy());
         // Finding nothing is no failure.

@@ -19,11 +19,16 @@ fn text_of(path: PathBuf) -> Option<String> {
 
 /// Returns the host's keys by type, such as `rsa`, `rsa.pub` and `rsa-cert.pub`.
 #[function("ssh.host_keys", example = "private=False")]
-fn host_keys(keydir: Option<PathBuf>, #[default(true)] private: bool, #[default(true)] certs: bool) -> Result<Dict> {
+fn host_keys(
+    keydir: Option<PathBuf>,
+    #[default(true)] private: bool,
+    #[default(true)] certs: bool,
+) -> Result<Dict> {
     let (folder, keys) = (keydir.unwrap_or_else(|| "/etc/ssh".into()), Dict::new());
     for entry in fs::read_dir(&folder).at(&folder)?.flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
-        let Some((kind, end)) = name.strip_prefix("ssh_host_").and_then(|rest| rest.rsplit_once("_key")) else {
+        let Some((kind, end)) = name.strip_prefix("ssh_host_").and_then(|rest| rest.rsplit_once("_key"))
+        else {
             continue;
         };
         if end == ".pub" || (end.is_empty() && private) || (end == "-cert.pub" && certs) {

@@ -74,7 +74,13 @@ fn delete(
 }
 
 /// Sets one field, unless it has that value already.
-fn set(name: &str, root: Option<PathBuf>, flag: &str, value: &str, field: fn(User) -> String) -> Result<bool> {
+fn set(
+    name: &str,
+    root: Option<PathBuf>,
+    flag: &str,
+    value: &str,
+    field: fn(User) -> String,
+) -> Result<bool> {
     let root = root.as_deref();
     Ok(field(existing_user(name, root)?) == value || succeeded(Modify { name, root }.set(flag, value)))
 }
@@ -108,7 +114,12 @@ fn rename(name: String, new_name: String, root: Option<PathBuf>) -> Result<bool>
 
 /// Gives a user another home folder. `persist` moves the old one's contents there.
 #[function("user.chhome", example = "ada /srv/ada True")]
-fn chhome(name: String, home: String, #[default(false)] persist: bool, root: Option<PathBuf>) -> Result<bool> {
+fn chhome(
+    name: String,
+    home: String,
+    #[default(false)] persist: bool,
+    root: Option<PathBuf>,
+) -> Result<bool> {
     let root = root.as_deref();
     let is_there = existing_user(&name, root)?.home.as_os_str() == home.as_str();
     Ok(is_there || succeeded(Modify { name: &name, root }.home(&home, persist)))
@@ -116,7 +127,12 @@ fn chhome(name: String, home: String, #[default(false)] persist: bool, root: Opt
 
 /// Replaces a user's supplementary groups, or with `append` adds to them.
 #[function("user.chgroups", example = "ada staff,video True")]
-fn chgroups(name: String, groups: Value, #[default(false)] append: bool, root: Option<PathBuf>) -> Result<bool> {
+fn chgroups(
+    name: String,
+    groups: Value,
+    #[default(false)] append: bool,
+    root: Option<PathBuf>,
+) -> Result<bool> {
     Ok(succeeded(Modify { name: &name, root: root.as_deref() }.groups(&group_list(&groups), append)))
 }
 

@@ -33,7 +33,8 @@ impl Gecos {
     }
 
     fn parts(&self) -> [Option<&str>; 5] {
-        [&self.fullname, &self.roomnumber, &self.workphone, &self.homephone, &self.other].map(Option::as_deref)
+        [&self.fullname, &self.roomnumber, &self.workphone, &self.homephone, &self.other]
+            .map(Option::as_deref)
     }
 
     /// The whole field, with these parts in place of `current`'s.
@@ -46,7 +47,9 @@ impl Gecos {
     /// The parts, by name, that `current` does not have.
     fn differences(&self, current: &str) -> Vec<(&'static str, &str)> {
         let parts = Self::FIELDS.into_iter().zip(self.parts()).zip(Self::split(current));
-        parts.filter_map(|((field, wanted), current)| Some((field, wanted.filter(|it| *it != current)?))).collect()
+        parts
+            .filter_map(|((field, wanted), current)| Some((field, wanted.filter(|it| *it != current)?)))
+            .collect()
     }
 }
 
@@ -73,7 +76,8 @@ impl NewUser<'_> {
         let tool = if self.local { Tool::new("luseradd", "libuser")? } else { suite("useradd", root)? };
         // `useradd` would refuse to make a group of the user's name where there is one already.
         let wants_own = self.usergroup == Some(true) || self.groups.iter().any(|group| group == self.name);
-        let namesake = (wants_own && root.is_none() && Group::by_name(self.name).is_some()).then_some(self.name);
+        let namesake =
+            (wants_own && root.is_none() && Group::by_name(self.name).is_some()).then_some(self.name);
         let gid = self.gid.filter(|gid| !gid.is_empty()).or(namesake);
         Ok(tool
             .option("-s", self.shell.filter(|shell| !shell.is_empty()))

@@ -95,7 +95,8 @@ impl Password {
         if hash.is_some() || self.empty_password {
             changes.insert("password", hash.map_or("", |_| REDACTED));
         }
-        for (argument, _, days) in self.ages().filter(|(_, age, days)| *days != 0 || *age == Age::LastChange) {
+        for (argument, _, days) in self.ages().filter(|(_, age, days)| *days != 0 || *age == Age::LastChange)
+        {
             changes.insert(argument, days);
         }
     }

@@ -126,7 +126,9 @@ impl State for Present {
         };
         let up_to_date = || Report::success(format!("User {name} is present and up to date"));
         let preview = match &seen.account {
-            None => Report::pending(format!("User {name} set to be added{}", note(" (pending groups: ", ")"))),
+            None => {
+                Report::pending(format!("User {name} set to be added{}", note(" (pending groups: ", ")")))
+            }
             Some(account) => match self.differences(&seen.wanted, account) {
                 changes if changes.is_empty() => up_to_date(),
                 changes => self.forbidden(&changes, &account.user).unwrap_or_else(|| {
@@ -199,7 +201,8 @@ impl Present {
         }
         groups.retain(|_, gid| Some(*gid) != primary);
         let namesake = account.groups.get(&self.name).filter(|_| !groups.contains_key(&self.name));
-        let counts = |gid: &&u32| ![primary, Some(account.user.gid), namesake.copied()].contains(&Some(**gid));
+        let counts =
+            |gid: &&u32| ![primary, Some(account.user.gid), namesake.copied()].contains(&Some(**gid));
         let has: BTreeSet<_> = account.groups.values().filter(counts).collect();
         let needs: BTreeSet<_> = groups.values().collect();
         let is_right = if self.remove_groups { needs == has } else { needs.is_subset(&has) };
@@ -268,7 +271,8 @@ impl Present {
             report.changes.insert("home", "");
         }
         let finished = joined.and(self.password.enforce(self.shadow(), hash));
-        finished.map_err(|cause| failed(format_args!("User {name} created but failed to set it up"), &cause))?;
+        finished
+            .map_err(|cause| failed(format_args!("User {name} created but failed to set it up"), &cause))?;
         self.password.record(hash, &report.changes);
         Ok(())
     }
@@ -295,11 +299,14 @@ impl Present {
     fn update(&self, job: &Job, wanted: &Wanted, before: &Account, report: &mut Report) -> Result<()> {
         let root = files_only(self.local);
         let old = [describe_user(before.user.clone(), root), shadow::describe(before.shadow.as_ref())];
-        let causes: Vec<_> = self.make_changes(job, wanted, before).into_iter().filter_map(Result::err).collect();
+        let causes: Vec<_> =
+            self.make_changes(job, wanted, before).into_iter().filter_map(Result::err).collect();
         let after = self.account(self.current()?);
         let new = [describe_user(after.user.clone(), root), shadow::describe(after.shadow.as_ref())];
         for (old, new) in old.iter().zip(new) {
-            for (key, value) in new.entries().iter().filter(|(key, value)| old.get(*key).as_ref() != Some(value)) {
+            for (key, value) in
+                new.entries().iter().filter(|(key, value)| old.get(*key).as_ref() != Some(value))
+            {
                 report.changes.insert(key, if *key == "passwd" { REDACTED.into() } else { value.clone() });
             }
         }
