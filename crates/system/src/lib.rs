@@ -10,6 +10,7 @@ mod file;
 mod git;
 mod hosts;
 mod ini;
+mod host;
 mod pkg;
 mod service;
 mod source;
