@@ -65,6 +65,15 @@ fn a_new_user_is_complete_after_one_run() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_user_is_not_listed_in_its_only_group() {
+    let (host, _turn) = (Host::new(), turn());
+    run(&host, "groupadd brine-solo");
+    converge(&host, "user.present", "name: brine-solo, groups: [brine-solo], createhome: False");
+    assert_eq!(run(&host, "id -gn brine-solo; getent group brine-solo | cut -d: -f4"), "brine-solo");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_password_is_in_no_result_log_or_command_line() {
     let (host, _turn) = (Host::new(), turn());
     for program in ["useradd", "usermod", "chpasswd"] {

@@ -5,12 +5,14 @@ mod functions;
 mod password;
 mod present;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use brine_job::Parameters;
 use brine_os::accounts::Group;
 use brine_value::Result;
 
+use super::functions::{existing_user, group_names};
 use super::suite;
 use super::tool::{Tool, check, complaint};
 
@@ -113,6 +115,11 @@ impl Modify<'_> {
     }
 
     fn groups(self, groups: &[String], append: bool) -> Result<()> {
+        // Without this, a user would be listed as a member of its primary group when that is its only one.
+        let current = group_names(&existing_user(self.name, self.root)?, self.root);
+        if BTreeSet::from_iter(&current) == BTreeSet::from_iter(groups) {
+            return Ok(());
+        }
         match self.run("-G", &groups.join(","), append.then_some("-a")) {
             // `usermod` refuses a user that only a directory service knows, and `gpasswd` does not.
             Err(error) if error.message.contains("not found in") => groups.iter().try_for_each(|group| {
