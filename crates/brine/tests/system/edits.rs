@@ -96,6 +96,12 @@ fn every_edit_keeps_the_encoding_the_mark_and_the_line_ends() {
 fn mixed_line_ends_stay_and_a_pattern_may_be_about_them() {
     check(&[
         ["file.replace", "pattern: b, repl: x", "a\r\nb\nc\r\n", "a\r\nx\nc\r\n"],
+        [
+            "file.replace",
+            r"pattern: 'x[^\r]', repl: y, prepend_if_not_found: True",
+            "\u{feff}a\r\n",
+            "\u{feff}y\r\na\r\n",
+        ],
         ["file.replace", r"pattern: '\r$', repl: ''", "a\r\nb\r\n", "a\nb\n"],
         ["file.replace", r"pattern: '^\xef\xbb\xbf', repl: ''", "\u{feff}a\r\n", "a\r\n"],
         [
@@ -230,6 +236,18 @@ fn a_merge_sets_the_mode_and_hides_what_it_is_told_to() {
     let state =
         host.single("file.serialize", "dataset: {b: secret}, merge_if_exists: True, show_changes: False");
     assert_eq!(state["changes"], json!({"diff": "<show_changes=False>"}));
+}
+
+#[test]
+fn configparser_takes_defaults_both_ways() {
+    let host = Host::new();
+    host.write("it", "[foo]\nbar = %(x)s\n");
+    let options = "serializer_opts: [defaults: {y: z}], deserializer_opts: [defaults: {x: baz}]";
+    host.single(
+        "file.serialize",
+        &format!("dataset: {{foo: {{abc: 1}}}}, serializer: configparser, merge_if_exists: True, {options}"),
+    );
+    assert_eq!(host.read("it"), "[DEFAULT]\ny = z\n\n[foo]\nx = baz\nbar = baz\nabc = 1\n\n\n");
 }
 
 #[test]

@@ -17,6 +17,7 @@ pub(super) struct Settings {
     strict: bool,
     delimiters: Vec<String>,
     comment_prefixes: Vec<String>,
+    defaults: Dict,
 }
 
 impl Settings {
@@ -27,6 +28,7 @@ impl Settings {
             strict: true,
             delimiters: vec!["=".into(), ":".into()],
             comment_prefixes: vec!["#".into(), ";".into()],
+            defaults: Dict::new(),
         };
         for (name, value) in options.entries().iter() {
             match name.as_str().unwrap_or_default() {
@@ -35,10 +37,25 @@ impl Settings {
                 "strict" => settings.strict = value.is_truthy(),
                 "delimiters" => settings.delimiters = value.to()?,
                 "comment_prefixes" => settings.comment_prefixes = value.to()?,
+                "defaults" => {
+                    let given = value.to::<Option<Dict>>()?.unwrap_or_default().entries();
+                    let as_read =
+                        |(key, value): (&Value, &Value)| (key.to_string().to_lowercase(), value.to_string());
+                    settings.defaults = given.iter().map(as_read).collect();
+                }
                 _ => return Err(super::unsupported(name)),
             }
         }
         Ok(settings)
+    }
+
+    /// The `defaults` option, with the data's own section of defaults over it.
+    fn defaults_with(&self, own: Option<Value>) -> Result<Dict> {
+        let defaults = self.defaults.shallow_copy();
+        if let Some(own) = own.filter(Value::is_truthy) {
+            defaults.update(&own.to().map_err(|error| error.context(format!("section '{DEFAULT}'")))?);
+        }
+        Ok(defaults)
     }
 }
 
@@ -47,10 +64,10 @@ pub(super) fn dump(data: &Value, settings: &Settings) -> Result<String> {
     let only_dicts =
         || Error::type_error(format!("configparser can only serialize dictionaries, not <class '{kind}'>"));
     let sections = data.as_dict().ok_or_else(only_dicts)?.entries();
-    let (defaults, named): (Vec<_>, Vec<_>) =
-        sections.iter().partition(|(name, _)| name.as_str() == Some(DEFAULT));
+    let defaults = (&Value::from(DEFAULT), &Value::from(settings.defaults_with(data.get(DEFAULT))?));
+    let named = sections.iter().filter(|(name, _)| name.as_str() != Some(DEFAULT));
     let (mut out, delimiter) = (String::new(), settings.delimiters.first().map_or("=", String::as_str));
-    for (name, section) in defaults.into_iter().filter(|(_, section)| section.is_truthy()).chain(named) {
+    for (name, section) in [defaults].into_iter().filter(|(_, section)| section.is_truthy()).chain(named) {
         let _ = writeln!(out, "[{name}]");
         let section =
             section.to::<Dict>().map_err(|error| error.context(format!("section '{name}'")))?.entries();
@@ -70,8 +87,7 @@ pub(super) fn dump(data: &Value, settings: &Settings) -> Result<String> {
 
 pub(super) fn parse(text: &str, settings: &Settings) -> Result<Dict> {
     let sections = read(text, settings)?;
-    let defaults =
-        sections.remove(DEFAULT).and_then(|defaults| defaults.to::<Dict>().ok()).unwrap_or_default();
+    let defaults = settings.defaults_with(sections.remove(DEFAULT))?;
     for (name, own) in sections.entries().iter() {
         let (raw, section) = (defaults.shallow_copy(), Dict::new());
         raw.update(&own.to()?);

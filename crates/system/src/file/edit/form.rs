@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use brine_text::codec;
 use brine_value::Result;
 
-const MARK: char = '\u{feff}';
+pub const MARK: char = '\u{feff}';
 /// The longer ones first, since they start like the shorter.
 const MARKS: [(&[u8], Option<&str>); 5] = [
     (b"\xff\xfe\0\0", Some("utf-32-le")),

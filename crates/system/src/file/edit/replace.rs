@@ -5,6 +5,7 @@ use brine_state::{Context, Plan, Report, State};
 use brine_text::regex::{self, Flags, Regex};
 use brine_value::{Error, Result, Value};
 
+use super::form::MARK;
 use super::save::Backup;
 use super::{Document, Edit, Save, Seen, check_target, newline_of, plan_diff, shown, terminate};
 use crate::file::functions::PatternFlags;
@@ -65,7 +66,7 @@ impl Substitution {
             {
                 let added = added + newline_of(&text);
                 if self.prepend_if_not_found {
-                    text.insert_str(0, &added);
+                    text.insert_str(if text.starts_with(MARK) { MARK.len_utf8() } else { 0 }, &added);
                 } else {
                     terminate(&mut text);
                     text.push_str(&added);
@@ -81,7 +82,7 @@ impl Substitution {
     fn holds(&self, document: &Document, lines: &str) -> Result<bool> {
         let lines: Vec<_> =
             lines.split('\n').map(|line| regex::escape::<str>(line.trim_end_matches('\r'))).collect();
-        let pattern = format!(r"^{}\r?$", lines.join(r"\r?\n"));
+        let pattern = format!(r"^(?:{MARK})?{}\r?$", lines.join(r"\r?\n"));
         document.search(&pattern, self.flags.0 | Flags::MULTILINE, document.text())
     }
 }
