@@ -6,6 +6,7 @@ mod console;
 mod exit;
 mod flags;
 mod logging;
+mod service_manager;
 mod setup;
 
 use std::ffi::OsString;

@@ -23,18 +23,18 @@ const MAX_SOCKET_THREADS: usize = 4;
 /// How long work that is under way, such as a pillar, may hold up the stop.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// Runs the master until SIGTERM or SIGINT. It is ready by the time that its ports accept.
-pub fn serve(options: Options) -> Result<()> {
+/// Runs the master until SIGTERM or SIGINT. It is ready, and calls `started`, once its ports accept.
+pub fn serve(options: Options, started: fn()) -> Result<()> {
     raise_descriptor_limit(options.get(opt::MAX_OPEN_FILES));
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_SOCKET_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let runtime = runtime.map_err(cannot_start)?;
-    let served = runtime.block_on(run(options));
+    let served = runtime.block_on(run(options, started));
     runtime.shutdown_timeout(GRACE);
     served
 }
 
-async fn run(options: Options) -> Result<()> {
+async fn run(options: Options, started: fn()) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).map_err(cannot_start)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot_start)?;
     // These come first, so that a second master fails before it touches the files of the first.
@@ -62,6 +62,7 @@ async fn run(options: Options) -> Result<()> {
     tokio::spawn(accept_all(jobs, SocketType::Pub, deliver));
     tokio::spawn(upkeep::run(master.clone()));
     tracing::info!("The master is ready");
+    started();
 
     tokio::select! {
         _ = terminate.recv() => {}

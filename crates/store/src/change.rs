@@ -1,5 +1,8 @@
 //! One write, packed ahead of time so that bad data fails its sender and not a whole batch.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use brine_config::{Jid, MinionId};
 use brine_msgpack::pack;
 use brine_value::{Dict, List, Result, Value};
@@ -11,7 +14,7 @@ pub struct Change(Kind);
 
 enum Kind {
     Job { jid: Jid, load: Vec<u8>, minions: Vec<u8> },
-    Return { jid: Jid, minion: MinionId, result: Vec<u8> },
+    Return { jid: Jid, minion: MinionId, result: Vec<u8>, was_first: Arc<AtomicBool> },
     Data { kind: DataKind, minion: MinionId, data: Vec<u8> },
     Mine { minion: MinionId, entries: Vec<(String, Vec<u8>)>, clear: bool },
     MineDelete { minion: MinionId, function: String },
@@ -29,7 +32,18 @@ impl Change {
     /// A minion's `return`, `retcode`, `success` and `out` for a job that is recorded by then. The
     /// first return stands.
     pub fn job_return(jid: &Jid, minion: &MinionId, result: &Dict) -> Result<Self> {
-        Ok(Self(Kind::Return { jid: jid.clone(), minion: minion.clone(), result: pack(&result.into())? }))
+        Ok(Self(Kind::Return {
+            jid: jid.clone(),
+            minion: minion.clone(),
+            result: pack(&result.into())?,
+            was_first: Arc::default(),
+        }))
+    }
+
+    /// Tells, once this return has been written, whether it was the first from its minion for its job.
+    pub fn was_first(&self) -> impl Fn() -> bool + use<> {
+        let flag = if let Kind::Return { was_first, .. } = &self.0 { Some(was_first.clone()) } else { None };
+        move || flag.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
     pub fn data(kind: DataKind, minion: &MinionId, data: &Dict) -> Result<Self> {
@@ -64,11 +78,14 @@ impl Change {
                 "INSERT INTO jobs VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 params![jid.as_str(), now, load, minions],
             ),
-            Kind::Return { jid, minion, result } => run(
-                db,
-                "INSERT INTO returns SELECT jid, ?2, ?3 FROM jobs WHERE jid = ?1 ON CONFLICT DO NOTHING",
-                params![jid.as_str(), minion.as_str(), result],
-            ),
+            Kind::Return { jid, minion, result, was_first } => {
+                let sql =
+                    "INSERT INTO returns SELECT jid, ?2, ?3 FROM jobs WHERE jid = ?1 ON CONFLICT DO NOTHING";
+                let added =
+                    db.prepare_cached(sql)?.execute(params![jid.as_str(), minion.as_str(), result])?;
+                was_first.store(added > 0, Ordering::Relaxed);
+                Ok(())
+            }
             Kind::Data { kind, minion, data } => run(
                 db,
                 "INSERT INTO minion_data VALUES (?, ?, ?)

@@ -144,6 +144,8 @@ impl Node {
     /// Sends SIGKILL to the daemon's process group.
     pub fn kill(&mut self) {
         if let Some(mut daemon) = self.daemon.take() {
+            // The daemon first, or it might see its children die.
+            let _ = daemon.kill();
             let _ = killpg(Pid::from_raw(daemon.id() as i32), Signal::SIGKILL);
             let _ = daemon.wait();
         }

@@ -13,7 +13,7 @@ use clap::{Args, Parser};
 
 use crate::exit::{Status, Stop};
 use crate::flags::{self, CommonFlags, set};
-use crate::{account, setup};
+use crate::{account, service_manager, setup};
 
 /// Serve minions: keys, jobs, files, pillar and events, in one process.
 #[derive(Parser)]
@@ -61,7 +61,7 @@ pub fn minion(words: Vec<OsString>) -> Status {
 }
 
 impl Flags {
-    fn run(&self, role: Role, name: &str, serve: fn(Options) -> Result<()>) -> Status {
+    fn run(&self, role: Role, name: &str, serve: fn(Options, fn()) -> Result<()>) -> Status {
         let overrides = dict! { "__cli" => name };
         set(&overrides, opt::PIDFILE, self.pidfile.clone());
         set(&overrides, opt::USER, self.user.as_ref());
@@ -80,7 +80,8 @@ impl Flags {
         let folders =
             folders.iter().map(PathBuf::as_path).chain(log.parent().filter(|folder| folder.is_absolute()));
         account::become_configured_user(&options, &folders.collect::<Vec<_>>())?;
-        serve(options).map(|()| 0).map_err(|error| {
+        service_manager::outlive_hangups();
+        serve(options, service_manager::notify_ready).map(|()| 0).map_err(|error| {
             // In the background the log is the only place where this is seen.
             tracing::error!("{error}");
             Stop::new(1, if tracing::enabled!(tracing::Level::ERROR) { String::new() } else { error.message })

@@ -20,6 +20,25 @@ fn a_daemon_goes_into_the_background_and_runs_only_once() {
 }
 
 #[test]
+fn daemons_tell_systemd_that_they_are_ready_and_outlive_a_hangup() {
+    let fleet = Fleet::new();
+    let systemd = std::os::unix::net::UnixDatagram::bind(fleet.path("out/notify")).unwrap();
+    systemd.set_read_timeout(Some(brine_testkit::PATIENCE)).unwrap();
+    for (node, tool) in
+        [(fleet.master(json!({})), "salt-master"), (fleet.masterless(json!({})), "salt-minion")]
+    {
+        let mut daemon = node.command(tool).env("NOTIFY_SOCKET", fleet.path("out/notify")).spawn().unwrap();
+        let mut said = [0; 7];
+        let heard = systemd.recv(&mut said);
+        for signal in [Signal::SIGHUP, Signal::SIGTERM] {
+            kill(Pid::from_raw(daemon.id() as i32), signal).unwrap();
+        }
+        assert!(daemon.wait().unwrap().success(), "{tool}");
+        assert_eq!((heard.unwrap(), &said), (7, b"READY=1"));
+    }
+}
+
+#[test]
 fn a_broken_configuration_names_its_line() {
     let fleet = Fleet::new();
     let master = fleet.master(json!({}));

@@ -261,6 +261,22 @@ fn strangers_cannot_fill_the_memory() {
 }
 
 #[test]
+fn a_return_that_is_sent_afresh_is_announced_once() {
+    let site = Site::new(json!({}));
+    let (web, mut events) = (site.minion("web"), site.events());
+    for _ in 0..2 {
+        same(
+            web.ask(
+                "_return",
+                dict! { "jid" => "20260101000000000000", "fun" => "test.ping", "return" => true },
+            ),
+            (),
+        );
+    }
+    assert_eq!(events.tags_so_far(&web).iter().filter(|tag| tag.ends_with("/ret/web")).count(), 1);
+}
+
+#[test]
 fn unusable_keys_and_algorithms_are_refused() {
     let site = Site::new(json!({}));
     let mut request = sign_in_request("web", &KEYS[0], None);

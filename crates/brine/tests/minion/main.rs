@@ -1,5 +1,6 @@
 //! The minion daemon and `salt-call`, under real masters and a scripted one.
 
+mod durable;
 mod faults;
 mod functions;
 mod hostile;

@@ -23,12 +23,16 @@ pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
         load.update(&as_own_job(id, load));
     }
     let kept = master.options.get(opt::JOB_CACHE) && jid.as_str() != "nocache" && !load.flag("nocache");
-    let stored = if kept { store(master, &jid, id, load).await } else { Ok(()) };
+    let stored = if kept { store(master, &jid, id, load).await } else { Ok(true) };
+    // A minion that missed our answer sends its result again.
+    if stored == Ok(false) {
+        return Ok(());
+    }
     // Whoever waits for the result gets it even if the disk is full.
     tracing::info!("Got return from {id} for job {jid}");
     master.fire(&format!("salt/job/{jid}/ret/{id}"), load);
     announce_failed_states(master, &jid, id, load);
-    stored
+    stored.map(drop)
 }
 
 /// What is known of a job that the minion began itself.
@@ -38,13 +42,18 @@ fn as_own_job(id: &MinionId, load: &Dict) -> Dict {
     dict! { "arg" => arguments, "tgt_type" => "glob", "tgt" => id }
 }
 
-async fn store(master: &Master, jid: &Jid, id: &MinionId, load: &Dict) -> Result<()> {
+/// Whether it is the first from this minion for this job.
+async fn store(master: &Master, jid: &Jid, id: &MinionId, load: &Dict) -> Result<bool> {
     let job = only(load, &["jid", "fun", "user", "metadata", "schedule"]);
     job.update(&as_own_job(id, load));
     let result = only(load, &["return", "retcode", "success", "out"]);
-    let changes =
-        vec![Change::job(jid, &job, std::slice::from_ref(id))?, Change::job_return(jid, id, &result)?];
-    master.ledger.write(changes).await
+    let result = Change::job_return(jid, id, &result)?;
+    let was_first = result.was_first();
+    master
+        .ledger
+        .write(vec![Change::job(jid, &job, std::slice::from_ref(id))?, result])
+        .await
+        .map(|()| was_first())
 }
 
 fn only(load: &Dict, names: &[&str]) -> Dict {

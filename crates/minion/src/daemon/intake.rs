@@ -11,16 +11,16 @@ use brine_wire::message::{Publication, PublishedJob};
 use tokio::time::{Instant, sleep_until};
 
 use super::blocking;
+use super::seat::Seat;
 use super::task::Task;
 use super::workers::Workers;
 use crate::link::{Link, Refusal, Session};
-use crate::minion::Minion;
 
 /// The pause before signing in again, when the last sign-in did not explain a sealed job.
 const FRUITLESS_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Intake {
-    minion: Arc<Minion>,
+    seat: Arc<Seat>,
     link: Arc<Link>,
     workers: Arc<Workers>,
     /// The session whose publish key the last job was sealed with, and that key's last serial.
@@ -31,8 +31,8 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub fn new(minion: Arc<Minion>, link: Arc<Link>, workers: Arc<Workers>) -> Self {
-        Self { minion, link, workers, current: None, recent: VecDeque::new(), next_sign_in: Instant::now() }
+    pub fn new(seat: Arc<Seat>, link: Arc<Link>, workers: Arc<Workers>) -> Self {
+        Self { seat, link, workers, current: None, recent: VecDeque::new(), next_sign_in: Instant::now() }
     }
 
     /// Takes up a session. Serials start anew only with a new publish key.
@@ -43,7 +43,7 @@ impl Intake {
 
     /// Fails only if the master no longer lets the minion sign in.
     pub async fn take(&mut self, message: &[u8]) -> Result<(), Refusal> {
-        let identity = self.minion.identity();
+        let identity = self.seat.minion.identity();
         let mut opened = self.open(message, &identity);
         // A master does not announce a new key. A request may have come by it already.
         if let (Ok(None), Some(latest)) = (&opened, self.link.session()) {
@@ -89,7 +89,7 @@ impl Intake {
         }
         self.recent.push_front(job.jid.clone());
         self.recent.truncate(identity.options().get(opt::MINION_JID_QUEUE_HWM));
-        self.workers.start(Task { minion: self.minion.clone(), link: self.link.clone(), job });
+        self.workers.start(Task { seat: self.seat.clone(), link: self.link.clone(), job });
     }
 }
 

@@ -2,18 +2,19 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use brine_config::{Identity, Options, opt};
 use brine_value::{Dict, Error, Result};
 use brine_wire::crypto::topic_of;
 use brine_wire::zmtp::{Connection, Incoming, Message, SocketType};
 use tokio::net::TcpStream;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use super::blocking;
 use super::intake::Intake;
+use super::seat::Seat;
 use super::workers::Workers;
 use crate::backoff::{self, Backoff};
 use crate::link::{Link, Refusal, Session, event_load};
@@ -23,22 +24,16 @@ use crate::minion::Minion;
 const MAX_UNOPENED: usize = 256;
 /// The pause before a lost connection to `ret_port` is replaced while the subscription lasts.
 const PRESENCE_PAUSE: Duration = Duration::from_secs(5);
+/// A subscription that ends sooner counts as a failure to connect.
+const SHORTEST_STAY: Duration = Duration::from_secs(1);
 /// Used when `master_alive_interval` is not set.
 const DEFAULT_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Signs in, subscribes and takes jobs, over and over. It ends only when trying again cannot help.
-pub async fn stay_subscribed(
-    minion: &Arc<Minion>,
-    link: &Arc<Link>,
-    workers: &Arc<Workers>,
-    ready: &Notify,
-) -> Error {
-    let options = minion.options();
-    if options.get(opt::MASTER).len() > 1 && options.get(opt::MASTER_TYPE) != "failover" {
-        tracing::warn!("The masters are tried in turn, and only one of them is served at a time");
-    }
+pub async fn stay_subscribed(seat: &Arc<Seat>, link: &Arc<Link>, workers: &Arc<Workers>) -> Error {
+    let (minion, options) = (&seat.minion, seat.minion.options());
     let (mut waits, mut intake) =
-        (Waits::new(&options), Intake::new(minion.clone(), link.clone(), workers.clone()));
+        (Waits::new(&options), Intake::new(seat.clone(), link.clone(), workers.clone()));
     let mut last: Option<Arc<Session>> = None;
     let mut pillar_from = None;
     loop {
@@ -60,12 +55,17 @@ pub async fn stay_subscribed(
             blocking(move || start(&minion, &link, needs_pillar)).await?;
             tracing::info!("Minion is ready to receive requests from {master}");
             (pillar_from, waits) = (Some(master.clone()), Waits::new(&options));
-            ready.notify_one();
+            seat.ready.notify_one();
+            seat.wake_courier.notify_one();
             Ok(())
         };
+        let since = Instant::now();
         let cause = take_jobs(&minion.identity(), link, &session, &mut intake, start).await;
         tracing::warn!("Lost the master {master}: {cause}");
-        sleep(waits.reconnect.wait()).await;
+        // Another master is tried at once, unless each is lost as soon as it is found.
+        if options.get(opt::MASTER).len() == 1 || since.elapsed() < SHORTEST_STAY {
+            sleep(waits.reconnect.wait()).await;
+        }
     }
 }
 

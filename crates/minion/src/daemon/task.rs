@@ -5,19 +5,26 @@ use std::time::{Duration, Instant};
 
 use brine_config::{Identity, opt};
 use brine_job::{JobInfo, input};
-use brine_value::{Dict, ErrorKind, Frozen, List, Value, dict};
+use brine_value::{Dict, Frozen, List, Value, dict};
 use brine_wire::message::{Call, Calls, PublishedJob};
+use brine_wire::msgpack;
 
+use super::seat::Seat;
+use super::spool::Slot;
 use crate::link::Link;
-use crate::minion::{Minion, return_load};
+use crate::minion::{Refresh, return_load};
 use crate::running::Entry;
+use crate::uplink;
 
 /// Salt 3007's `salt` overlooks a return that comes before it first looks for one, and then waits out
 /// its timeout. Salt's own minions are never that quick, so under its masters neither is this one.
 const QUICKEST_FOR_SALT: Duration = Duration::from_millis(200);
 
+const CUT_OFF: &str = "ERROR: The minion stopped while this job was running, or could not keep its result. \
+    The job may have been carried out in part or in whole.";
+
 pub struct Task {
-    pub minion: Arc<Minion>,
+    pub seat: Arc<Seat>,
     pub link: Arc<Link>,
     pub job: PublishedJob,
 }
@@ -30,7 +37,7 @@ impl Task {
     }
 
     pub fn enter(&self) -> Entry {
-        self.minion.running.enter(&self.info())
+        self.seat.minion.running.enter(&self.info())
     }
 
     /// Whether it asks what the minion is doing, which must not wait for what the minion is doing.
@@ -46,6 +53,9 @@ impl Task {
         let (jid, load) = (&self.job.jid, &self.job.load);
         let field = |name| load.get(name).unwrap_or_default();
         tracing::info!("User {} Executing command {} with jid {jid}", field("user"), field("fun"));
+        // An answer about what was running is of no use later.
+        let slot = self.seat.spool.hold(jid).filter(|_| !self.is_status_query());
+        self.put_by(slot.as_ref(), &self.complete(failure(CUT_OFF.into())));
         if load.flag("start_event") {
             self.announce();
         }
@@ -53,11 +63,13 @@ impl Task {
             Calls::One(call) => self.call(call),
             Calls::Compound(calls) => self.call_each(calls),
         };
+        let result = self.complete(result);
+        self.put_by(slot.as_ref(), &result);
         if self.link.session().is_some_and(|session| !session.is_with_brine) {
             std::thread::sleep(QUICKEST_FOR_SALT.saturating_sub(start.elapsed()));
         }
         drop(entry);
-        self.send(result);
+        self.send(result, slot);
         if load.flag("ret") {
             tracing::error!("Returner {} could not be loaded: returners are not implemented", field("ret"));
         }
@@ -65,11 +77,14 @@ impl Task {
 
     pub fn refuse(&self, reason: &str) {
         tracing::error!("Job {} was refused: {reason}", self.job.jid);
-        self.send(failure(format!("ERROR: The minion did not start this job: {reason}")));
+        self.send(
+            self.complete(failure(format!("ERROR: The minion did not start this job: {reason}"))),
+            None,
+        );
     }
 
     fn announce(&self) {
-        let id = self.minion.identity().id().clone();
+        let id = self.seat.minion.identity().id().clone();
         let data = self.fields(&["jid", "fun", "tgt", "tgt_type", "user", "master_id", "metadata"]);
         data.insert("id", &id);
         if let Err(error) =
@@ -86,16 +101,24 @@ impl Task {
         // The function may change its arguments, and the return must show them as they came.
         let arguments: Vec<_> = call.arguments.iter().map(Value::deep_copy).collect();
         let (outcome, refresh) =
-            self.minion.execute(&self.info(), &call.function, input::from_published(&arguments));
-        if let Some(Err(error)) = refresh.map(|refresh| self.minion.refresh(refresh.grains, true)) {
+            self.seat.minion.execute(&self.info(), &call.function, input::from_published(&arguments));
+        refresh.into_iter().for_each(|refresh| self.refresh(refresh));
+        return_load(&outcome)
+    }
+
+    fn refresh(&self, Refresh { grains }: Refresh) {
+        let Seat { minion, has_siblings, .. } = &*self.seat;
+        let tell_siblings = || uplink::fire(minion, "pillar_refresh", &Dict::new()).map(drop);
+        if let Err(error) =
+            minion.refresh(grains, true).and_then(|()| if *has_siblings { tell_siblings() } else { Ok(()) })
+        {
             tracing::error!("Pillar data could not be refreshed: {error}");
         }
-        return_load(&outcome)
     }
 
     fn call_each(&self, calls: &[Call]) -> Dict {
         let results: Vec<_> = calls.iter().map(|call| self.call(call)).collect();
-        let is_ordered = self.minion.options().get(opt::MULTIFUNC_ORDERED);
+        let is_ordered = self.seat.minion.options().get(opt::MULTIFUNC_ORDERED);
         let column = |name: &str| -> Value {
             let values = results.iter().map(|result| result.get(name));
             match is_ordered {
@@ -113,31 +136,50 @@ impl Task {
         if let Some(name) = executors.into_iter().flatten().find(|name| name != "direct_call") {
             return Some(format!("Executor '{name}' is not available"));
         }
-        is_blacked_out(&self.minion.identity(), function).then(|| {
+        is_blacked_out(&self.seat.minion.identity(), function).then(|| {
             "Minion in blackout mode. Set 'minion_blackout' to False in pillar or grains to resume operations. \
              Only saltutil.refresh_pillar allowed in blackout mode."
                 .to_owned()
         })
     }
 
-    fn send(&self, result: Dict) {
-        let jid = &self.job.jid;
-        let send = |load: Dict| {
-            load.update(&self.fields(&["jid", "fun", "user", "master_id", "metadata"]));
-            load.insert("fun_args", self.job.load.get("arg"));
-            self.link.send_return(load)
-        };
-        let sent = send(result).or_else(|error| match error.kind {
-            ErrorKind::Execution => Err(error),
-            // It could not be packed, and whoever waits must hear something.
-            _ => send(failure(format!("ERROR: The job ran, but its result cannot be sent: {error}"))),
-        });
-        match sent {
-            Ok(()) => tracing::info!("Returning information for job: {jid}"),
-            Err(error) => {
-                tracing::error!("The minion failed to return the job information for job {jid}: {error}")
-            }
+    /// The whole `_return` for a result.
+    fn complete(&self, result: Dict) -> Dict {
+        // Whoever waits must hear something.
+        let unsendable =
+            |error| failure(format!("ERROR: The job ran, but its result cannot be sent: {error}"));
+        let load = msgpack::pack(&Value::from(&result)).map_or_else(unsendable, |_| result);
+        load.update(&self.fields(&["jid", "fun", "user", "master_id", "metadata"]));
+        load.insert("fun_args", self.job.load.get("arg"));
+        load
+    }
+
+    /// A full disk must not keep a job from running, least of all the one that would free it.
+    fn put_by(&self, slot: Option<&Slot>, load: &Dict) {
+        if let Some(Err(error)) = slot.map(|slot| slot.put(load)) {
+            tracing::warn!("The result of job {} will not outlast an outage: {error}", self.job.jid);
         }
+    }
+
+    fn send(&self, load: Dict, slot: Option<Slot>) {
+        let jid = &self.job.jid;
+        let problem = match self.link.send_return(load) {
+            Ok(true) => {
+                slot.into_iter().for_each(Slot::clear);
+                return tracing::info!("Returning information for job: {jid}");
+            }
+            Ok(false) => "the master could not store it".to_owned(),
+            Err(error) => error.message,
+        };
+        let Some(slot) = slot else {
+            return tracing::error!(
+                "The minion failed to return the job information for job {jid}: {problem}"
+            );
+        };
+        slot.keep();
+        drop(slot);
+        tracing::warn!("The result of job {jid} is kept until a master has stored it: {problem}");
+        self.seat.wake_courier.notify_one();
     }
 
     /// Those of these fields that the job has.
@@ -146,7 +188,7 @@ impl Task {
     }
 }
 
-fn failure(message: String) -> Dict {
+pub fn failure(message: String) -> Dict {
     dict! { "success" => false, "return" => message, "retcode" => 1, "out" => "nested" }
 }
 

@@ -104,12 +104,13 @@ impl Link {
         self.request(command, &load, self.usual_patience(), read_sealed)
     }
 
-    pub fn send_return(&self, load: Dict) -> Result<()> {
+    /// Whether the master has stored it. Both Salt and Brine answer a failure with empty text.
+    pub fn send_return(&self, load: Dict) -> Result<bool> {
         let options = self.identity.options();
         let timeout =
             backoff::between(options.get(opt::RETURN_RETRY_TIMER), options.get(opt::RETURN_RETRY_TIMER_MAX));
         let patience = Patience { timeout, tries: options.get(opt::RETURN_RETRY_TRIES) };
-        self.request("_return", &load, patience, read_sealed).map(drop)
+        self.request("_return", &load, patience, read_sealed).map(|reply| reply != "")
     }
 
     pub fn send_event(&self, tag: &str, data: &Value) -> Result<()> {
