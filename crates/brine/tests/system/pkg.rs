@@ -73,14 +73,21 @@ fn dnf() {
     Story::new("dnf", Host::new()).check();
 }
 
+#[test]
+#[ignore = "needs root"]
+fn alternatives() {
+    Story::new("alternatives", Host::new()).check();
+}
+
 /// To record a story afresh, delete its `.txt` and run this.
 #[test]
 #[ignore = "needs Salt"]
 fn the_recordings_are_salts() {
-    let salt = brine_testkit::salt_bins().pop().unwrap();
-    for name in ["apt", "dnf"] {
+    let bins = brine_testkit::salt_bins();
+    for (name, release) in [("apt", "3008"), ("dnf", "3008"), ("alternatives", "3007")] {
+        let salt = bins.iter().find(|bin| bin.to_string_lossy().contains(release)).unwrap();
         let Host { fleet, minion } = Host::new();
-        let story = Story::new(name, Host { fleet, minion: minion.using(&salt) });
+        let story = Story::new(name, Host { fleet, minion: minion.using(salt) });
         if file(name, "txt").exists() {
             story.check();
         } else {
@@ -111,6 +118,13 @@ fn apt_where_salt_goes_wrong() {
     assert_eq!(run.state("together")["changes"].as_object().unwrap().len(), 2);
     assert_eq!(said("later"), json!([true, {}]));
     assert_eq!(run.state("woken")["comment"], "All specified packages are already installed");
+    assert!(run.state("paragraph-again")["comment"].as_str().unwrap().ends_with("already configured"));
+    let left = "Types: deb\nURIs: file:/brine/other\nSuites: two\nComponents: main";
+    assert_eq!(run.state("left")["changes"]["stdout"], left);
+    assert!(!Path::new("/etc/apt/sources.list.d/brine-other.sources").exists());
+    assert!(!fs::read(story.host.out("ring/own.gpg")).unwrap().is_ascii());
+    assert!(said("keys").to_string().contains(r#""uid":"brine-test""#));
+    assert_eq!(run.state("info")["changes"]["pkg.info_installed"]["dpkg"]["group"], "admin");
     assert_eq!(run.state("tidy")["result"], true);
 }
 

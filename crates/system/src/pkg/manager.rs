@@ -295,6 +295,15 @@ impl<'a> Manager<'a> {
         })
     }
 
+    /// The changes from an earlier [`Manager::downloaded`].
+    pub fn downloaded_since(&self, old: &Dict) -> Result<Dict> {
+        let now = self.downloaded()?.entries();
+        let changed = now.iter().filter(|(name, new)| old.get(*name).as_ref() != Some(*new));
+        Ok(changed
+            .map(|(name, new)| (name, dict! { "old" => old.get(name).unwrap_or("".into()), "new" => new }))
+            .collect())
+    }
+
     /// The package files in the manager's cache, by name and version.
     pub fn downloaded(&self) -> Result<Dict> {
         let found = Dict::new();

@@ -49,6 +49,8 @@ pub struct Habits {
     /// Whether a removed package can leave its configuration behind.
     leaves_configuration: bool,
     reports_downloads: bool,
+    /// Whether a dry run names the version of a package that is asked for at one.
+    previews_versions: bool,
     /// Globs of the downloaded package files.
     downloads: &'static [&'static str],
 }

@@ -28,6 +28,5 @@ Acquire::AllowInsecureRepositories "true";
 END
 mkdir none
 echo "export APT_CONFIG=$PWD/apt.conf" >environment
-touch low high
 rm -f /var/cache/apt/archives/brine-*.deb
 echo PURGE | debconf-communicate brine-a >/dev/null

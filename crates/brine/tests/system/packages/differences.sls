@@ -22,3 +22,20 @@ together: {pkg.latest: [name: brine-c, aggregate: true]}
 later: {pkg.latest: [name: brine-d, aggregate: true]}
 tidy: {pkg.purged: [pkgs: [brine-a, brine-b, brine-c, brine-d]]}
 no-repo: {pkgrepo.absent: [name: 'deb copy:{{ out }}/repo ./']}
+{% set paragraph = "file: /etc/apt/sources.list.d/brine-other.sources, refresh: false" %}
+paragraph: {pkgrepo.managed: [name: 'deb file:/brine/other one main', suites: [one, two], {{ paragraph }}]}
+paragraph-again: {pkgrepo.managed: [name: 'deb file:/brine/other two main', {{ paragraph }}]}
+one-suite: {pkgrepo.absent: [name: 'deb file:/brine/other one main']}
+left: {cmd.run: [name: cat /etc/apt/sources.list.d/brine-other.sources]}
+no-paragraph: {pkgrepo.absent: [name: 'deb file:/brine/other two main']}
+make-key:
+  cmd.run:
+    - name: >-
+        mkdir -m 700 gpg && export GNUPGHOME=$PWD/gpg && gpg --batch --passphrase '' --quick-gen-key brine-test ed25519 &&
+        gpg --armor --export >key.asc && gpgconf --kill all
+    - cwd: {{ out }}
+binary-key:
+  pkgrepo.managed:
+    [name: 'deb [signed-by={{ out }}/ring/own.gpg] file:/y ./', file: {{ out }}/keyed.list, aptkey: false, key_url: {{ out }}/key.asc, refresh: false]
+keys: {module.run: [pkg.get_repo_keys: [aptkey: false, keydir: {{ out }}/ring]]}
+info: {module.run: [pkg.info_installed: [dpkg]]}

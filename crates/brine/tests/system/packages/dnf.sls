@@ -11,5 +11,11 @@ older: {pkg.installed: [name: brine-a, version: 1.0-1, refresh: false]}
 removed: {pkg.removed: [pkgs: [brine-b, brine-c, brine-d, brine-file]]}
 brine: {pkgrepo.managed: [humanname: Renamed, baseurl: 'file://{{ out }}/repo', gpgcheck: 0]}
 ---
+patched: {pkg.patch_installed: [name: BRINE-1]}
+---
+damage: {file.absent: [name: /opt/brine-a]}
+---
+verified: {pkg.installed: [name: brine-a, pkg_verify: true, refresh: false]}
+---
 purged: {pkg.purged: [name: brine-a]}
 brine: pkgrepo.absent

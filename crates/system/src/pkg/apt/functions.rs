@@ -1,5 +1,7 @@
 //! The `pkg` functions that only apt has.
 
+use std::collections::BTreeSet;
+
 use brine_config::{SaltEnv, opt};
 use brine_job::{Job, function};
 use brine_value::{Dict, Error, Result, Value, dict};
@@ -123,6 +125,62 @@ fn show(
         let versions = packages.get_dict(&name).unwrap_or_default();
         versions.insert(version, record.fields().filter(|(field, _)| is_kept(field)).collect::<Dict>());
         packages.insert(name, versions);
+    }
+    Ok(packages)
+}
+
+const RECORD_END: &str = "\x1e\x04";
+
+/// Salt's name for each of dpkg's fields. The description, which has several lines, is last.
+const DETAILS: [(&str, &str); 12] = [
+    ("status", "db:Status-Status"),
+    ("name", "Package"),
+    ("revision", "binary:Revision"),
+    ("architecture", "Architecture"),
+    ("packager", "Maintainer"),
+    ("source", "source:Package"),
+    ("version", "Version"),
+    ("group", "Section"),
+    ("vendor", "Origin"),
+    ("url", "Homepage"),
+    ("install_date", "db-fsys:Last-Modified"),
+    ("description", "Description"),
+];
+
+fn licences(package: &str) -> String {
+    let text = std::fs::read(format!("/usr/share/doc/{package}/copyright")).unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    let names: BTreeSet<_> =
+        text.lines().filter_map(|line| line.strip_prefix("License:")).map(str::trim).collect();
+    Vec::from_iter(names).join(", ")
+}
+
+/// Describes the named installed packages, or all. With `failhard=False`, an unknown name is no error.
+#[function("pkg.info_installed", example = "bash")]
+fn info_installed(job: &Job, #[args] names: Vec<String>, #[default(true)] failhard: bool) -> Result<Dict> {
+    only_on(job, &Apt, "pkg.info_installed")?;
+    let format: String =
+        DETAILS.iter().flat_map(|(_, field)| ["${", field, "}\n"]).chain([RECORD_END]).collect();
+    let ran = Tool::new(job, &["dpkg-query", "--show", "--showformat", &format])
+        .args(check_names(&names)?)
+        .run()?;
+    if failhard && ran.failed() {
+        return Err(Error::execution(format!("Error getting packages information: {}", ran.stderr)));
+    }
+    let packages = Dict::new();
+    for record in ran.stdout.split(RECORD_END).filter(|record| record.starts_with("installed\n")) {
+        let values = record.trim_end().splitn(DETAILS.len(), '\n');
+        let details = DETAILS.iter().map(|(name, _)| *name).zip(values).skip(1);
+        let details: Dict = details.filter(|(_, value)| !value.is_empty()).collect();
+        let seconds = details.remove("install_date").and_then(|seconds| seconds.to_string().parse().ok());
+        if let Some(moment) = seconds.and_then(|seconds| jiff::Timestamp::from_second(seconds).ok()) {
+            details.insert("install_date", moment.to_string());
+        }
+        let name = details.get("name").unwrap_or_default().to_string();
+        if let Some(licences) = Some(licences(&name)).filter(|licences| !licences.is_empty()) {
+            details.insert("license", licences);
+        }
+        packages.insert(name, details);
     }
     Ok(packages)
 }

@@ -41,6 +41,7 @@ impl Provider for Apt {
             respects_holds: false,
             leaves_configuration: true,
             reports_downloads: false,
+            previews_versions: true,
             downloads: &["/var/cache/apt/archives/*.deb"],
         }
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use brine_value::{Dict, List, Result};
+use brine_value::{Dict, Result};
 
 use super::Paragraph;
 use super::source::{Source, is_deb822};
@@ -145,8 +145,7 @@ pub fn list(folder: &Path) -> Result<Dict> {
     for file in SourceFile::all(folder)? {
         for (one, described) in file.sources().flat_map(|(place, _)| file.describe(place)) {
             let uri = one.uris.concat();
-            let entries =
-                by_uri.get(&uri).and_then(|entries| entries.as_list().cloned()).unwrap_or_else(List::new);
+            let entries = by_uri.get(&uri).and_then(|entries| entries.as_list().cloned()).unwrap_or_default();
             entries.push(described);
             by_uri.insert(uri, entries);
         }

@@ -2,7 +2,7 @@
 
 use brine_job::state;
 use brine_state::{Context, Plan, Report, State};
-use brine_value::{Dict, Error, Result, Value, dict};
+use brine_value::{Dict, Error, Result, Value};
 
 use super::{is_empty_list, listed};
 use crate::pkg::Tuning;
@@ -73,18 +73,10 @@ impl State for Downloaded {
         let manager = Manager::new(cx.job(), &tuning)?;
         manager.refresh_if(self.refresh)?;
         manager.install(&seen.missing, false)?.record(cx.job(), report)?;
-        let cache = manager.downloaded()?;
         if manager.provider.habits().reports_downloads {
-            for (name, new) in
-                cache.entries().iter().filter(|(name, new)| seen.cache.get(*name).as_ref() != Some(*new))
-            {
-                report
-                    .changes
-                    .insert(name, dict! { "old" => seen.cache.get(name).unwrap_or("".into()), "new" => new });
-                report.comment.clear();
-            }
+            (report.changes, report.comment) = (manager.downloaded_since(&seen.cache)?, String::new());
         }
-        match missing(&manager, seen.missing, &cache).as_slice() {
+        match missing(&manager, seen.missing, &manager.downloaded()?).as_slice() {
             [] => Ok(()),
             failed => Err(Error::execution(format!(
                 "The following packages failed to download: {}",

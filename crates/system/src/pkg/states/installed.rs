@@ -1,5 +1,6 @@
 //! `pkg.installed`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use brine_job::state;
@@ -11,11 +12,12 @@ use crate::pkg::holds::Hold;
 use crate::pkg::inventory::{self, Inventory};
 use crate::pkg::manager::{Manager, is_refresh_due};
 use crate::pkg::wanted::{self, Judge, Wanted};
-use crate::pkg::{Tuning, apt, debconf};
+use crate::pkg::{Tuning, apt, debconf, only_on, yum};
 
 /// Installs `name`, the list `pkgs`, or the package files `sources`. A version may be exact, a glob,
 /// `latest`, or conditions such as `>=1.2,<2`. The package lists are refreshed once in a run, before
-/// the first install, unless `refresh` says otherwise. `hold` holds or releases the packages.
+/// the first install, unless `refresh` says otherwise. `hold` holds or releases the packages. On dnf,
+/// `pkg_verify` reinstalls a package whose files have been altered.
 #[state("pkg.installed", example = "nginx")]
 pub struct Installed {
     name: String,
@@ -28,8 +30,8 @@ pub struct Installed {
     sources: Value,
     #[default(false)]
     allow_updates: bool,
-    #[default(false)]
-    pkg_verify: bool,
+    #[default(())]
+    pkg_verify: Value,
     #[default(false)]
     reinstall: bool,
     hold: Option<bool>,
@@ -38,10 +40,14 @@ pub struct Installed {
     tuning: Tuning,
 }
 
+/// By package, the listing of its files that are not as it installed them.
+type Altered = HashMap<String, String>;
+
 pub struct Seen {
     packages: Vec<Wanted>,
     inventory: Arc<Inventory>,
     judge: Judge,
+    altered: Altered,
     holds: Vec<Hold>,
     must_refresh: bool,
 }
@@ -54,6 +60,7 @@ pub struct Work {
     present: Vec<Wanted>,
     /// Installed, but marked to be purged.
     doomed: Vec<String>,
+    altered: Altered,
     holds: Vec<Hold>,
     must_refresh: bool,
 }
@@ -71,7 +78,7 @@ impl State for Installed {
 
     fn observe(&self, cx: &Context) -> Result<Seen> {
         let manager = Manager::checked(cx.job(), &self.tuning)?;
-        if self.pkg_verify {
+        if self.verifies() && only_on(cx.job(), &yum::Yum, "pkg.verify").is_err() {
             return Err(Error::invocation("pkg.verify not implemented"));
         }
         super::check_one_list(&self.pkgs, &self.sources)?;
@@ -90,19 +97,25 @@ impl State for Installed {
         let holds =
             self.hold.map(|hold| Hold::survey(&manager, wanted::names(&packages), hold)).transpose()?;
         let judge = Judge { allow_updates: self.allow_updates && !self.has_sources(), ..manager.judge() };
-        Ok(Seen { packages, inventory, judge, holds: holds.unwrap_or_default(), must_refresh })
+        let is_kept =
+            |package: &&Wanted| !self.reinstall && judge.is_met(package, inventory.versions(&package.name));
+        let altered = self.altered(cx, packages.iter().filter(is_kept))?;
+        Ok(Seen { packages, inventory, judge, altered, holds: holds.unwrap_or_default(), must_refresh })
     }
 
-    fn plan(&self, Seen { packages, inventory, judge, holds, must_refresh }: Seen) -> Result<Plan<Step>> {
+    fn plan(
+        &self,
+        Seen { packages, inventory, judge, altered, holds, must_refresh }: Seen,
+    ) -> Result<Plan<Step>> {
         if packages.is_empty() {
             return Ok(Plan::settled(Report::success("No packages to install provided")));
         }
-        let mut work = Work { holds, must_refresh, ..Work::default() };
+        let mut work = Work { altered, holds, must_refresh, ..Work::default() };
         for package in packages {
             if inventory.purge_desired.contains_key(&package.name) {
                 work.doomed.push(package.name.clone());
             }
-            if self.reinstall && inventory.has(&package.name) {
+            if self.reinstall && inventory.has(&package.name) || work.altered.contains_key(&package.name) {
                 work.again.push(package);
             } else if judge.is_met(&package, inventory.versions(&package.name)) {
                 work.present.push(package);
@@ -173,20 +186,45 @@ impl Work {
             ),
             (
                 "The following packages would be reinstalled",
-                self.again.iter().map(Wanted::to_string).collect(),
+                self.again.iter().filter(|_| self.altered.is_empty()).map(Wanted::to_string).collect(),
             ),
         ];
         let groups = groups.iter().filter(|(_, names)| !names.is_empty());
-        let lines: Vec<_> =
+        let mut lines: Vec<_> =
             groups.clone().map(|(what, names)| format!("{what}: {}", listed(names))).collect();
-        let changes = groups.flat_map(|(_, names)| names).map(|name| (name, foreseen("installed")));
-        Report::pending(lines.join("\n")).with_changes(changes.collect())
+        let changes: Dict =
+            groups.flat_map(|(_, names)| names).map(|name| (name, foreseen("installed"))).collect();
+        for (package, files) in self.again.iter().filter_map(|one| Some((one, self.altered.get(&one.name)?)))
+        {
+            lines.push(format!("Package '{package}' would be reinstalled because the following files have been altered:\n{files}"));
+            changes.insert(&package.name, Dict::new());
+        }
+        Report::pending(lines.join("\n")).with_changes(changes)
     }
 }
 
 impl Installed {
     fn has_sources(&self) -> bool {
         self.sources.is_truthy()
+    }
+
+    fn verifies(&self) -> bool {
+        self.pkg_verify.is_truthy() || self.pkg_verify.as_list().is_some()
+    }
+
+    /// Looks for altered files, if `pkg_verify` says to.
+    fn altered<'a>(&self, cx: &Context, packages: impl Iterator<Item = &'a Wanted>) -> Result<Altered> {
+        let items = self.pkg_verify.as_sequence().unwrap_or_default();
+        let option = |name: &str| items.iter().find_map(|item| item.get(name)).unwrap_or_default();
+        let mut altered = Altered::new();
+        for Wanted { name, .. } in packages.filter(|_| self.verifies()) {
+            let files =
+                yum::verify(cx.job(), vec![name.clone()], option("ignore_types"), option("verify_options"))?;
+            if !files.is_empty() {
+                altered.insert(name.clone(), brine_output::nested_text(&files.into(), cx.job().options()));
+            }
+        }
+        Ok(altered)
     }
 
     fn packages(&self, manager: &Manager<'_>) -> Result<Vec<Wanted>> {
@@ -212,7 +250,12 @@ impl Installed {
     fn fill_in_versions(&self, changes: &Dict, cx: &Context) -> Result<()> {
         let manager = Manager::new(cx.job(), &self.tuning)?;
         let mut packages = self.packages(&manager)?;
-        packages.retain(|package| changes.contains(&package.name));
+        let shows_pinned = manager.provider.habits().previews_versions;
+        let inventory = manager.inventory()?;
+        packages.retain(|package| {
+            changes.contains(&package.name)
+                && package.pinned().map_or(!inventory.has(&package.name), |_| shows_pinned)
+        });
         let (open, pinned): (Vec<_>, Vec<_>) =
             packages.into_iter().partition(|package| package.pinned().is_none() || wants_latest(package));
         manager.refresh_if(
@@ -249,7 +292,7 @@ impl Installed {
 
     fn install(&self, work: &Work, manager: &Manager<'_>, cx: &Context, report: &mut Report) -> Result<()> {
         self.prepare(work, manager, cx)
-            .and_then(|packages| manager.install(&packages, self.reinstall))
+            .and_then(|packages| manager.install(&packages, !work.again.is_empty()))
             .map_err(|error| {
                 Error::execution(format!("An error was encountered while installing package(s): {error}"))
             })?
@@ -277,14 +320,10 @@ impl Installed {
         lines.extend(changed.into_iter().map(|hold| hold_installed(hold, manager, report)));
         lines.extend(self.present_line(&work.present.iter().collect::<Vec<_>>()));
         lines.extend(kept.into_iter().map(|hold| hold.preview().comment));
-        for package in &work.again {
-            if report.changes.contains(&package.name) {
-                lines.push(format!("Package {package} was reinstalled."));
-            } else {
-                lines.push(format!("Reinstall was not successful for package {package}."));
-                report.result = Some(false);
-            }
-        }
+        let still_altered = self.altered(cx, work.again.iter())?;
+        lines.extend(
+            work.again.iter().map(|package| reinstalled(package, &work.altered, &still_altered, report)),
+        );
         report.comment = lines.join("\n");
         Ok(())
     }
@@ -318,6 +357,20 @@ impl Installed {
             count => Some(format!("{count} targeted packages were already installed")),
         }
     }
+}
+
+fn reinstalled(package: &Wanted, before: &Altered, after: &Altered, report: &mut Report) -> String {
+    let files = |altered: &Altered, what: &str| {
+        altered
+            .get(&package.name)
+            .map(|files| format!(" The following files {what} remediated:\n{files}"))
+            .unwrap_or_default()
+    };
+    if report.changes.contains(&package.name) && !after.contains_key(&package.name) {
+        return format!("Package {package} was reinstalled.{}", files(before, "were"));
+    }
+    report.result = Some(false);
+    format!("Reinstall was not successful for package {package}.{}", files(after, "could not be"))
 }
 
 /// Changes a hold after an install, and writes the change on a line under the package's versions.

@@ -34,6 +34,7 @@ pub struct Survey {
     names: Vec<String>,
     newer: BTreeMap<String, String>,
     inventory: Arc<Inventory>,
+    shows_versions: bool,
 }
 
 impl Survey {
@@ -42,8 +43,10 @@ impl Survey {
     }
 
     fn changes(&self) -> Dict {
-        let change = |name, new| dict! { "new" => new, "old" => self.inventory.versions(name).join(",") };
-        self.newer.iter().map(|(name, new)| (name, change(name, new))).collect()
+        let shown = |new| if self.shows_versions { new } else { "installed" };
+        let change =
+            |name, new| dict! { "new" => shown(new), "old" => self.inventory.versions(name).join(",") };
+        self.newer.iter().map(|(name, new)| (name, change(name, new.as_str()))).collect()
     }
 
     fn preview(&self) -> Report {
@@ -121,7 +124,8 @@ impl State for Latest {
                 "An error was encountered while checking the newest available version of package(s): {error}"
             ))
         })?;
-        Ok(Survey { names, newer, inventory: manager.inventory()? })
+        let shows_versions = manager.provider.habits().previews_versions;
+        Ok(Survey { names, newer, inventory: manager.inventory()?, shows_versions })
     }
 
     fn plan(&self, survey: Survey) -> Result<Plan<Survey>> {
@@ -182,7 +186,12 @@ impl State for UpToDate {
         manager.refresh_if(refresh)?;
         let mut newer = manager.provider.upgrades(cx.job(), &self.tuning)?;
         newer.retain(|name, _| self.pkgs.as_ref().is_none_or(|only| only.contains(name)));
-        Ok(Survey { names: newer.keys().cloned().collect(), newer, inventory: manager.inventory()? })
+        Ok(Survey {
+            names: newer.keys().cloned().collect(),
+            newer,
+            inventory: manager.inventory()?,
+            shows_versions: true,
+        })
     }
 
     fn plan(&self, survey: Survey) -> Result<Plan<Vec<String>>> {

@@ -1,7 +1,9 @@
 //! The Red Hat family's packages: read with rpm, and changed with dnf, or yum where there is none.
 
 mod groups;
+mod patches;
 mod repos;
+mod verify;
 mod version;
 
 use std::cmp::Ordering;
@@ -14,6 +16,7 @@ use brine_job::{Job, function};
 use brine_os::process;
 use brine_value::{Dict, Result, Value, dict};
 
+pub use self::verify::verify;
 use super::inventory::{self, Inventory, Packages};
 use super::manager::note_refresh;
 use super::repo::Repositories;
@@ -139,6 +142,7 @@ impl Provider for Yum {
             respects_holds: true,
             leaves_configuration: false,
             reports_downloads: true,
+            previews_versions: false,
             downloads: &["/var/cache/dnf/**/*.rpm", "/var/cache/libdnf5/**/*.rpm", "/var/cache/yum/**/*.rpm"],
         }
     }
