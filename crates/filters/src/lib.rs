@@ -28,6 +28,7 @@ use std::sync::LazyLock;
 pub use argument::Bytes;
 use brine_jinja::{ContextFunction, Filter, NameKind, Test};
 use brine_value::Value;
+pub use strings::metric_bytes;
 
 static FILTERS: LazyLock<HashMap<&str, Filter>> = LazyLock::new(|| {
     let tables = [

@@ -63,6 +63,11 @@ fn contains_whitespace(text: Text) -> Result<bool> {
     Ok(text.contains(methods::is_space))
 }
 
+/// The bytes in a size such as `2KB`, which is 2000, or `2K`, which is 2048.
+pub fn metric_bytes(size: &str) -> Result<Value> {
+    human_to_bytes(size.into(), Value::from("B").to()?, true)
+}
+
 /// Gives 0 for what it cannot read, as Salt does.
 fn human_to_bytes(size: Value, default_unit: Text, metric: bool) -> Result<Value> {
     let size = size.check_defined()?.to_string().to_lowercase();

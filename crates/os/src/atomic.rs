@@ -68,6 +68,11 @@ impl Replacement {
         Ok(Self { file: file.map_err(|error| Error::io(&error, target))?, target: target.to_owned() })
     }
 
+    /// For a writer that needs to seek.
+    pub fn file(&self) -> &File {
+        self.file.as_file()
+    }
+
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.file.as_file_mut().write_all(bytes).map_err(|error| Error::io(&error, &self.target))
     }

@@ -47,6 +47,12 @@ impl Context {
         targets.into_iter().map(|chunk| chunk.low.clone()).collect()
     }
 
+    /// The low chunks of all the other states of the run.
+    pub fn others(&self) -> impl Iterator<Item = &Dict> {
+        let all = self.graph.chunks.iter().map(|chunk| &chunk.low);
+        all.filter(|low| ["__id__", "name", "state"].iter().any(|key| low.get(*key) != self.low.get(*key)))
+    }
+
     /// The low chunks of the states in this one's `watch` that have reported changes.
     pub fn watched_changes(&self) -> Vec<Dict> {
         let watched = self.graph.targets(self.node, |edge| edge.requisite == Requisite::Watch).into_iter();

@@ -3,6 +3,7 @@
 mod account;
 mod aliases;
 mod alternatives;
+mod archive;
 mod arguments;
 mod cmd;
 mod cron;

@@ -121,3 +121,92 @@ fn an_account_that_changes_during_a_run_is_looked_up_again() {
     assert_eq!(host.apply(sls, &[]).code, 0);
     assert_eq!(["before", "after"].map(|name| host.out(name).metadata().unwrap().uid()), [54321, 54322]);
 }
+
+/// Each of these would replace `it/app/file` by a megabyte.
+fn large_writes(host: &Host) -> Vec<String> {
+    host.fleet.write_state("app/file", "line\n".repeat(200_000));
+    crate::recorded::shell("tar czf app.tgz app; zip -qr app.zip app", &host.fleet.path("states"));
+    let source = host.fleet.path("states/app/file");
+    let on_file = |function, arguments: &str| one_state(function, arguments).replace("/it,", "/it/app/file,");
+    let unpack =
+        |arguments| one_state("archive.extracted", &format!("overwrite: True, clean: True, {arguments}"));
+    let local = |name| format!("source: {}", host.fleet.path("states").join(name).display());
+    vec![
+        on_file("file.managed", "source: 'salt://app/file', show_changes: False"),
+        on_file("file.copy", &format!("source: {}, force: True", source.display())),
+        one_state("file.recurse", "source: 'salt://app', show_changes: False").replace("/it,", "/it/app,"),
+        unpack(local("app.tgz")),
+        unpack(local("app.zip")),
+        unpack(local("app.tgz") + ", options: z"),
+    ]
+}
+
+fn assert_each_write_fails(host: &Host, preamble: &str, causes: &[&str]) {
+    for sls in large_writes(host) {
+        let state = host.apply_after(preamble, &sls, &[]).state("it");
+        let comment = state["comment"].as_str().unwrap();
+        assert!(
+            state["result"] == false && causes.iter().any(|cause| comment.contains(cause)),
+            "{sls}\n{state:#}"
+        );
+        let left = crate::recorded::shell("find it | sort", &host.out(""));
+        assert_eq!(
+            (host.read("it/app/file").as_str(), left.as_str()),
+            ("old", "it\nit/app\nit/app/file"),
+            "{sls}"
+        );
+    }
+}
+
+/// A small file system at `out`, with the old file in it.
+struct Disk<'a>(&'a Host);
+
+impl<'a> Disk<'a> {
+    fn mount(host: &'a Host) -> Self {
+        crate::recorded::shell("mount -t tmpfs -o size=256k tmpfs out", &host.fleet.path(""));
+        host.write("it/app/file", "old");
+        Self(host)
+    }
+}
+
+impl Drop for Disk<'_> {
+    fn drop(&mut self) {
+        Output::of(Command::new("umount").arg(self.0.out("")));
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_full_disk_leaves_the_old_file_whole() {
+    let host = Host::new();
+    let _disk = Disk::mount(&host);
+    assert_each_write_fails(&host, "true", &["No space left on device", "Wrote only"]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_read_only_folder_leaves_the_old_file_whole() {
+    let host = Host::new();
+    let _disk = Disk::mount(&host);
+    crate::recorded::shell("mount -o remount,ro out", &host.fleet.path(""));
+    assert_each_write_fails(&host, "true", &["Read-only file system"]);
+}
+
+#[test]
+fn a_copy_or_an_archive_that_does_not_fit_leaves_the_old_file_whole() {
+    let host = Host::new();
+    host.write("it/app/file", "old");
+    assert_each_write_fails(&host, "trap '' XFSZ; ulimit -f 500", &["File too large", "Wrote only"]);
+}
+
+#[test]
+fn a_kill_in_mid_write_leaves_the_old_file_whole_and_the_next_run_finishes() {
+    let host = Host::new();
+    for sls in large_writes(&host) {
+        host.write("it/app/file", "old");
+        // The kernel kills a process at the moment that it writes past this size.
+        assert_ne!(host.apply_after("ulimit -c 0; ulimit -f 500", &sls, &[]).code, 0, "{sls}");
+        assert_eq!(host.read("it/app/file"), "old", "{sls}");
+        assert_eq!((host.apply(&sls, &[]).code, host.read("it/app/file").len()), (0, 1_000_000), "{sls}");
+    }
+}

@@ -1,12 +1,14 @@
 //! The `file` and `cmd` functions and states, through `salt-call`.
 
 mod accounts;
+mod archive;
 mod commands;
 mod differences;
 mod edits;
 mod faults;
 mod pkg;
 mod recorded;
+mod trees;
 mod web;
 
 use std::fs;

@@ -11,7 +11,9 @@ use brine_testkit::{Json, Output, json};
 
 use crate::{Host, mode};
 
-const STORIES: [&str; 9] = [
+const STORIES: [&str; 11] = [
+    "trees",
+    "archives",
     "edits",
     "edit_functions",
     "tables",
@@ -64,8 +66,9 @@ fn steady(mut state: Json) -> Json {
     if let Some(Json::Array(removed)) = state["changes"].get_mut("removed") {
         removed.sort_by_key(Json::to_string);
     }
-    if let Some(listing) =
-        state["comment"].as_str().filter(|comment| comment.starts_with("The following files"))
+    if let Some(listing) = state["comment"]
+        .as_str()
+        .filter(|comment| ["The following files", "####"].iter().any(|start| comment.starts_with(start)))
     {
         let mut lines: Vec<_> = listing.split('\n').collect();
         lines.sort_unstable();
@@ -142,6 +145,16 @@ fn edits_by_functions() {
 #[test]
 fn edits_of_ini_hosts_and_aliases() {
     check("tables", &Host::new());
+}
+
+#[test]
+fn trees_copies_and_tidying() {
+    check("trees", &Host::new());
+}
+
+#[test]
+fn archives() {
+    check("archives", &Host::new());
 }
 
 #[test]

@@ -137,3 +137,16 @@ fn a_password_in_a_url_is_sent_and_never_shown() {
         assert!(!format!("{output:?}").contains("hunter2"), "{output:#?}");
     }
 }
+
+#[test]
+fn an_archive_with_a_wrong_hash_or_a_cut_download_is_not_unpacked() {
+    let (host, server) = (Host::new(), Server::start());
+    host.write("it/app/file", "old");
+    let extract = |path, more: &str| {
+        let more = format!("archive_format: tar, overwrite: True, clean: True, {more}");
+        host.single("archive.extracted", &server.source(path, &more))
+    };
+    assert_fails(&extract("hello", &format!("source_hash: '{}'", "a".repeat(32))), "does not match");
+    assert_fails(&extract("cut", "skip_verify: True"), "Failed to cache");
+    assert_eq!(host.read("it/app/file"), "old");
+}

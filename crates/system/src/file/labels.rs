@@ -8,7 +8,7 @@ use brine_value::{Dict, Error, Result, dict};
 use super::path::At;
 
 /// Runs a tool whose last argument is the file, and returns what it printed.
-fn tool<'a>(program: &str, arguments: impl IntoIterator<Item = &'a str>, path: &Path) -> Result<String> {
+pub fn tool<'a>(program: &str, arguments: impl IntoIterator<Item = &'a str>, path: &Path) -> Result<String> {
     let found = process::which(program).unwrap_or_else(|| program.into());
     let output = Command::new(found).args(arguments).arg(path).run().at(program)?;
     if !output.success() {

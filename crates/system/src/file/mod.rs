@@ -5,9 +5,15 @@ pub mod diff;
 pub mod edit;
 mod functions;
 pub mod labels;
+pub mod node;
 pub mod path;
 pub mod patterns;
-mod permissions;
-mod states;
-mod tree;
+pub mod permissions;
+pub mod states;
+pub mod tree;
 pub mod write;
+
+/// The few functions that Salt's states lean on look at `test=True` themselves.
+fn is_dry_run(job: &brine_job::Job) -> bool {
+    job.options().value("test").is_some_and(|test| test.is_truthy())
+}

@@ -134,3 +134,9 @@ pub fn move_to(from: &Path, to: &Path) -> Result<()> {
     }
     remove(from).map(drop)
 }
+
+/// A private folder inside `folder`, which goes when it is dropped.
+pub fn scratch_in(folder: &Path) -> Result<tempfile::TempDir> {
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    tempfile::Builder::new().prefix(".brine.").permissions(private).tempdir_in(folder).at(folder)
+}

@@ -4,9 +4,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use brine_config::opt;
 use brine_job::{Job, state};
-use brine_os::accounts::User;
 use brine_state::{Context, Plan, Report, State};
 use brine_value::{Dict, Error, Result, Value};
 
@@ -82,7 +80,7 @@ impl State for Symlink {
         let path = self.name.without_trailing_slash();
         let there = path.symlink_metadata().ok();
         let permissions = self.permissions(cx.job(), there.as_ref().filter(|there| there.is_symlink()));
-        self.check(&permissions)?;
+        super::check_link(&self.name, &permissions, None)?;
         let has_folder = there.is_some() || path.folder().is_dir();
         let entry = match there {
             None => Entry::Missing,
@@ -190,27 +188,9 @@ impl Symlink {
     fn permissions(&self, job: &Job, link: Option<&Metadata>) -> Permissions {
         let inherited = link.filter(|_| self.inherit_user_and_group);
         let user = (user_or_owner(&self.user, &self.owner).cloned())
-            .or_else(|| inherited.map(|link| Database::Users.name(link.uid())))
-            .unwrap_or_else(|| job.options().get(opt::USER).into());
-        let group = self.group.clone().unwrap_or_else(|| {
-            let primary = || Database::Users.id(job, &user).and_then(User::by_id).map_or(0, |user| user.gid);
-            Database::Groups.name(inherited.map_or_else(primary, Metadata::gid))
-        });
-        Permissions::new(job, Some(&user), Some(&group), None)
-    }
-
-    fn check(&self, permissions: &Permissions) -> Result<()> {
-        let [user, group] = permissions.unknown();
-        let problems = [
-            user.map(|user| format!("User {user} does not exist")),
-            group.map(|group| format!("Group {group} does not exist")),
-            self.name.check_absolute().err().map(|error| error.message),
-        ];
-        match problems.into_iter().flatten().collect::<Vec<_>>().as_slice() {
-            [] => Ok(()),
-            [one] => Err(Error::execution(one)),
-            several => Err(Error::execution(format!("{}.", several.join(". ")))),
-        }
+            .or_else(|| inherited.map(|link| Database::Users.name(link.uid())));
+        let group = self.group.clone().or_else(|| inherited.map(|link| Database::Groups.name(link.gid())));
+        super::transfer::owners_or_own(job, user.as_ref(), group.as_ref())
     }
 
     fn backup(&self, path: &UserPath) -> Result<Option<PathBuf>> {

@@ -4,31 +4,66 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use brine_state::Context;
-use brine_value::Result;
+use brine_value::{Dict, Result};
 
 use crate::file::path::{self, UserPath};
 use crate::file::patterns::any_matches;
+use crate::file::states::recurse;
 use crate::file::tree::Entry;
 
-/// The entries that no required `file` state manages and no pattern of `exclude` matches, and
-/// that hold nothing of either kind.
+/// The `file` states whose name is not something that they keep in place.
+const NOT_KEEPING: [&str; 6] = ["absent", "accumulated", "exists", "missing", "pruned", "tidied"];
+
+/// Paths, relative to the folder, that other states manage.
+#[derive(Default)]
+struct Claims {
+    with_contents: HashSet<PathBuf>,
+    alone: Vec<PathBuf>,
+}
+
+impl Claims {
+    fn add(&mut self, cx: &Context, top: &Path, low: &Dict, is_required: bool) {
+        let (Some(module), Some(function)) = (low.get_str("state"), low.get_str("fun")) else { return };
+        let keeps = match &*module {
+            "file" => is_required || !NOT_KEEPING.contains(&&*function),
+            "archive" | "git" => true,
+            _ => false,
+        };
+        let key = if &*module == "git" { "target" } else { "name" };
+        let Some(name) = low.get(key).filter(|_| keeps).and_then(|name| name.to::<UserPath>().ok()) else {
+            return;
+        };
+        let name = path::normalize(&name);
+        let relative = |path: &Path| path.strip_prefix(top).ok().map(Path::to_owned);
+        if &*function == "recurse"
+            && (name.starts_with(top) || top.starts_with(&name))
+            && let Ok(copied) = recurse::paths_of(cx.job(), low)
+        {
+            self.alone.extend(copied.iter().filter_map(|path| relative(&name.join(path))));
+        } else if name != top || (is_required && &*module == "file") {
+            self.with_contents.extend(relative(&name));
+        }
+    }
+}
+
+/// The entries that are not among the state's `own`, that no other state of the run manages and no
+/// pattern of `exclude` matches, and that hold nothing of those kinds.
 pub fn strays<'a>(
     cx: &Context,
     top: &Path,
     entries: &'a [Entry],
     exclude: &[String],
+    own: Vec<PathBuf>,
 ) -> Result<Vec<&'a Path>> {
-    let normal_top = path::normalize(top);
-    let managed: HashSet<PathBuf> = (cx.required().iter())
-        .filter(|low| low.get_str("state").as_deref() == Some("file"))
-        .filter_map(|low| low.get("name")?.to::<UserPath>().ok())
-        .filter_map(|name| path::normalize(&name).strip_prefix(&normal_top).ok().map(Path::to_owned))
-        .collect();
+    let (normal_top, mut claims) = (path::normalize(top), Claims { alone: own, ..Claims::default() });
+    cx.required().iter().for_each(|low| claims.add(cx, &normal_top, low, true));
+    cx.others().for_each(|low| claims.add(cx, &normal_top, low, false));
     let relative = |entry: &'a Entry| entry.path.strip_prefix(top).unwrap_or(&entry.path);
 
-    let mut kept: HashSet<&Path> = managed.iter().flat_map(|path| path.ancestors()).collect();
+    let claimed = claims.with_contents.iter().chain(&claims.alone);
+    let mut kept: HashSet<&Path> = claimed.flat_map(|path| path.ancestors()).collect();
     for path in entries.iter().map(relative) {
-        if path.ancestors().any(|folder| managed.contains(folder))
+        if path.ancestors().any(|folder| claims.with_contents.contains(folder))
             || any_matches(&path.to_string_lossy(), exclude)?
         {
             kept.extend(path.ancestors());

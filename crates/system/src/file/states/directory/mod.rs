@@ -1,6 +1,6 @@
 //! `file.directory`.
 
-mod clean;
+pub(super) mod clean;
 mod recurse;
 
 use std::collections::HashSet;
@@ -22,7 +22,7 @@ use crate::file::tree;
 /// Makes sure that a folder exists, with the given owner and `dir_mode` (or `mode`).
 ///
 /// `recurse` lists which of `user`, `group` and `mode` also hold below it, down to `max_depth`;
-/// files there get `file_mode`. `clean` removes what no required `file` state manages and
+/// files there get `file_mode`. `clean` removes what no other state manages and
 /// `exclude_pat` does not match. A file in the way is moved to `backupname`, or removed if `force`
 /// is set.
 #[state("file.directory")]
@@ -190,7 +190,8 @@ impl Directory {
             Vec::new()
         };
         let exclude = self.exclude_pat.as_deref().unwrap_or_default();
-        let strays = if self.clean { clean::strays(cx, name, &entries, exclude)? } else { Vec::new() };
+        let strays =
+            if self.clean { clean::strays(cx, name, &entries, exclude, Vec::new())? } else { Vec::new() };
 
         let doomed: HashSet<_> = strays.iter().copied().collect();
         let for_files =
