@@ -82,6 +82,11 @@ pub trait Host {
         Vec::new()
     }
 
+    /// Asked every so often. An error ends the render.
+    fn proceed(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Writes `{{ value }}` for a list, tuple, dict or set. `out` fails once the output is too large.
     fn print(&self, value: &Value, out: &mut dyn fmt::Write) -> fmt::Result {
         write!(out, "{value}")

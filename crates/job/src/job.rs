@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use brine_config::{Identity, Jid, Options};
 use brine_files::Files;
+use brine_os::stop::Stop;
 use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, nearest};
 use parking_lot::Mutex;
 
@@ -59,12 +60,14 @@ impl Scope {
 struct Shared {
     info: JobInfo,
     uplink: Arc<dyn Uplink>,
+    stop: Stop,
     context: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Job {
+    /// The job is stopped by the token of the thread that makes it.
     pub fn new(identity: Identity, info: JobInfo, files: Arc<dyn Files>, uplink: Arc<dyn Uplink>) -> Self {
-        let shared = Shared { info, uplink, context: Mutex::default() };
+        let shared = Shared { info, uplink, stop: Stop::current(), context: Mutex::default() };
         Self {
             scope: Scope::new(identity),
             shared: Arc::new(shared),
@@ -138,6 +141,11 @@ impl Job {
         &self.shared.uplink
     }
 
+    /// What `saltutil.kill_job` and its kin act on. A thread that works for the job enters its scope.
+    pub fn stop(&self) -> &Stop {
+        &self.shared.stop
+    }
+
     pub fn children(&self) -> &ChildSettings {
         &self.children
     }
@@ -162,6 +170,7 @@ impl Job {
     /// Calls an execution function from within this job.
     pub fn call(&self, name: &str, args: Args) -> Result<Value> {
         let function = Function::find(name).ok_or_else(|| Self::not_available(name))?;
+        self.stop().check()?;
         if self.depth >= DEEPEST_CALL {
             return Err(Error::limit(format!("function calls are nested more than {DEEPEST_CALL} deep")));
         }

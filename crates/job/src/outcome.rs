@@ -74,11 +74,12 @@ impl Job {
         if let Err(error) = input::check_keywords(&function.signature, &args) {
             return failed(jid, word_error(name, function, &error), Failure::UnknownKeywords(error));
         }
-        let call = || function.call(self, args);
+        let call = || self.stop().check().and_then(|()| function.call(self, args));
         let result = catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| {
             Err(Error::execution(format!("{name} met a bug in Brine; the log has details")))
         });
-        match result {
+        // What a stopped job has to say is only what the stop did to it.
+        match self.stop().check().and(result) {
             Ok(value) => {
                 let denies = |key| value.get(key).is_some_and(|verdict| !verdict.is_truthy());
                 let retcode = match self.retcode() {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use brine_config::{Identity, Jid, Role, SaltEnv};
+use brine_os::stop::Signal;
 use brine_value::{Dict, Error, Result, Value};
 
 /// What to compile a pillar for, beyond the identity's id and grains.
@@ -66,6 +67,11 @@ pub trait Uplink: Send + Sync {
 
     /// The jobs under way in this minion, other than `except`, as `saltutil.running` lists them.
     fn running(&self, except: &Jid) -> Result<Vec<Dict>>;
+
+    /// Signals a job that [`Self::running`] lists. `false` if it has ended.
+    fn signal_job(&self, _jid: &Jid, _signal: Signal) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Sends the master one of its commands, such as `revoke_auth`. `None` if there is no master.
     fn ask_master(&self, _command: &str, _load: Dict) -> Result<Option<Value>> {

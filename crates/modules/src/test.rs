@@ -43,7 +43,7 @@ fn outputter(data: Value) -> Result<Value> {
 /// Waits for `length` whole seconds.
 #[function("test.sleep", example = "20")]
 fn sleep(length: u32) -> Result<bool> {
-    std::thread::sleep(Duration::from_secs(length.into()));
+    brine_os::stop::sleep(Duration::from_secs(length.into()))?;
     Ok(true)
 }
 

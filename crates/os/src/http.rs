@@ -12,6 +12,8 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use ureq::config::RedirectAuthHeaders;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, TlsProvider};
 
+use crate::stop::{self, Hook, Stop};
+
 const MAX_REDIRECTS: u32 = 10;
 /// What people leave unescaped in URLs and a request line cannot hold.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
@@ -64,7 +66,13 @@ impl Request {
     /// Follows redirects. Any status is a response; see [`Response::require_success`].
     pub fn send(&self) -> Result<Response> {
         let shown = redact(self.url.split(['?', '#']).next().unwrap_or_default()).into_owned();
-        let agent = self.agent()?;
+        let (agent, stop) = (self.agent()?, Stop::current());
+        let connections = agent.clone();
+        let hook = stop.on_signal(move |signal| {
+            if stop::is_fatal(signal) {
+                connections.clone().shutdown();
+            }
+        });
         let (url, in_url) = split_login(&self.url);
         let mut request = ureq::http::Request::builder()
             .method(self.method.to_ascii_uppercase().as_str())
@@ -98,7 +106,7 @@ impl Request {
             status: head.status.as_u16(),
             reason: head.status.canonical_reason().unwrap_or("Unknown"),
             headers: headers.collect(),
-            body: body.into_reader(),
+            body: Body { reader: body.into_reader(), stop, _hook: hook },
             shown,
         })
     }
@@ -148,8 +156,22 @@ pub struct Response {
     pub reason: &'static str,
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
-    body: ureq::BodyReader<'static>,
+    body: Body,
     shown: String,
+}
+
+struct Body {
+    reader: ureq::BodyReader<'static>,
+    stop: Stop,
+    _hook: Hook,
+}
+
+impl Read for Body {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(buffer);
+        // A connection that was shut down can look like the end of the body.
+        self.stop.check().map_err(io::Error::other).and(count)
+    }
 }
 
 impl Response {

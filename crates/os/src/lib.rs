@@ -6,3 +6,4 @@ pub mod atomic;
 pub mod digest;
 pub mod http;
 pub mod process;
+pub mod stop;

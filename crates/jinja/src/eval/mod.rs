@@ -28,6 +28,8 @@ use scope::{Env, File, Layer};
 
 /// The steps that a call, an include or a kept scope counts for.
 const CALL_STEPS: u64 = 16;
+/// How often the host is asked whether to go on.
+const STEPS_BETWEEN_CHECKS: u64 = 4096;
 
 pub fn render(template: &Template, environment: &Environment<'_>) -> crate::Result<Rendered> {
     let mut renderer = Renderer::new(environment);
@@ -59,6 +61,7 @@ struct Renderer<'a> {
     at: Origin,
     depth: usize,
     steps: u64,
+    next_check: u64,
     miss: Option<Miss>,
     failure: Option<Box<Error>>,
 }
@@ -78,6 +81,7 @@ impl<'a> Renderer<'a> {
             at: Origin { file: 0, line: 1 },
             depth: 0,
             steps: 0,
+            next_check: STEPS_BETWEEN_CHECKS,
             miss: None,
             failure: None,
         }
@@ -89,12 +93,18 @@ impl<'a> Renderer<'a> {
 
     fn spend(&mut self, steps: u64) -> Result<()> {
         self.steps += steps;
+        if self.steps > self.next_check { self.check() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check(&mut self) -> Result<()> {
         if self.steps > MAX_STEPS {
             return Err(brine_value::Error::limit(format!(
                 "the template runs for more than {MAX_STEPS} steps"
             )));
         }
-        Ok(())
+        self.next_check = MAX_STEPS.min(self.steps + STEPS_BETWEEN_CHECKS);
+        self.environment.host.proceed()
     }
 
     /// Counts the work of making or searching `value`, and passes it on.

@@ -110,6 +110,7 @@ impl RemoteFiles {
         let (mut download, mut hasher) = (Download::begin(&self.cache, target)?, algorithm.hasher());
         let mut offset = 0;
         loop {
+            brine_os::stop::check()?;
             let load = name.to_load();
             load.insert("loc", offset);
             let reply = self.link.ask("_serve_file", load)?;

@@ -1,5 +1,6 @@
 //! Child processes. User, groups, umask, folder and environment are set in the child only.
 
+pub(crate) mod family;
 mod pipes;
 
 use std::ffi::OsStr;
@@ -12,11 +13,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::stat::{Mode, umask};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::{self, AccessFlags, Gid, Pid, Uid};
 
 use crate::accounts::{self, User};
+use crate::stop::{self, Hook, Stop};
 
 /// The most that is kept of each output stream. The rest is read and dropped.
 pub const MAX_OUTPUT: usize = 256 * 1024 * 1024;
@@ -164,7 +168,8 @@ impl Command {
         Self { umask, ..self }
     }
 
-    /// Runs until the child has ended and its output is closed, or until the timeout.
+    /// Runs until the child has ended and its output is closed, or until the timeout. It gets the
+    /// signals of the thread's [`Stop`], and one that ends the work makes this fail.
     pub fn run(mut self) -> io::Result<Output> {
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let (stdout, stdout_end) = io::pipe()?;
@@ -185,12 +190,16 @@ impl Command {
         let mut child = self.spawn()?;
 
         let outputs = [Some(stdout.into()), child.stderr.take().map(OwnedFd::from)];
-        let captured = pipes::exchange(child.stdin.take().map(OwnedFd::from), &input, outputs, deadline);
+        let (stop, names) = (Stop::current(), outputs.iter().flatten().filter_map(family::pipe_name));
+        let hook = stop.on_signal(family::signaller(child.id(), names.collect()));
+        let stdin = child.stdin.take().map(OwnedFd::from);
+        let captured = pipes::exchange(stdin, &input, outputs, deadline, &stop);
         if captured.is_err() {
             let _ = child.kill();
         }
         let cut_short = captured.as_ref().is_ok_and(|captured| captured.timed_out);
-        let (status, timed_out) = finish(&mut child, deadline, cut_short)?;
+        let (status, timed_out) = finish(&mut child, deadline, cut_short, Some(hook))?;
+        stop.check().map_err(io::Error::other)?;
         let pipes::Captured { streams: [stdout, stderr], truncated, .. } = captured?;
         let code = status.code().unwrap_or_else(|| -status.signal().unwrap_or(1));
         Ok(Output { pid: child.id(), code, stdout, stderr, timed_out, truncated })
@@ -204,12 +213,13 @@ impl Command {
         let pid = child.id();
         // A daemon would otherwise collect zombies.
         let reaper = thread::Builder::new().name("reaper".into()).stack_size(64 * 1024);
-        reaper.spawn(move || finish(&mut child, deadline, false))?;
+        reaper.spawn(move || finish(&mut child, deadline, false, None))?;
         Ok(pid)
     }
 
     /// Takes `self` so that our copies of the child's pipe ends are closed on return.
     fn spawn(mut self) -> io::Result<Child> {
+        stop::check().map_err(io::Error::other)?;
         let is_us =
             |who: &Credentials| (who.uid, who.gid) == (accounts::current_uid(), accounts::current_gid());
         // Only root may set groups, even to those that it has.
@@ -252,9 +262,9 @@ fn prepare_child(command: &mut std::process::Command, credentials: Option<Creden
 }
 
 /// Reaps the child, and says whether it ran out of time.
-fn finish(child: &mut Child, deadline: Option<Instant>, cut_short: bool) -> io::Result<(ExitStatus, bool)> {
+fn finish(child: &mut Child, deadline: Option<Instant>, cut_short: bool, hook: Option<Hook>) -> io::Result<(ExitStatus, bool)> {
     let timed_out = match deadline {
-        Some(deadline) => cut_short || !ends_by(child, deadline)?,
+        Some(deadline) => cut_short || !ends_by(child, deadline),
         None => false,
     };
     if timed_out {
@@ -262,21 +272,34 @@ fn finish(child: &mut Child, deadline: Option<Instant>, cut_short: bool) -> io::
         let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
         child.kill()?;
     }
+    has_ended(child, WaitPidFlag::empty());
+    drop(hook);
     let status = child.wait();
     ENDED.fetch_add(1, Ordering::Release);
     Ok((status?, timed_out))
 }
 
-fn ends_by(child: &mut Child, deadline: Instant) -> io::Result<bool> {
+/// Does not reap the child, so its id stays its own.
+fn has_ended(child: &Child, flags: WaitPidFlag) -> bool {
+    let pid = Pid::from_raw(child.id().cast_signed());
+    loop {
+        match waitid(Id::Pid(pid), flags | WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT) {
+            Err(Errno::EINTR) => {}
+            status => return status != Ok(WaitStatus::StillAlive),
+        }
+    }
+}
+
+fn ends_by(child: &Child, deadline: Instant) -> bool {
     let mut pause = Duration::from_micros(50);
-    while child.try_wait()?.is_none() {
+    while !has_ended(child, WaitPidFlag::WNOHANG) {
         let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-            return Ok(false);
+            return false;
         };
         thread::sleep(pause.min(left));
         pause = (pause * 2).min(Duration::from_millis(50));
     }
-    Ok(true)
+    true
 }
 
 #[cfg(test)]

@@ -10,6 +10,10 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd;
 
 use super::MAX_OUTPUT;
+use crate::stop::Stop;
+
+/// How soon a killed job gives up on a pipe that some stranger keeps open.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Captured {
@@ -18,18 +22,19 @@ pub struct Captured {
     pub timed_out: bool,
 }
 
-/// Returns once every pipe is closed, or at the deadline.
+/// Returns once every pipe is closed, at the deadline, or when the work is killed.
 pub fn exchange(
     mut stdin: Option<OwnedFd>,
     mut input: &[u8],
     mut outputs: [Option<OwnedFd>; 2],
     deadline: Option<Instant>,
+    stop: &Stop,
 ) -> io::Result<Captured> {
     if let Some(pipe) = &stdin {
         fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     }
     let (mut captured, mut buffer) = (Captured::default(), vec![0; 64 * 1024]);
-    while stdin.is_some() || outputs.iter().any(Option::is_some) {
+    while (stdin.is_some() || outputs.iter().any(Option::is_some)) && !stop.is_killed() {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         if left == Some(Duration::ZERO) {
             captured.timed_out = true;
@@ -66,9 +71,8 @@ fn ready(pipes: [&Option<OwnedFd>; 3], left: Option<Duration>) -> io::Result<[bo
     let wanted = pipes.into_iter().zip([PollFlags::POLLOUT, PollFlags::POLLIN, PollFlags::POLLIN]);
     let mut open: Vec<_> =
         wanted.filter_map(|(pipe, flags)| Some(PollFd::new(pipe.as_ref()?.as_fd(), flags))).collect();
-    let rounded_up = |left: Duration| PollTimeout::try_from(left + Duration::from_millis(1));
-    let timeout = left.map_or(PollTimeout::NONE, |left| rounded_up(left).unwrap_or(PollTimeout::MAX));
-    match poll(&mut open, timeout) {
+    let rounded_up = left.unwrap_or(BETWEEN_LOOKS).min(BETWEEN_LOOKS) + Duration::from_millis(1);
+    match poll(&mut open, PollTimeout::try_from(rounded_up).unwrap_or(PollTimeout::MAX)) {
         Ok(_) | Err(Errno::EINTR) => {}
         Err(error) => return Err(error.into()),
     }

@@ -149,6 +149,10 @@ impl brine_jinja::Host for Host<'_> {
         brine_filters::names(kind)
     }
 
+    fn proceed(&self) -> Result<()> {
+        brine_os::stop::check()
+    }
+
     fn print(&self, value: &Value, out: &mut dyn fmt::Write) -> fmt::Result {
         print::write(out, value)
     }

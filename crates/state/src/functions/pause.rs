@@ -46,7 +46,9 @@ impl Pauses {
             {
                 return true;
             }
-            std::thread::sleep(BETWEEN_LOOKS);
+            if brine_os::stop::sleep(BETWEEN_LOOKS).is_err() {
+return false;
+}
         }
     }
 

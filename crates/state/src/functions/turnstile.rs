@@ -9,6 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use brine_config::{Jid, opt};
 use brine_job::{Job, function};
@@ -20,6 +21,7 @@ use super::store;
 const LONGEST_QUEUE: usize = 256;
 /// How deep the states of one job may start further runs.
 const DEEPEST_NESTING: usize = 64;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 
 pub(super) enum Admission {
     Admitted(Ticket),
@@ -81,7 +83,13 @@ pub(super) fn enter(job: &Job, queue: &Value, is_concurrent: bool) -> Result<Adm
     ticket.entry = Some((path.clone(), register(job, &path)?));
     drop(held);
     for other in ahead.iter().filter(|_| waits) {
-        other.file.lock_shared().map_err(|error| Error::io(&error, &folder))?;
+        // A blocking lock could not be stopped.
+        while let Err(obstacle) = other.file.try_lock_shared() {
+            match obstacle {
+                TryLockError::WouldBlock => job.stop().sleep(BETWEEN_LOOKS)?,
+                TryLockError::Error(error) => return Err(Error::io(&error, &folder)),
+            }
+        }
     }
     Ok(Admission::Admitted(ticket))
 }

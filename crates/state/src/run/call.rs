@@ -136,6 +136,7 @@ impl Call {
     }
 
     fn invoke(&self, function: &StateFunction, mut args: Args) -> Result<Report> {
+        self.job.stop().check()?;
         let job = self.job_with(self.low.get("umask").and_then(|given| arguments::umask(&given)));
         let had_slots = slots::fill(&job, &mut args)?;
         let name =

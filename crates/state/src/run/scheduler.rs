@@ -89,6 +89,7 @@ impl<'a> Scheduler<'a> {
     /// Takes in the parallel states that have ended, and starts what they were holding up.
     fn catch_up(&mut self) {
         loop {
+            self.is_halted |= self.run.job.stop().cause().is_some();
             if let Some((node, outcome, number)) = self.pool.poll() {
                 self.conclude(node, outcome, number);
             } else if !self.is_halted
@@ -171,12 +172,10 @@ impl<'a> Scheduler<'a> {
             let number = self.run.take_numbers(1);
             // Holds the result's place, so that results stay in the order of their numbers.
             self.run.results.insert(&self.graph.chunk(node).tag, Value::None);
+            let stop = self.run.job.stop().clone();
             self.pool.start(move || {
-                (
-                    node,
-                    Outcome { course: Course::CalledInParallel, ..call.complete(screened, reaction) },
-                    number,
-                )
+                let outcome = stop.scope(|| call.complete(screened, reaction));
+                (node, Outcome { course: Course::CalledInParallel, ..outcome }, number)
             });
         } else {
             let outcome = call.complete(screened, reaction);

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use brine_job::{ChildSettings, Job, function};
 use brine_os::process::Command;
+use brine_os::stop::Stop;
 use brine_value::{Dict, Error, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -66,7 +67,9 @@ impl Mounts {
 impl Drop for Mounts {
     fn drop(&mut self) {
         for folder in self.0.iter().rev() {
-            if !Command::new("umount").arg(folder).run().is_ok_and(|output| output.success()) {
+            // A job that was stopped must clean up too.
+            let unmount = || Command::new("umount").arg(folder).run();
+            if !Stop::default().scope(unmount).is_ok_and(|output| output.success()) {
                 tracing::error!("Could not unmount {}", folder.display());
             }
         }

@@ -1,7 +1,6 @@
 //! Running the package tools, through `cmd` so that the job's environment applies.
 
 use std::path::Path;
-use std::thread;
 use std::time::Duration;
 
 use brine_job::Job;
@@ -95,7 +94,7 @@ impl<'a> Tool<'a> {
                 break;
             }
             tracing::warn!("Waiting for the package manager's lock: retry {retry} of {LOCK_RETRIES}");
-            thread::sleep(Duration::from_secs(1 << retry));
+            brine_os::stop::sleep(Duration::from_secs(1 << retry))?;
             ran = self.once()?;
         }
         Ok(ran)

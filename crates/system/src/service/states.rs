@@ -208,7 +208,7 @@ impl Service {
         let obeyed =
             provider(job).act(name, if start { Action::Start } else { Action::Stop }, self.switches)?;
         if obeyed {
-            std::thread::sleep(self.delay()?);
+            job.stop().sleep(self.delay()?)?;
         }
         let worked = obeyed && self.is_running(job)? == start;
         report.result = Some(worked);
@@ -369,7 +369,7 @@ impl State for Watched {
             provider.act(name, Action::Stop, Switches::NONE)?;
         }
         let worked = provider.act(name, action, *switches)?;
-        std::thread::sleep(self.service.delay()?);
+        brine_os::stop::sleep(self.service.delay()?)?;
         report.changes.insert(name, worked);
         if worked {
             Ok(())
