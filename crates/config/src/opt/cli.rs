@@ -66,6 +66,8 @@ options! {
     LOG_DATEFMT: String = "log_datefmt";
     /// The layout of `%(asctime)s` in the log.
     LOG_DATEFMT_LOGFILE: String = "log_datefmt_logfile";
+    /// The bytes that `salt-cp --chunked` sends in one job.
+    SALT_CP_CHUNK_SIZE: usize = "salt_cp_chunk_size";
     /// Where a daemon writes its process id.
     PIDFILE: PathBuf = "pidfile";
 }

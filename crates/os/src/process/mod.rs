@@ -262,7 +262,12 @@ fn prepare_child(command: &mut std::process::Command, credentials: Option<Creden
 }
 
 /// Reaps the child, and says whether it ran out of time.
-fn finish(child: &mut Child, deadline: Option<Instant>, cut_short: bool, hook: Option<Hook>) -> io::Result<(ExitStatus, bool)> {
+fn finish(
+    child: &mut Child,
+    deadline: Option<Instant>,
+    cut_short: bool,
+    hook: Option<Hook>,
+) -> io::Result<(ExitStatus, bool)> {
     let timed_out = match deadline {
         Some(deadline) => cut_short || !ends_by(child, deadline),
         None => false,

@@ -47,8 +47,8 @@ impl Pauses {
                 return true;
             }
             if brine_os::stop::sleep(BETWEEN_LOOKS).is_err() {
-return false;
-}
+                return false;
+            }
         }
     }
 

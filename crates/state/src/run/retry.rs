@@ -58,8 +58,8 @@ impl Retry {
             let pause =
                 Duration::from_secs(u64::from(self.interval) + fastrand::u64(..=u64::from(self.splay)));
             if brine_os::stop::sleep(pause).is_err() {
-break;
-}
+                break;
+            }
             let next = again();
             let duration = last.duration + pause + next.duration;
             last = Outcome { started: last.started, duration, calls: attempt + 1, ..next };
