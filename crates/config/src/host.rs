@@ -1,16 +1,8 @@
-//! This host's time zone, and its names as far as they can be known without asking DNS.
+//! This host's names, as far as they can be known without asking DNS.
 
 use std::net::IpAddr;
 
-use jiff::tz::TimeZone;
-
-/// Reads the one file that is needed. `TimeZone::system` would first list the whole zone database.
-pub fn time_zone() -> TimeZone {
-    let name = std::env::var("TZ").unwrap_or("/etc/localtime".into());
-    let file = std::path::Path::new("/usr/share/zoneinfo").join(name.trim_start_matches(':'));
-    let from_file = std::fs::read(file).ok().and_then(|data| TimeZone::tzif(&name, &data).ok());
-    from_file.or_else(|| TimeZone::posix(&name).ok()).unwrap_or(TimeZone::UTC)
-}
+pub use brine_os::time_zone;
 
 pub fn name() -> String {
     nix::unistd::gethostname().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()

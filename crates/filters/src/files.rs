@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use brine_jinja::Context;
+use brine_os::file::{is_binary, normalize};
 use brine_os::{accounts, process};
 use brine_value::{Args, Result, Str, Value};
 
@@ -35,24 +36,6 @@ fn join(_: &mut dyn Context, first: Value, mut args: Args) -> Result<Value> {
     Ok(normalize(&path).into())
 }
 
-/// Python's `os.path.normpath`.
-fn normalize(path: &str) -> String {
-    let root = match path.bytes().take_while(|byte| *byte == b'/').count() {
-        0 => "",
-        2 => "//",
-        _ => "/",
-    };
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." if !root.is_empty() || parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    if root.is_empty() && parts.is_empty() { ".".into() } else { [root, &parts.join("/")].concat() }
-}
-
 fn which(program: Option<Str>) -> Result<Option<PathBuf>> {
     Ok(program.filter(|program| !program.is_empty()).and_then(|program| process::which(&program)))
 }
@@ -76,14 +59,11 @@ fn is_binary_file(path: PathBuf) -> Result<bool> {
     Ok(starts_binary(&path, 2048) == Some(true))
 }
 
-/// Whether the start of a regular file has a NUL, or is over 30% not text.
+/// `None` unless it is a regular file that can be read.
 fn starts_binary(path: &Path, sample_size: u32) -> Option<bool> {
     let mut sample = Vec::new();
     path.is_file().then(|| File::open(path))?.ok()?.take(sample_size.into()).read_to_end(&mut sample).ok()?;
-    let is_utf8 = str::from_utf8(&sample).err().is_none_or(|error| error.error_len().is_none());
-    let is_text =
-        |byte: &&u8| matches!(byte, b' '..=b'~' | 8..=10 | 12 | 13) || (is_utf8 && !byte.is_ascii());
-    Some(sample.contains(&0) || sample.iter().filter(|byte| !is_text(byte)).count() * 10 > sample.len() * 3)
+    Some(is_binary(&sample))
 }
 
 /// The folder and all that is under it, sorted. Links are followed, but no folder is entered twice.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD, STANDARD};
-use brine_os::digest::Algorithm;
+use brine_os::digest::{Algorithm, same_secret};
 use brine_value::{Error, Result, Str, Value};
 use openssl::hash::MessageDigest;
 use openssl::pkey::PKey;
@@ -79,11 +79,6 @@ pub fn hmac(algorithm: &str, key: &[u8], message: &[u8]) -> Result<Vec<u8>> {
     Signer::new(openssl_digest(algorithm)?, &key)
         .and_then(|mut signer| signer.sign_oneshot_to_vec(message))
         .map_err(openssl_error)
-}
-
-/// Compares in a time that does not tell where the two differ.
-pub fn same_secret(left: &[u8], right: &[u8]) -> bool {
-    left.len() == right.len() && openssl::memcmp::eq(left, right)
 }
 
 /// Whether `challenge` is the HMAC-SHA256 of `message`, in base64.

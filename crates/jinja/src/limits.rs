@@ -22,6 +22,8 @@ pub const MAX_ITEMS: usize = 4_000_000;
 pub const MAX_INTEGER_BITS: u64 = 1 << 16;
 /// Steps in one render. A statement or a pass of a loop is one step; a call or a large value is more.
 pub const MAX_STEPS: u64 = 50_000_000;
+/// Bytes by which the process may grow during one render.
+pub const MAX_MEMORY: u64 = 1 << 30;
 /// Bytes of source whose parsed templates the process keeps. A full cache starts again empty.
 pub const MAX_CACHED_SOURCE: usize = 8 << 20;
 

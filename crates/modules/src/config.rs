@@ -94,8 +94,7 @@ fn get(
             .find_map(|source| Some((source, below(source.member(job, name)?)?))),
     };
     let Some((source, value)) = found else { return Ok(default) };
-    check_not_sdb(job, &value)?;
-    Ok(source.shown(job, value))
+    crate::sdb::resolve(job, source.shown(job, value))
 }
 
 /// A top-level key from every source, combined, and the most secret source that had it.
@@ -127,23 +126,6 @@ fn merges_lists(job: &Job) -> bool {
             brine_config::load(Role::Master, Some(Path::new("/etc/salt")), &dict! { "id" => "master" });
         master.is_ok_and(|master| master.get(opt::PILLAR_MERGE_LISTS))
     })
-}
-
-/// Handing back the address of a secret in place of the secret would go unnoticed.
-fn check_not_sdb(job: &Job, value: &Value) -> Result<()> {
-    let Some((profile, _)) = value.as_str().and_then(|text| text.strip_prefix("sdb://")?.split_once('/'))
-    else {
-        return Ok(());
-    };
-    match job
-        .opts()
-        .get(profile)
-        .or_else(|| job.pillar().get(profile))
-        .and_then(|profile| profile.get("driver"))
-    {
-        Some(_) => Err(Error::execution(format!("sdb:// values are not implemented (profile '{profile}')"))),
-        None => Ok(()),
-    }
 }
 
 /// Returns a top-level setting from the first source that has it. With `wildcard`, returns all

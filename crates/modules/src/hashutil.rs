@@ -6,7 +6,7 @@ use brine_filters::Bytes;
 use brine_filters::hashing::{self, from_base64, to_base64};
 use brine_job::function;
 use brine_os::atomic::{Attributes, Replacement};
-use brine_os::digest::Algorithm;
+use brine_os::digest::{Algorithm, same_secret};
 use brine_value::{Error, Result, Str, Value};
 
 /// The bytes that make one 76-column line of base64.
@@ -116,5 +116,5 @@ fn github_signature(string: Bytes, shared_secret: Bytes, challenge_hmac: Str) ->
     let malformed = || Error::value_error("challenge_hmac must have the form algorithm=hex");
     let (algorithm, challenge) = challenge_hmac.split_once('=').ok_or_else(malformed)?;
     let expected = hex::encode(hashing::hmac(algorithm, &shared_secret, &string)?);
-    Ok(hashing::same_secret(expected.as_bytes(), challenge.as_bytes()))
+    Ok(same_secret(expected.as_bytes(), challenge.as_bytes()))
 }

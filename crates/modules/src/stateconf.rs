@@ -1,8 +1,8 @@
 //! The states that the `stateconf` renderer reads its settings from.
 
 use brine_job::state;
-use brine_state::{Context, Plan, Report, State};
-use brine_value::{Dict, Result};
+use brine_state::{Plan, Report};
+use brine_value::Dict;
 
 /// Does nothing. Its arguments are settings for templates under the `stateconf` renderer.
 #[state("stateconf.set", "stateconf.context")]
@@ -12,19 +12,4 @@ struct Set {
     _settings: Dict,
 }
 
-impl State for Set {
-    type Seen = ();
-    type Step = std::convert::Infallible;
-
-    fn observe(&self, _: &Context) -> Result<()> {
-        Ok(())
-    }
-
-    fn plan(&self, (): ()) -> Result<Plan<Self::Step>> {
-        Ok(Plan::settled(Report::success("")))
-    }
-
-    fn apply(&self, step: Self::Step, _: &Context, _: &mut Report) -> Result<()> {
-        match step {}
-    }
-}
+brine_state::inert!(Set, |_, _| Plan::settled(Report::success("")));

@@ -7,6 +7,11 @@ use std::path::Path;
 use brine_value::{Error, FromValue, Result, Str, Value};
 use openssl::sha;
 
+/// Compares in a time that does not tell where the two differ.
+pub fn same_secret(left: &[u8], right: &[u8]) -> bool {
+    left.len() == right.len() && openssl::memcmp::eq(left, right)
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Algorithm {
     Md5,

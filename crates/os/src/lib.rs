@@ -4,6 +4,10 @@
 pub mod accounts;
 pub mod atomic;
 pub mod digest;
+pub mod file;
 pub mod http;
 pub mod process;
 pub mod stop;
+mod zone;
+
+pub use zone::time_zone;

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use brine_value::{Dict, Error, ErrorKind, Result, Value};
-use brine_yaml::{Dicts, Stage};
+use brine_yaml::{Dicts, Stage, YamlError};
 
 use crate::origin::{Lines, Text};
 use crate::{pipe, serializers};
@@ -22,7 +22,14 @@ pub(crate) fn yaml(text: &Text) -> Result<Value> {
         Lines::Secret => brine_yaml::load(&text.text, Dicts::Ordered),
         _ => brine_yaml::load_cached(&text.text, Dicts::Ordered),
     };
-    loaded.map(or_empty).map_err(|error| {
+    loaded.map(or_empty).map_err(|error| yaml_failure(text, &error))
+}
+
+pub(crate) fn yamlex(text: &Text) -> Result<Value> {
+    brine_yaml::load_yamlex(&text.text).map(or_empty).map_err(|error| yaml_failure(text, &error))
+}
+
+fn yaml_failure(text: &Text, error: &YamlError) -> Error {
         let message = match error.stage {
             Stage::Scanner | Stage::Reader | Stage::Limit => {
                 let line = text.source(error.mark.line).map_or(error.mark.line, |(place, _)| place.line);
@@ -33,7 +40,6 @@ pub(crate) fn yaml(text: &Text) -> Result<Value> {
         };
         let is_caught = !matches!(error.stage, Stage::Reader | Stage::Composer);
         failure(text, if is_caught { ErrorKind::Render } else { ErrorKind::Value }, message, error.mark.line)
-    })
 }
 
 pub(crate) fn json(text: &Text) -> Result<Value> {

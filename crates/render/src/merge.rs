@@ -8,6 +8,8 @@ pub enum Strategy {
     Recurse { lists: bool },
     /// Each top-level key is replaced whole.
     Overwrite,
+    /// As `Overwrite`, but what YAMLEX has marked `!aggregate` on both sides is joined.
+    Aggregate,
     /// A key that both have becomes the list of both values. Keys that only the later has are dropped.
     List,
 }
@@ -16,10 +18,10 @@ impl Strategy {
     /// `renderer` is the pipe by which `smart` chooses.
     pub fn named(name: &str, renderer: &str, lists: bool) -> Self {
         match name {
-            "smart" if renderer.ends_with("yamlex") || renderer.starts_with("yamlex_") => Self::Overwrite,
+            "smart" if renderer.ends_with("yamlex") || renderer.starts_with("yamlex_") => Self::Aggregate,
             "smart" | "recurse" | "" => Self::Recurse { lists },
-            // `aggregate` differs only for data that YAMLEX has marked, and there is none.
-            "overwrite" | "aggregate" => Self::Overwrite,
+            "overwrite" => Self::Overwrite,
+            "aggregate" => Self::Aggregate,
             "list" => Self::List,
             "none" => Self::Recurse { lists: false },
             _ => {
@@ -38,6 +40,7 @@ impl Strategy {
             let merged: brine_value::Value = match (self, target.get(key)) {
                 (Self::List, None) => continue,
                 (Self::List, Some(old)) => vec![old, new.clone()].into(),
+                (Self::Aggregate, Some(old)) => merge::aggregate(&old, new)?,
                 _ => new.clone(),
             };
             target.insert(key, merged.check_insertable(target.address())?);

@@ -7,7 +7,7 @@ use crate::origin::{Lines, Text};
 use crate::renderer::source_text;
 use crate::{Document, Origin, Renderer, formats, gpg, jinja, stateconf};
 
-const RENDERERS: [&str; 6] = ["jinja", "yaml", "json", "toml", "gpg", "stateconf"];
+const RENDERERS: [&str; 7] = ["jinja", "yaml", "yamlex", "json", "toml", "gpg", "stateconf"];
 
 /// What one renderer hands to the next.
 pub(crate) enum Stream {
@@ -105,16 +105,25 @@ pub(crate) fn step(
             let text = input.into_text(document, name)?;
             Ok(Stream::Data(formats::yaml(&text)?, Some(text)))
         }
+        ("yamlex", "") => {
+            let text = input.into_text(document, name)?;
+            Ok(Stream::Data(formats::yamlex(&text)?, Some(text)))
+        }
         ("json", "") => Ok(Stream::Data(formats::json(&input.into_text(document, name)?)?, None)),
         ("toml" | "tomlmod", "") => Ok(Stream::Data(formats::toml(&input.into_text(document, name)?)?, None)),
         ("gpg", "") => gpg::render(renderer, input).or_else(|error| fail(error.message)),
         ("stateconf", _) => stateconf::render(renderer, document, arguments, input),
         _ if RENDERERS.contains(&name) => fail(format!("Unknown renderer option: {arguments}")),
-        _ => fail(match nearest(name, RENDERERS).filter(|_| name != "yamlex") {
+        _ => fail(match nearest(name, RENDERERS) {
             Some(near) => format!("The renderer \"{name}\" is not available. Did you mean '{near}'?"),
             None => format!("The renderer \"{name}\" is not available. Brine has {}.", RENDERERS.join(", ")),
         }),
     }
+}
+
+/// The renderers that may be used here.
+pub(crate) fn allowed(options: &Options) -> impl Iterator<Item = &'static str> {
+    RENDERERS.into_iter().filter(|name| is_allowed(options, name))
 }
 
 fn is_allowed(options: &Options, name: &str) -> bool {

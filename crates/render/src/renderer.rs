@@ -91,7 +91,7 @@ impl Renderer {
         }
         let text = match str::from_utf8(bytes) {
             Ok(text) => text.to_owned(),
-            Err(_) if is_binary(bytes) => {
+            Err(_) if is_undecodable_early(bytes) => {
                 if !bytes.contains(&0) && bytes.windows(2).any(|pair| matches!(pair, b"{{" | b"{%")) {
                     tracing::warn!("{name} is not UTF-8, so it is copied without being rendered");
                 }
@@ -119,7 +119,7 @@ pub(crate) fn source_text(name: &str, bytes: &[u8]) -> Result<String> {
 }
 
 /// Salt's test, for bytes that are not UTF-8: whether the trouble starts near the top.
-fn is_binary(bytes: &[u8]) -> bool {
+fn is_undecodable_early(bytes: &[u8]) -> bool {
     const LOOKED_AT: usize = 2048;
     let start = &bytes[..bytes.len().min(LOOKED_AT)];
     start.contains(&0) || str::from_utf8(start).is_err_and(|error| error.error_len().is_some())

@@ -1,6 +1,7 @@
 //! Python's `==` and `<`.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use num_bigint::BigInt;
 use num_traits::FromPrimitive;
@@ -9,7 +10,7 @@ use crate::{Dict, Error, List, MAX_DEPTH, Result, Value};
 
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
-        equal(self, other, 0)
+        Comparison::default().equal(self, other, 0)
     }
 }
 
@@ -18,13 +19,13 @@ impl Eq for Value {}
 
 impl PartialEq for Dict {
     fn eq(&self, other: &Self) -> bool {
-        equal_dicts(self, other, 0)
+        Comparison::default().dicts(self, other, 0)
     }
 }
 
 impl PartialEq for List {
     fn eq(&self, other: &Self) -> bool {
-        equal_items(&self.items(), &other.items(), 0)
+        Comparison::default().items(&self.items(), &other.items(), 0)
     }
 }
 
@@ -40,38 +41,57 @@ impl PartialEq<&str> for Value {
     }
 }
 
-fn equal(left: &Value, right: &Value, depth: usize) -> bool {
-    use Value as V;
-    match (left, right) {
-        (V::Str(a) | V::Markup(a), V::Str(b) | V::Markup(b)) => a == b,
-        (V::Int(a), V::Int(b)) => a == b,
-        (V::None, V::None) => true,
-        (V::Bytes(a), V::Bytes(b)) => a == b,
-        _ if left.address().is_some() && left.address() == right.address() => true,
-        (V::List(a), V::List(b)) => equal_items(&a.items(), &b.items(), depth),
-        (V::Tuple(a), V::Tuple(b)) => equal_items(a, b, depth),
-        (V::Dict(a), V::Dict(b)) => equal_dicts(a, b, depth),
-        (V::Set(a), V::Set(b)) => a.members() == b.members(),
-        (V::Object(object), other) | (other, V::Object(object)) => {
-            object.compare(other) == Some(Ordering::Equal)
+/// One test of equality. Data may hold a container many times over, so a long test remembers the
+/// pairs that it has entered. The first difference ends the test, so a pair met again was equal.
+#[derive(Default)]
+struct Comparison {
+    entered: usize,
+    pairs: BTreeSet<(usize, usize)>,
+}
+
+impl Comparison {
+    const SHORT: usize = 1000;
+
+    fn equal(&mut self, left: &Value, right: &Value, depth: usize) -> bool {
+        use Value as V;
+        match (left, right) {
+            (V::Str(a) | V::Markup(a), V::Str(b) | V::Markup(b)) => a == b,
+            (V::Int(a), V::Int(b)) => a == b,
+            (V::None, V::None) => true,
+            (V::Bytes(a), V::Bytes(b)) => a == b,
+            _ if left.address().zip(right.address()).is_some_and(|pair| self.is_settled(pair)) => true,
+            (V::List(a), V::List(b)) => self.items(&a.items(), &b.items(), depth),
+            (V::Tuple(a), V::Tuple(b)) => self.items(a, b, depth),
+            (V::Dict(a), V::Dict(b)) => self.dicts(a, b, depth),
+            (V::Set(a), V::Set(b)) => a.members() == b.members(),
+            (V::Object(object), other) | (other, V::Object(object)) => {
+                object.compare(other) == Some(Ordering::Equal)
+            }
+            _ => compare_numbers(left, right) == Some(Some(Ordering::Equal)),
         }
-        _ => compare_numbers(left, right) == Some(Some(Ordering::Equal)),
     }
-}
 
-fn equal_items(left: &[Value], right: &[Value], depth: usize) -> bool {
-    left.len() == right.len()
-        && depth < MAX_DEPTH
-        && crate::grow(|| left.iter().zip(right).all(|(a, b)| equal(a, b, depth + 1)))
-}
+    fn is_settled(&mut self, pair: (usize, usize)) -> bool {
+        self.entered += 1;
+        pair.0 == pair.1 || self.entered > Self::SHORT && !self.pairs.insert(pair)
+    }
 
-fn equal_dicts(left: &Dict, right: &Dict, depth: usize) -> bool {
-    let (a, b) = (left.entries(), right.entries());
-    let order_counts = left.is_ordered() && right.is_ordered();
-    a.len() == b.len()
-        && depth < MAX_DEPTH
-        && (!order_counts || a.keys().eq(b.keys()))
-        && crate::grow(|| a.iter().all(|(key, value)| b.get(key).is_some_and(|v| equal(value, v, depth + 1))))
+    fn items(&mut self, left: &[Value], right: &[Value], depth: usize) -> bool {
+        left.len() == right.len()
+            && depth < MAX_DEPTH
+            && crate::grow(|| left.iter().zip(right).all(|(a, b)| self.equal(a, b, depth + 1)))
+    }
+
+    fn dicts(&mut self, left: &Dict, right: &Dict, depth: usize) -> bool {
+        let (a, b) = (left.entries(), right.entries());
+        let order_counts = left.is_ordered() && right.is_ordered();
+        a.len() == b.len()
+            && depth < MAX_DEPTH
+            && (!order_counts || a.keys().eq(b.keys()))
+            && crate::grow(|| {
+                a.iter().all(|(key, value)| b.get(key).is_some_and(|v| self.equal(value, v, depth + 1)))
+            })
+    }
 }
 
 /// `None` unless both are numbers; `Some(None)` if one is NaN. Exact, even past 2^53.

@@ -32,11 +32,14 @@ impl Equivalent<Value> for String {
 
 #[derive(Clone)]
 pub struct List(Arc<ListCell>);
-struct ListCell(Cell<Vec<Value>>);
+struct ListCell {
+    items: Cell<Vec<Value>>,
+    aggregates: bool,
+}
 
 impl Drop for ListCell {
     fn drop(&mut self) {
-        self.0.release(Vec::clear);
+        self.items.release(Vec::clear);
     }
 }
 
@@ -45,17 +48,26 @@ impl List {
         Self::from(Vec::new())
     }
 
+    /// A list that YAMLEX has marked `!aggregate`. Only [`merge::aggregate`](crate::merge::aggregate) minds.
+    pub fn aggregating(items: Vec<Value>) -> Self {
+        Self(Arc::new(ListCell { items: Cell::new(items), aggregates: true }))
+    }
+
+    pub(crate) fn aggregates(&self) -> bool {
+        self.0.aggregates
+    }
+
     /// The items as they are now. Later changes to the list do not show in it.
     pub fn items(&self) -> Arc<Vec<Value>> {
-        self.0.0.snapshot()
+        self.0.items.snapshot()
     }
 
     pub fn to_vec(&self) -> Vec<Value> {
-        self.0.0.read(Vec::clone)
+        self.0.items.read(Vec::clone)
     }
 
     pub fn len(&self) -> usize {
-        self.0.0.read(Vec::len)
+        self.0.items.read(Vec::len)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -63,7 +75,7 @@ impl List {
     }
 
     pub fn get(&self, index: usize) -> Option<Value> {
-        self.0.0.read(|items| items.get(index).cloned())
+        self.0.items.read(|items| items.get(index).cloned())
     }
 
     pub fn push(&self, item: impl Into<Value>) {
@@ -74,7 +86,7 @@ impl List {
     /// Changes the list in place. `change` runs under the list's lock, so it must not compare,
     /// print or otherwise look inside values, any of which may be this list.
     pub fn edit<R>(&self, change: impl FnOnce(&mut Vec<Value>) -> R) -> R {
-        self.0.0.write(change)
+        self.0.items.write(change)
     }
 
     /// Python's `id()`: equal for two handles to one list.
@@ -95,7 +107,7 @@ impl Default for List {
 
 impl From<Vec<Value>> for List {
     fn from(items: Vec<Value>) -> Self {
-        Self(Arc::new(ListCell(Cell::new(items))))
+        Self(Arc::new(ListCell { items: Cell::new(items), aggregates: false }))
     }
 }
 
@@ -110,6 +122,7 @@ pub struct Dict(Arc<DictCell>);
 struct DictCell {
     entries: Cell<Map>,
     ordered: bool,
+    aggregates: bool,
 }
 
 impl Drop for DictCell {
@@ -130,7 +143,22 @@ impl Dict {
     }
 
     pub fn from_map(entries: Map, ordered: bool) -> Self {
-        Self(Arc::new(DictCell { entries: Cell::new(entries), ordered }))
+        Self(Arc::new(DictCell { entries: Cell::new(entries), ordered, aggregates: false }))
+    }
+
+    /// An ordered dict that YAMLEX has marked `!aggregate`.
+    pub fn aggregating(entries: Map) -> Self {
+        Self(Arc::new(DictCell { entries: Cell::new(entries), ordered: true, aggregates: true }))
+    }
+
+    pub(crate) fn aggregates(&self) -> bool {
+        self.0.aggregates
+    }
+
+    /// A dict of the same kind as this one.
+    pub(crate) fn like(&self, entries: Map) -> Self {
+        let DictCell { ordered, aggregates, .. } = *self.0;
+        Self(Arc::new(DictCell { entries: Cell::new(entries), ordered, aggregates }))
     }
 
     pub fn is_ordered(&self) -> bool {
@@ -197,7 +225,7 @@ impl Dict {
 
     /// Python's `dict.copy`: a new dict that shares its values with this one.
     pub fn shallow_copy(&self) -> Dict {
-        Self::from_map(Map::clone(&self.entries()), self.is_ordered())
+        self.like(Map::clone(&self.entries()))
     }
 
     pub fn deep_copy(&self) -> Dict {

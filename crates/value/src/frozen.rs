@@ -72,7 +72,7 @@ impl Copier {
         if let Some(Value::List(copy)) = self.copies.get(&list.address()) {
             return copy.clone();
         }
-        let copy = List::new();
+        let copy = if list.aggregates() { List::aggregating(Vec::new()) } else { List::new() };
         if list.handles() > 1 {
             self.copies.insert(list.address(), copy.clone().into());
         }
@@ -85,7 +85,7 @@ impl Copier {
         if let Some(Value::Dict(copy)) = self.copies.get(&dict.address()) {
             return copy.clone();
         }
-        let copy = if dict.is_ordered() { Dict::ordered() } else { Dict::new() };
+        let copy = dict.like(crate::Map::default());
         if dict.handles() > 1 {
             self.copies.insert(dict.address(), copy.clone().into());
         }

@@ -4,6 +4,10 @@ use std::fmt::{self, Debug, Display, Formatter, Write};
 
 use crate::{Dict, List, MAX_DEPTH, Value};
 
+/// The bytes after which `Display` and `Debug`, which cannot fail, end with `...`. Data that holds
+/// a container many times over has a text without practical end. No template may make this much.
+const MAX_SHOWN: usize = 128 << 20;
+
 impl Value {
     pub fn repr(&self) -> String {
         format!("{self:?}")
@@ -15,27 +19,43 @@ impl Display for Value {
         match self {
             Self::Str(text) | Self::Markup(text) => f.write_str(text),
             Self::Object(object) => f.write_str(&object.text()),
-            _ => write_repr(f, self, 0),
+            _ => write_cut(f, self, MAX_SHOWN),
         }
     }
 }
 
 impl Debug for Value {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write_repr(f, self, 0)
+        write_cut(f, self, MAX_SHOWN)
     }
 }
 
 impl Debug for Dict {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write_repr(f, &Value::Dict(self.clone()), 0)
+        write_cut(f, &Value::Dict(self.clone()), MAX_SHOWN)
     }
 }
 
 impl Debug for List {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write_repr(f, &Value::List(self.clone()), 0)
+        write_cut(f, &Value::List(self.clone()), MAX_SHOWN)
     }
+}
+
+fn write_cut(out: &mut impl Write, value: &Value, room: usize) -> fmt::Result {
+    struct Cut<'a, W> {
+        out: &'a mut W,
+        room: Option<usize>,
+    }
+    impl<W: Write> Write for Cut<'_, W> {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.room = self.room.and_then(|room| room.checked_sub(text.len()));
+            self.room.map_or(Err(fmt::Error), |_| self.out.write_str(text))
+        }
+    }
+    let mut cut = Cut { out, room: Some(room) };
+    let written = write_repr(&mut cut, value, 0);
+    if cut.room.is_none() { out.write_str("...") } else { written }
 }
 
 /// Writes `repr(value)`, and stops as soon as `out` refuses more.
@@ -159,4 +179,17 @@ pub fn float(number: f64) -> String {
     let scientific = format!("{number:e}");
     let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
     format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_without_practical_end_is_cut() {
+        let doubled = (0..99).fold(Value::None, |inner, _| vec![inner.clone(), inner].into());
+        let mut shown = String::new();
+        write_cut(&mut shown, &doubled, 105).unwrap();
+        assert_eq!(shown, "[".repeat(99) + "None, ...");
+    }
 }

@@ -237,16 +237,24 @@ impl Value {
 
     /// Fails unless Python would take this as a dict key or a set member.
     pub fn check_hashable(&self) -> Result<&Self> {
-        match self.check_defined()? {
-            Self::List(_) | Self::Dict(_) | Self::Set(_) => {
-                Err(Error::type_error(format!("unhashable type: '{}'", self.type_name())))
+        fn check(value: &Value, tuples: &mut usize) -> Result<()> {
+            match value.check_defined()? {
+                Value::List(_) | Value::Dict(_) | Value::Set(_) => {
+                    Err(Error::type_error(format!("unhashable type: '{}'", value.type_name())))
+                }
+                Value::Tuple(_) if *tuples >= MAX_TUPLES_IN_KEY => {
+                    Err(Error::limit(format!("a key holds more than {MAX_TUPLES_IN_KEY} tuples")))
+                }
+                Value::Tuple(items) => {
+                    *tuples += 1;
+                    crate::grow(|| items.iter().try_for_each(|item| check(item, tuples)))
+                }
+                _ => Ok(()),
             }
-            Self::Tuple(items) => {
-                crate::grow(|| items.iter().try_for_each(|item| item.check_hashable().map(drop)))?;
-                Ok(self)
-            }
-            _ => Ok(self),
         }
+        /// A tuple that is there twice counts twice, as it does when the key is hashed.
+        const MAX_TUPLES_IN_KEY: usize = 100_000;
+        check(self, &mut 0).map(|()| self)
     }
 
     /// Python's `id()` for the values that have an identity.

@@ -16,5 +16,5 @@ pub use dump::{Flow, Style, dump};
 pub use error::{Mark, Stage, YamlError};
 pub use libyaml::ScalarStyle;
 pub use lines::Lines;
-pub use load::{Dicts, MAX_ALIAS_EXPANSION, load, load_standard, load_with_lines};
+pub use load::{Dicts, MAX_ALIAS_EXPANSION, load, load_standard, load_with_lines, load_yamlex};
 pub use quote::{double_quoted, encode_scalar, single_quoted};

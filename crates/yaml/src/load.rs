@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use brine_value::{Dict, MAX_DEPTH, Map, Value, grow, repr};
+use brine_value::{Dict, List, MAX_DEPTH, Map, Value, grow, merge, repr};
 
 use crate::libyaml::{Event, Kind, Parser};
 use crate::scalar::Type;
@@ -17,6 +17,16 @@ pub enum Dicts {
     Plain,
     Ordered,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Dialect {
+    Salt,
+    Standard,
+    Yamlex,
+}
+
+const AGGREGATE: &str = "!aggregate";
+const RESET: &str = "!reset";
 
 type Loaded<T> = Result<T, YamlError>;
 
@@ -33,7 +43,12 @@ pub fn load_with_lines(text: &str, dicts: Dicts) -> Loaded<(Value, Lines)> {
 /// Without Salt's changes to YAML 1.1: `0644` is octal, and a repeated key takes its last value.
 /// Salt reads the `grains` file this way.
 pub fn load_standard(text: &str) -> Loaded<(Value, Lines)> {
-    Loader { standard: true, ..Loader::new(text, Dicts::Plain, 0) }.run(text)
+    Loader { dialect: Dialect::Standard, ..Loader::new(text, Dicts::Plain, 0) }.run(text)
+}
+
+/// Salt's YAMLEX: a repeated key is merged by [`merge::aggregate`], unless it is tagged `!reset`.
+pub fn load_yamlex(text: &str) -> Loaded<Value> {
+    Loader { dialect: Dialect::Yamlex, ..Loader::new(text, Dicts::Ordered, 0) }.run(text).map(|(value, _)| value)
 }
 
 #[derive(Clone)]
@@ -53,7 +68,7 @@ struct Anchor {
 struct Loader<'a> {
     parser: Parser<'a>,
     ordered: bool,
-    standard: bool,
+    dialect: Dialect,
     levels_with_lines: usize,
     anchors: HashMap<String, Anchor>,
     /// The containers that the parser is inside.
@@ -70,7 +85,7 @@ impl<'a> Loader<'a> {
         Self {
             parser,
             ordered,
-            standard: false,
+            dialect: Dialect::Salt,
             levels_with_lines,
             anchors: HashMap::new(),
             depth: 0,
@@ -126,10 +141,27 @@ impl<'a> Loader<'a> {
     }
 
     fn value(&mut self, event: &Event) -> Loaded<Node> {
-        match scalar_type(event) {
+        match self.scalar_type(event) {
             Some(Type::Merge) => Err(unknown_tag("tag:yaml.org,2002:merge", event.mark())),
             Some(Type::Equals) => Err(unknown_tag("tag:yaml.org,2002:value", event.mark())),
+            kind if self.yamlex_tag(event) == Some(AGGREGATE) => {
+                self.node(event, kind).map(|node| Node { value: aggregating(node.value), ..node })
+            }
             kind => self.node(event, kind),
+        }
+    }
+
+    fn yamlex_tag<'e>(&self, event: &'e Event) -> Option<&'e str> {
+        event.properties().1.filter(|tag| self.dialect == Dialect::Yamlex && [AGGREGATE, RESET].contains(tag))
+    }
+
+    fn scalar_type(&self, event: &Event) -> Option<Type> {
+        let Kind::Scalar { text, plain } = event.kind() else { return None };
+        match event.properties().1 {
+            Some(_) if self.yamlex_tag(event).is_some() => Some(Type::of_plain(text)),
+            Some(tag) => Type::of_tag(tag),
+            None if plain => Some(Type::of_plain(text)),
+            None => Some(Type::Str),
         }
     }
 
@@ -153,7 +185,7 @@ impl<'a> Loader<'a> {
             (Kind::Scalar { text, .. }, Some(kind)) => {
                 self.size += 1 + text.len() / 64;
                 let value = kind
-                    .read(text, self.standard)
+                    .read(text, self.dialect == Dialect::Standard)
                     .map_err(|problem| YamlError::new(Stage::Constructor, problem, mark))?;
                 return Ok(Node { value, lines: Lines::at(mark.line), height: 0 });
             }
@@ -162,7 +194,7 @@ impl<'a> Loader<'a> {
             _ => Node { value: Value::None, lines: Lines::at(mark.line), height: 0 },
         };
         self.size += 1;
-        if let Some(tag) = event.properties().1 {
+        if let Some(tag) = event.properties().1.filter(|_| self.yamlex_tag(event).is_none()) {
             node.value = tagged(node.value, tag, mark)?;
         }
         Ok(node)
@@ -200,13 +232,18 @@ impl<'a> Loader<'a> {
     }
 
     fn mapping(&mut self, start: Mark) -> Loaded<Node> {
-        let mut own = Entries::new(start, self.depth <= self.levels_with_lines, self.standard);
+        let mut own = Entries::new(start, self.depth <= self.levels_with_lines, self.dialect);
         let (mut merges, mut height) = (Vec::new(), 0);
         while let Some(event) = self.member()? {
-            let kind = scalar_type(&event);
+            let kind = self.scalar_type(&event);
             let key = self.node(&event, kind)?.value;
             let value_event = self.next()?;
-            let node = self.value(&value_event)?;
+            let mut node = self.value(&value_event)?;
+            match self.yamlex_tag(&event) {
+                Some(AGGREGATE) => node.value = aggregating(node.value),
+                Some(_) => own.map.get_mut(&key).into_iter().for_each(|earlier| *earlier = Value::None),
+                None => {}
+            }
             height = height.max(node.height);
             if kind == Some(Type::Merge) {
                 let sources = merge_sources(&node.value, value_event.mark())
@@ -231,12 +268,12 @@ struct Entries {
     start: Mark,
     map: Map,
     lines: Option<Vec<Lines>>,
-    allows_repeats: bool,
+    dialect: Dialect,
 }
 
 impl Entries {
-    fn new(start: Mark, keeps_lines: bool, allows_repeats: bool) -> Self {
-        Self { start, map: Map::default(), lines: keeps_lines.then(Vec::new), allows_repeats }
+    fn new(start: Mark, keeps_lines: bool, dialect: Dialect) -> Self {
+        Self { start, map: Map::default(), lines: keeps_lines.then(Vec::new), dialect }
     }
 
     fn add(&mut self, key: Value, value: Value, mut lines: Lines, mark: Mark) -> Loaded<()> {
@@ -247,8 +284,12 @@ impl Entries {
             let problem = format!("found unacceptable key of type {}", node_name(&key));
             return Err(YamlError { hint, ..fail(problem) });
         }
-        if self.map.insert(key.clone(), value).is_some() && !self.allows_repeats {
-            return Err(fail(format!("found conflicting ID '{key}'")));
+        match (self.map.insert(key.clone(), value.clone()), self.dialect) {
+            (Some(_), Dialect::Salt) => return Err(fail(format!("found conflicting ID '{key}'"))),
+            (Some(earlier), Dialect::Yamlex) => {
+                self.map.insert(key, merge::aggregate(&earlier, &value).map_err(|error| fail(error.message))?);
+            }
+            _ => {}
         }
         if let Some(all) = &mut self.lines {
             lines.line = mark.line;
@@ -259,7 +300,7 @@ impl Entries {
 
     /// Merged keys come first and yield to the mapping's own. Two sources may not both give a key.
     fn merged_over(self, sources: &[(Dict, Mark)]) -> Loaded<Self> {
-        let mut all = Self::new(self.start, self.lines.is_some(), self.allows_repeats);
+        let mut all = Self::new(self.start, self.lines.is_some(), self.dialect);
         for (source, mark) in sources {
             for (key, value) in source.entries().iter().filter(|(key, _)| !self.map.contains_key(*key)) {
                 all.add(key.clone(), value.clone(), Lines::default(), *mark)?;
@@ -271,12 +312,13 @@ impl Entries {
     }
 }
 
-fn scalar_type(event: &Event) -> Option<Type> {
-    let Kind::Scalar { text, plain } = event.kind() else { return None };
-    match event.properties().1 {
-        Some(tag) => Type::of_tag(tag),
-        None if plain => Some(Type::of_plain(text)),
-        None => Some(Type::Str),
+/// What `!aggregate` makes of a value.
+fn aggregating(value: Value) -> Value {
+    match value {
+        Value::Dict(dict) => Dict::aggregating(Map::clone(&dict.entries())).into(),
+        Value::List(list) => List::aggregating(list.to_vec()).into(),
+        Value::None => List::aggregating(Vec::new()).into(),
+        scalar => List::aggregating(vec![scalar]).into(),
     }
 }
 

@@ -50,3 +50,13 @@ fn a_hard_failure_in_parallel_ends_the_run() {
                 handler: {test.nop: [onfail: [bad]]}\nlater: test.nop";
     assert_eq!(ids(&Site::of(text).apply()), ["bad"]);
 }
+
+#[test]
+fn a_state_that_waits_for_a_thread_starts_when_it_gets_one() {
+    let text = "first: {cmd.run: [name: sleep 0.1; date +%T.%6N, parallel: true]}\n\
+                second: {test.nop: [parallel: true]}";
+    let run = Site::new(json!({"state_max_parallel": 1})).with("site.sls", text).apply();
+    let (first, second) = (run.state("first"), run.state("second"));
+    let (ended, started) = (first["changes"]["stdout"].as_str().unwrap(), second["start_time"].as_str().unwrap());
+    assert!(started >= ended || started.starts_with("00:00"), "{run:?}");
+}

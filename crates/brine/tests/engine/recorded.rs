@@ -22,7 +22,7 @@ macro_rules! cases {
 
 cases! {
     requisites prereq listen ordering includes extend guards calls modules malformed highstate
-    failhard options functions test_module
+    failhard options functions test_module yamlex helpers
 }
 
 #[test]

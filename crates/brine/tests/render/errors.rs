@@ -117,3 +117,20 @@ fn pillar_errors_show_no_source_unless_allowed() {
         &["Rendering SLS 'broken' failed, render error:\\nJinja variable 'nothing' is undefined"],
     );
 }
+
+#[test]
+fn a_template_that_hoards_memory_is_stopped() {
+    let hoard = "{% set big, all = 'x' * 10 ** 7, [] %}{% for n in range(300) %}{% do all.append(big ~ n) %}{% endfor %}";
+    assert_mentions(&failure(&[("states/a.sls", hoard)]), &["more than 1024 MiB of memory", "a.sls, line 1"]);
+}
+
+#[test]
+fn data_that_holds_itself_many_times_over_is_not_written_out() {
+    for (written, limit) in [
+        ("n.v | json(indent=10 ** 6)", "longer than 256 MiB"),
+        ("salt.slsutil.serialize('toml', n.v)", "at most 1000000 values"),
+    ] {
+        let doubled = "{% set n = namespace(v=1) %}{% for _ in range(60) %}{% set n.v = {'a': n.v, 'b': n.v} %}{% endfor %}";
+        assert_mentions(&failure(&[("states/a.sls", &format!("{doubled}{{{{ {written} }}}}"))]), &[limit]);
+    }
+}

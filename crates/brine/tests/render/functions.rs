@@ -1,6 +1,8 @@
 //! The functions that templates lean on.
 
-use brine_testkit::json;
+use std::os::unix::fs::PermissionsExt;
+
+use brine_testkit::{Output, json};
 
 use crate::Site;
 
@@ -120,4 +122,20 @@ fn an_alternative_that_does_not_exist_is_false() {
         "salt.alternatives.check_installed('no-such-alternative', '/bin/sh')",
     ]);
     assert_eq!(values, json!([false, false]));
+}
+
+#[test]
+fn dig_answers_are_shaped_as_salts() {
+    let dig = "#!/bin/sh\ncase \"$*\" in\n*none*) ;;\n*-x*|*CNAME*|*NS*) echo web.test. ;;\n*MX*) echo 10 web.test. ;;\n\
+               *TXT*) echo '\"v=spf1 ip4:192.0.2.0/24 -all\"' ;;\n*SPF*) ;;\n*AAAA*) echo 2001:db8::1 ;;\n\
+               *) echo alias.test.; echo 192.0.2.1 ;;\nesac\n";
+    let calls = "{% set d = salt.dig %}{{ [d.A('h'), d.AAAA('h'), d.PTR('192.0.2.1'), d.CNAME('h'), d.NS('h'), \
+                 d.MX('h', True), d.SPF('h'), d.TXT('none'), d.A('none')] }}";
+    let site = Site::new(&[("tools/dig", dig), ("states/calls", calls)]);
+    std::fs::set_permissions(site.path("tools/dig"), PermissionsExt::from_mode(0o755)).unwrap();
+    let mut command = site.minion.command("salt-call");
+    command.env("PATH", site.path("tools")).args(["--out=json", "slsutil.renderer", "salt://calls", "default_renderer=jinja"]);
+    let expected = "[['192.0.2.1'], ['2001:db8::1'], ['web.test.'], 'web.test.', ['192.0.2.1'], \
+                    [['10', '192.0.2.1']], ['192.0.2.0/24'], [''], []]";
+    assert_eq!(Output::of(&mut command).local(), expected);
 }

@@ -4,6 +4,7 @@ mod words;
 
 use std::cmp::Ordering;
 
+use brine_os::time_zone;
 use brine_value::{Args, Error, FromValue, Object, Result, Value};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
@@ -28,7 +29,7 @@ pub struct Date(pub DateTime);
 impl FromValue for Date {
     fn from_value(value: Value) -> Result<Self> {
         let date = match value.check_defined()? {
-            Value::None => Some(TimeZone::system().to_datetime(Timestamp::now())),
+            Value::None => Some(time_zone().to_datetime(Timestamp::now())),
             Value::Str(text) | Value::Markup(text) => {
                 let now = TimeZone::UTC.to_datetime(Timestamp::now());
                 words::parse(text, now).or_else(|| local_time(text.trim().parse().ok()?))
@@ -43,7 +44,7 @@ impl FromValue for Date {
 
 fn local_time(seconds: f64) -> Option<DateTime> {
     let microseconds = (seconds.abs() < 1e12).then(|| (seconds * 1e6).round_ties_even() as i64)?;
-    Some(TimeZone::system().to_datetime(Timestamp::from_microsecond(microseconds).ok()?))
+    Some(time_zone().to_datetime(Timestamp::from_microsecond(microseconds).ok()?))
 }
 
 impl Date {
@@ -69,7 +70,7 @@ impl Date {
             'f' => Some(format!("{:06}", self.microsecond())),
             'g' => Some(format!("{:02}", self.0.iso_week_date().year() % 100)),
             'y' if !flags.contains('-') => Some(format!("{:02}", self.0.year() % 100)),
-            's' => Some(TimeZone::system().to_timestamp(self.0).ok()?.as_second().to_string()),
+            's' => Some(time_zone().to_timestamp(self.0).ok()?.as_second().to_string()),
             _ if "aAbBcCdDeFGhHIjklmMnpPrRStTuUVwWxXyY%".contains(letter) => {
                 let config = Config::new().custom(PosixCustom::new());
                 BrokenDownTime::from(self.0).to_string_with_config(&config, format!("%{flags}{letter}")).ok()

@@ -52,7 +52,9 @@ impl Renderer<'_> {
                 check_text(text.len())?;
                 self.spend_on(result)
             }
-            _ => Ok(result),
+            // A container may be new or old, so it costs no steps, but it is a reason to look at memory.
+            Value::Dict(dict) => self.memory.count(dict.len() as u64 / super::ITEMS_PER_STEP).map(|()| result),
+            _ => self.memory.count(weight(&result)).map(|()| result),
         }
     }
 
@@ -173,6 +175,9 @@ impl Renderer<'_> {
             Some(module) if name.starts_with("load_") => module.body.clone().into(),
             _ => value,
         };
+        if let (Some(state), "length" | "count") = (value.as_object::<LoopState>(), name) {
+            return self.loop_length(state).map(Value::from);
+        }
         let is_quick = matches!(name, "default" | "d" | "length" | "count" | "first" | "last");
         self.spend(1 + if is_quick { 0 } else { weight(&value) })?;
         let result = filter(&mut Running { renderer: self, env }, value, args)?;

@@ -128,7 +128,7 @@ impl Renderer<'_> {
         Ok(state.progress.lock().ahead.front().cloned())
     }
 
-    fn loop_length(&mut self, state: &LoopState) -> Result<usize> {
+    pub(super) fn loop_length(&mut self, state: &LoopState) -> Result<usize> {
         if let Some(length) = state.progress.lock().length {
             return Ok(length);
         }

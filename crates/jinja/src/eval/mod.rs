@@ -10,6 +10,7 @@ mod failure;
 mod files;
 mod inheritance;
 mod loops;
+mod memory;
 mod scope;
 mod statement;
 
@@ -62,6 +63,7 @@ struct Renderer<'a> {
     depth: usize,
     steps: u64,
     next_check: u64,
+    memory: memory::Gauge,
     miss: Option<Miss>,
     failure: Option<Box<Error>>,
 }
@@ -82,6 +84,7 @@ impl<'a> Renderer<'a> {
             depth: 0,
             steps: 0,
             next_check: STEPS_BETWEEN_CHECKS,
+            memory: memory::Gauge::default(),
             miss: None,
             failure: None,
         }
@@ -103,6 +106,7 @@ impl<'a> Renderer<'a> {
                 "the template runs for more than {MAX_STEPS} steps"
             )));
         }
+        self.memory.check(self.steps)?;
         self.next_check = MAX_STEPS.min(self.steps + STEPS_BETWEEN_CHECKS);
         self.environment.host.proceed()
     }
@@ -156,8 +160,9 @@ impl<'a> Renderer<'a> {
         let result = run(self);
         let inner = std::mem::replace(&mut self.out, outer);
         (self.captured, self.parent) = (Some(inner.lines), parent);
-        self.steps += inner.text.0.len() as u64 / BYTES_PER_STEP;
-        Ok((result?, inner.text.0.into()))
+        let result = result?;
+        self.spend(inner.text.0.len() as u64 / BYTES_PER_STEP)?;
+        Ok((result, inner.text.0.into()))
     }
 }
 
@@ -171,7 +176,6 @@ fn weight(value: &Value) -> u64 {
         Value::BigInt(number) => number.bits() / 64,
         Value::List(list) => list.len() as u64 / ITEMS_PER_STEP,
         Value::Tuple(items) => items.len() as u64 / ITEMS_PER_STEP,
-
         _ => 0,
     }
 }

@@ -1,5 +1,6 @@
 //! `dnsutil.*`: hosts files, zone files and DNS records.
 
+mod dig;
 mod hosts;
 mod records;
 mod zone;

@@ -12,7 +12,8 @@ use crate::network::{resolver, run};
 /// The most records that one SPF policy may lead to. RFC 7208 allows ten.
 const MOST_SPF_LOOKUPS: usize = 100;
 
-struct Dig(Option<Str>);
+/// Asks this name server, or the host's own.
+pub(super) struct Dig(pub Option<Str>);
 
 /// As in Salt, the complaint about a missing `dig` is the result.
 fn with_dig<T: Into<Value>>(nameserver: Option<Str>, ask: impl FnOnce(Dig) -> Result<T>) -> Result<Value> {
@@ -23,9 +24,13 @@ fn with_dig<T: Into<Value>>(nameserver: Option<Str>, ask: impl FnOnce(Dig) -> Re
 }
 
 impl Dig {
-    fn answers(&self, name: &str, kind: &str) -> Result<Vec<String>> {
+    pub(super) fn answers(&self, name: &str, kind: &str) -> Result<Vec<String>> {
+        self.ask(&["-q", host_name(name)?, "-t", host_name(kind)?])
+    }
+
+    pub(super) fn ask(&self, question: &[&str]) -> Result<Vec<String>> {
         let server = self.0.as_deref().map(host_name).transpose()?.map(|server| format!("@{server}"));
-        let mut arguments = vec!["+short", "-q", host_name(name)?, "-t", host_name(kind)?];
+        let mut arguments = [&["+short"], question].concat();
         arguments.extend(server.as_deref());
         let output = run("dig", &arguments)?;
         if !output.success() {
@@ -35,11 +40,28 @@ impl Dig {
         Ok(String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect())
     }
 
-    fn addresses(&self, name: &str, kind: &str) -> Result<Vec<String>> {
+    pub(super) fn addresses(&self, name: &str, kind: &str) -> Result<Vec<String>> {
         Ok(self.answers(name, kind)?.into_iter().filter(|answer| is_address(answer)).collect())
     }
 
-    fn senders(&self, domain: &str, kind: &str, lookups: &mut usize) -> Result<Vec<String>> {
+    pub(super) fn name_servers(&self, domain: &str, resolve: bool) -> Result<Vec<String>> {
+        match self.answers(domain, "NS")? {
+            names if resolve => {
+                Ok(names.iter().map(|name| self.addresses(name, "A")).collect::<Result<Vec<_>>>()?.concat())
+            }
+            names => Ok(names),
+        }
+    }
+
+    pub(super) fn mail_servers(&self, domain: &str, resolve: bool) -> Result<Vec<Vec<String>>> {
+        let pair = |(priority, name): (&str, &str)| {
+            let address = if resolve { self.addresses(name, "A")?.into_iter().next() } else { None };
+            Ok(vec![priority.to_owned(), address.unwrap_or_else(|| name.to_owned())])
+        };
+        self.answers(domain, "MX")?.iter().filter_map(|answer| answer.split_once(' ')).map(pair).collect()
+    }
+
+    pub(super) fn senders(&self, domain: &str, kind: &str, lookups: &mut usize) -> Result<Vec<String>> {
         *lookups += 1;
         if *lookups > MOST_SPF_LOOKUPS {
             return Err(Error::limit(format!(
@@ -84,7 +106,7 @@ fn addresses(host: &str, nameserver: Option<Str>, family: Family) -> Result<Valu
 }
 
 /// Tells whether text is an address, with or without a prefix length.
-#[function("dnsutil.check_ip", example = "127.0.0.1")]
+#[function("dnsutil.check_ip", "dig.check_ip", example = "127.0.0.1")]
 fn check_ip(ip_addr: Value) -> Result<bool> {
     Ok(ip_addr.as_str().is_some_and(is_address))
 }
@@ -104,28 +126,13 @@ fn aaaa(host: Str, nameserver: Option<Str>) -> Result<Value> {
 /// Lists the addresses of a domain's name servers, or without `resolve` their names.
 #[function("dnsutil.NS", example = "example.org")]
 fn ns(domain: Str, #[default(true)] resolve: bool, nameserver: Option<Str>) -> Result<Value> {
-    with_dig(nameserver, |dig| match dig.answers(&domain, "NS")? {
-        names if resolve => {
-            Ok(names.iter().map(|name| dig.addresses(name, "A")).collect::<Result<Vec<_>>>()?.concat())
-        }
-        names => Ok(names),
-    })
+    with_dig(nameserver, |dig| dig.name_servers(&domain, resolve))
 }
 
 /// Lists a domain's mail servers as pairs of priority and name, or with `resolve` priority and address.
 #[function("dnsutil.MX", example = "example.org")]
 fn mx(domain: Str, #[default(false)] resolve: bool, nameserver: Option<Str>) -> Result<Value> {
-    with_dig(nameserver, |dig| {
-        let pair = |(priority, name): (&str, &str)| {
-            let address = if resolve { dig.addresses(name, "A")?.into_iter().next() } else { None };
-            Ok(vec![priority.to_owned(), address.unwrap_or_else(|| name.to_owned())])
-        };
-        dig.answers(&domain, "MX")?
-            .iter()
-            .filter_map(|answer| answer.split_once(' '))
-            .map(pair)
-            .collect::<Result<Vec<_>>>()
-    })
+    with_dig(nameserver, |dig| dig.mail_servers(&domain, resolve))
 }
 
 /// Lists the addresses that a domain's SPF policy lets send its mail.

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use brine_config::{Options, SALT_VERSION, host, opt};
+use brine_config::{Options, SALT_VERSION, opt};
 use brine_os::accounts::{self, Group};
 use brine_os::digest::Algorithm;
 use brine_value::{Dict, dict, list};
@@ -62,7 +62,7 @@ fn locale() -> Dict {
         "defaultlanguage" => if matches!(language, "" | "C" | "POSIX") { "en_US" } else { language },
         "defaultencoding" => encoding.to_uppercase().replace("UTF8", "UTF-8"),
         "detectedencoding" => "utf-8",
-        "timezone" => host::time_zone().to_offset_info(jiff::Timestamp::now()).abbreviation(),
+        "timezone" => brine_os::time_zone().to_offset_info(jiff::Timestamp::now()).abbreviation(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! `saltutil.*`: the minion's own jobs, data, cache and keys.
 
+mod states;
 mod sync;
 
 use std::path::Path;

@@ -136,6 +136,7 @@ impl brine_jinja::Host for Host<'_> {
     fn global(&self, name: &str) -> Option<Value> {
         match name {
             "ifelse" => salt::function(&self.renderer.functions, "match.ifelse"),
+            "renderers" => Some(Value::List(pipe::allowed(self.renderer.options()).collect())),
             // Asked for only when used, since it may have to be fetched.
             "tplpath" => {
                 let fetch = |(_, path)| self.renderer.files.fetch(self.document.env, path).ok().flatten();

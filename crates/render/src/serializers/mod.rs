@@ -11,6 +11,7 @@ use brine_value::{Dict, Error, MAX_DEPTH, Result, Value, grow};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Serializer {
     Yaml,
+    Yamlex,
     Json,
     Toml,
     Python,
@@ -22,6 +23,7 @@ impl Serializer {
     pub fn named(name: &str) -> Result<Self> {
         match name {
             "yaml" => Ok(Self::Yaml),
+            "yamlex" => Ok(Self::Yamlex),
             "json" => Ok(Self::Json),
             "toml" => Ok(Self::Toml),
             "python" => Ok(Self::Python),
@@ -35,7 +37,8 @@ impl Serializer {
     pub fn serialize(self, data: &Value, options: &Dict) -> Result<Value> {
         data.check_defined()?;
         match self {
-            Self::Yaml => to_yaml(data, options).map(Value::from),
+            Self::Yaml => to_yaml(&unordered(data, &mut HashMap::new(), 0)?, options).map(Value::from),
+            Self::Yamlex => to_yaml(data, options).map(Value::from),
             Self::Json => json::dump(data, &json_style(options)?).map(Value::from),
             Self::ConfigParser => ini::dump(data, &ini::Settings::new(options)?).map(Value::from),
             Self::Toml => refuse(options).and_then(|()| toml::dump(&data.to()?)).map(Value::from),
@@ -51,6 +54,7 @@ impl Serializer {
         let text = || brine_text::codec::source_text(bytes);
         match self {
             Self::Yaml => Ok(brine_yaml::load(&text()?, brine_yaml::Dicts::Plain)?),
+            Self::Yamlex => Ok(brine_yaml::load_yamlex(&text()?)?),
             Self::Json => Ok(json::parse(&text()?)?),
             Self::ConfigParser => ini::parse(&text()?, &ini::Settings::new(options)?).map(Value::from),
             Self::Toml => toml::parse(&text()?).map_err(|(message, _)| Error::render(message)),
@@ -91,7 +95,7 @@ fn json_style(options: &Dict) -> Result<json::Style> {
 fn to_yaml(data: &Value, options: &Dict) -> Result<String> {
     let mut style = brine_yaml::Style { allow_unicode: false, ..Default::default() };
     options.entries().iter().try_for_each(|(name, value)| style.set(&name.to_string(), value))?;
-    let text = brine_yaml::dump(&unordered(data, &mut HashMap::new(), 0)?, &style)?;
+    let text = brine_yaml::dump(data, &style)?;
     Ok(text.strip_suffix("\n...\n").or(text.strip_suffix('\n')).unwrap_or(&text).to_owned())
 }
 

@@ -7,6 +7,7 @@ use brine_value::{Dict, Error, Result, Value, grow};
 
 /// The deepest nesting that is written.
 const DEEPEST: usize = 100;
+const MOST_VALUES: usize = 1_000_000;
 
 /// An error comes with its line.
 pub(crate) fn parse(text: &str) -> Result<Value, (String, u32)> {
@@ -32,9 +33,23 @@ fn convert(value: toml::Value) -> Value {
 }
 
 pub(super) fn dump(data: &Dict) -> Result<String> {
+    check_count(data)?;
     let mut out = String::new();
     write_table(&mut out, "", data, 0)?;
     Ok(out)
+}
+
+/// TOML has no aliases, so a container is written out as often as it is held.
+fn check_count(data: &Dict) -> Result<()> {
+    let mut pending = vec![Value::from(data)];
+    for _ in 0..MOST_VALUES {
+        match pending.pop() {
+            None => return Ok(()),
+            Some(Value::Dict(dict)) => pending.extend(dict.entries().values().cloned()),
+            Some(other) => pending.extend(other.as_sequence().iter().flat_map(|items| items.iter().cloned())),
+        }
+    }
+    Err(Error::limit(format!("TOML is written with at most {MOST_VALUES} values")))
 }
 
 /// A table's own values, then the tables below it, level by level.

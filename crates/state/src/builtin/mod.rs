@@ -6,13 +6,14 @@ mod test;
 
 /// Implements [`State`](crate::State) for a state that never touches the host, from one expression
 /// that gives its plan.
+#[macro_export]
 macro_rules! inert {
     ($state:ty, |$this:pat_param, $cx:pat_param| $plan:expr) => {
-        impl crate::State for $state {
-            type Seen = crate::Plan<Self::Step>;
+        impl $crate::State for $state {
+            type Seen = $crate::Plan<Self::Step>;
             type Step = std::convert::Infallible;
 
-            fn observe(&self, $cx: &crate::Context) -> brine_value::Result<Self::Seen> {
+            fn observe(&self, $cx: &$crate::Context) -> brine_value::Result<Self::Seen> {
                 let $this = self;
                 Ok($plan)
             }
@@ -24,12 +25,12 @@ macro_rules! inert {
             fn apply(
                 &self,
                 step: Self::Step,
-                _: &crate::Context,
-                _: &mut crate::Report,
+                _: &$crate::Context,
+                _: &mut $crate::Report,
             ) -> brine_value::Result<()> {
                 match step {}
             }
         }
     };
 }
-use inert;
+use crate::inert;

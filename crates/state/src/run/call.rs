@@ -42,6 +42,11 @@ impl Screened {
     pub(super) fn is_cleared(&self) -> bool {
         matches!(self.next, Next::Call(..))
     }
+
+    /// For a state that had to wait for a thread, which is no part of its own time.
+    pub(super) fn restarted(self) -> Self {
+        Self { started: (Timestamp::now(), Instant::now()), ..self }
+    }
 }
 
 impl Call {

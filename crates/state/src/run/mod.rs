@@ -69,7 +69,7 @@ impl Run {
             state_events: options.get(opt::STATE_EVENTS),
             aggregate: options.get(opt::STATE_AGGREGATE),
             conditions: conditions.iter().flatten().find_map(Value::as_dict).cloned().unwrap_or_default(),
-            time_zone: brine_config::host::time_zone(),
+            time_zone: brine_os::time_zone(),
         };
         let pauses = Pauses::of(options, &job.info().jid);
         Self { job, rules: Arc::new(rules), pillar, pauses, results: Dict::new(), next_number: 0 }

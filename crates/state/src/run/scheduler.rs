@@ -174,7 +174,7 @@ impl<'a> Scheduler<'a> {
             self.run.results.insert(&self.graph.chunk(node).tag, Value::None);
             let stop = self.run.job.stop().clone();
             self.pool.start(move || {
-                let outcome = stop.scope(|| call.complete(screened, reaction));
+                let outcome = stop.scope(|| call.complete(screened.restarted(), reaction));
                 (node, Outcome { course: Course::CalledInParallel, ..outcome }, number)
             });
         } else {

@@ -110,21 +110,25 @@ impl Writer<'_> {
             if !std::mem::take(&mut empty) {
                 self.out.push_str(self.after_item);
             }
-            self.new_line(depth + 1);
+            self.new_line(depth + 1)?;
             grow(|| write(self, member))?;
         }
         if !empty {
-            self.new_line(depth);
+            self.new_line(depth)?;
         }
         self.out.push(close);
         Ok(())
     }
 
-    fn new_line(&mut self, depth: usize) {
+    /// Every member comes through here, so this is where the size is bounded.
+    fn new_line(&mut self, depth: usize) -> Result<()> {
+        let width = self.style.indent.as_ref().map_or(0, String::len);
+        crate::check_size(self.out.len().saturating_add(width.saturating_mul(depth)))?;
         if let Some(indent) = &self.style.indent {
             self.out.push('\n');
             (0..depth).for_each(|_| self.out.push_str(indent));
         }
+        Ok(())
     }
 
     fn key(&mut self, key: &Value) -> Result<()> {

@@ -7,15 +7,11 @@ mod secret;
 
 pub use algorithm::{Algorithms, Signing, Wrapping};
 use brine_value::{Error, Result};
+pub use brine_os::digest::same_secret;
 pub use files::KeyPair;
 use openssl::error::ErrorStack;
 pub use rsa::{KEY_BITS, PrivateKey, PublicKey, clean_pem, fingerprint};
 pub use secret::{Nonce, SecretKey};
-
-/// Compares secrets in constant time.
-pub fn same_secret(one: &[u8], other: &[u8]) -> bool {
-    one.len() == other.len() && openssl::memcmp::eq(one, other)
-}
 
 /// Lower-case hex of the SHA-256 of `bytes`.
 pub fn sha256_hex(bytes: &[u8]) -> String {

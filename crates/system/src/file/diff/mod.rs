@@ -72,12 +72,7 @@ fn span(lines: &Range<usize>) -> String {
 
 /// Judged by the first 512 bytes: a NUL, or more than 30% that text would not hold.
 pub fn is_binary(bytes: &[u8]) -> bool {
-    let sample = bytes.get(..512).unwrap_or(bytes);
-    let is_utf8 = str::from_utf8(sample).map_or_else(|error| error.error_len().is_none(), |_| true);
-    let is_text = |byte: u8| {
-        matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0x0c | 0x08) || (is_utf8 && byte > 0x7f)
-    };
-    sample.contains(&0) || sample.iter().filter(|byte| !is_text(**byte)).count() * 10 > sample.len() * 3
+    brine_os::file::is_binary(bytes.get(..512).unwrap_or(bytes))
 }
 
 /// Each line with its end, read as UTF-8 or failing that as Latin-1.

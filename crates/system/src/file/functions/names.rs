@@ -1,6 +1,6 @@
 //! Functions on the text of a path. They do not look at the disk.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use brine_job::function;
 use brine_value::{Error, Result};
@@ -30,8 +30,8 @@ fn join(#[args] args: Vec<String>) -> Result<PathBuf> {
 
 /// Drops `.`, `..` and doubled slashes.
 #[function("file.normpath", example = "/etc/../usr//bin")]
-fn normpath(path: String) -> Result<PathBuf> {
-    Ok(path::normalize(Path::new(&path)))
+fn normpath(path: String) -> Result<String> {
+    Ok(brine_os::file::normalize(&path))
 }
 
 /// Returns the name of a folder's parent: `..`.

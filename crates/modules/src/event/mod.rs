@@ -1,5 +1,7 @@
 //! `event.*` and `state.event`: the event buses of the minion and its master.
 
+mod states;
+
 use std::io::Write;
 use std::path::PathBuf;
 
