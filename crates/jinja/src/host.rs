@@ -53,6 +53,9 @@ pub trait Context {
 
     /// The globals, the variables and what the current template has set at its top level.
     fn variables(&self) -> Dict;
+
+    /// Tells on which line of its input, counted from 1, a filter is about to fail.
+    fn blame_line(&mut self, line: u32);
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

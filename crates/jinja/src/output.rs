@@ -22,8 +22,7 @@ pub struct LineMap {
 impl LineMap {
     /// The origin of an output line, counted from 1. A line past the end counts as the last.
     pub fn place(&self, line: u32) -> Option<Place> {
-        let line = line.saturating_sub(1).min(self.lines.last);
-        let origin = self.lines.run_of(line)?.origin_of(line);
+        let origin = self.lines.origin(line)?;
         Some(Place { file: self.files.get(origin.file as usize)?.name.clone(), line: origin.line })
     }
 
@@ -69,8 +68,10 @@ pub(crate) struct Lines {
 }
 
 impl Lines {
-    fn run_of(&self, line: u32) -> Option<&Run> {
-        self.runs[..self.runs.partition_point(|run| run.first <= line)].last()
+    /// The origin of a line, counted from 1. A line past the end counts as the last.
+    pub fn origin(&self, line: u32) -> Option<Origin> {
+        let line = line.saturating_sub(1).min(self.last);
+        Some(self.runs[..self.runs.partition_point(|run| run.first <= line)].last()?.origin_of(line))
     }
 
     /// Accounts for `text`, whose own lines `runs` describes.

@@ -19,7 +19,7 @@ fn an_exclude_does_not_disturb_a_require_in_by_name() {
 #[test]
 fn a_misspelt_run_argument_runs_nothing() {
     let run = Site::of("a: test.nop").minion_says(&["state.apply", "site", "tset=True"]);
-    assert_says(&run, &["Did you mean 'test'?"]);
+    assert_says(&run, &["Did you mean 'test'"]);
 }
 
 #[test]

@@ -248,6 +248,10 @@ impl Context for Running<'_, '_> {
         self.renderer.knows(kind, name)
     }
 
+    fn blame_line(&mut self, line: u32) {
+        self.renderer.blamed = Some(line);
+    }
+
     fn variables(&self) -> Dict {
         self.env.shared.all()
     }

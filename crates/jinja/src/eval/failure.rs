@@ -48,6 +48,24 @@ impl Renderer<'_> {
         self.failure = Some(failure);
     }
 
+    /// Runs a filter on the output just captured. If the filter blames a line of it, the error
+    /// points to the template line that wrote that one.
+    pub(super) fn filter_captured(
+        &mut self,
+        filter: impl FnOnce(&mut Self) -> brine_value::Result<Value>,
+    ) -> brine_value::Result<Value> {
+        self.blamed = None;
+        filter(self).inspect_err(|error| {
+            let Some(origin) = self.blamed.take().and_then(|line| self.captured.as_ref()?.origin(line)) else {
+                return;
+            };
+            let tag = std::mem::replace(&mut self.at, origin);
+            if origin.file != tag.file {
+                self.add_frame(error, FrameKind::Import, tag);
+            }
+        })
+    }
+
     /// Starts `failure` on its way out, as the plain error that stands for it.
     pub(super) fn raise(&mut self, failure: Box<Error>) -> brine_value::Error {
         brine_value::Error::render(&self.failure.insert(failure).message)

@@ -65,6 +65,8 @@ struct Renderer<'a> {
     next_check: u64,
     memory: memory::Gauge,
     miss: Option<Miss>,
+    /// The line of its input on which a filter has just failed.
+    blamed: Option<u32>,
     failure: Option<Box<Error>>,
 }
 
@@ -86,6 +88,7 @@ impl<'a> Renderer<'a> {
             next_check: STEPS_BETWEEN_CHECKS,
             memory: memory::Gauge::default(),
             miss: None,
+            blamed: None,
             failure: None,
         }
     }

@@ -133,7 +133,7 @@ impl Renderer<'_> {
         self.at = at;
         let mut value = markup_if(env.escape, text);
         for filter in &capture.filters {
-            value = self.apply_filter(env, value, filter)?;
+            value = self.filter_captured(|renderer| renderer.apply_filter(env, value, filter))?;
         }
         match (&capture.target, value) {
             (Some(target), Value::Str(text)) => {

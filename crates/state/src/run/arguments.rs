@@ -3,7 +3,7 @@
 use brine_job::ParameterRole;
 use brine_value::{Args, Dict, Str, Value, nearest};
 
-use crate::keywords::{self, Requisite};
+use crate::keywords;
 use crate::{StateFunction, states};
 
 /// The function that a chunk calls, or why it cannot be called at all.
@@ -89,9 +89,7 @@ fn complaint(unknown: &[Str], function: &StateFunction) -> String {
         }
         _ => format!("{} is an invalid keyword argument for '{full}'", quoted.concat()),
     };
-    let own = function.signature.parameters().iter().map(|parameter| parameter.name);
-    let known = own.chain(keywords::GENERAL.iter().copied()).chain(Requisite::ALL.map(Requisite::keyword));
-    for near in unknown.iter().filter_map(|name| nearest(name, known.clone())) {
+    for near in unknown.iter().filter_map(|name| function.nearest_argument(name)) {
         text.push_str(&format!("\nDid you mean '{near}'?"));
     }
     text
