@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use std::cell::Cell;
+
 use brine_jinja::Context;
 use brine_text::{check_size, codec, json, number, pprint};
 use brine_value::{Args, Dict, Error, Result, Value, dict};
@@ -117,23 +119,30 @@ fn to_python(context: &mut dyn Context, value: Value, args: Args) -> Result<Valu
 
 /// Reads `value` as a document in `language`. An imported template stands for its text.
 fn load(
-    context: &dyn Context,
+    context: &mut dyn Context,
     value: &Value,
     language: &str,
-    read: fn(&str) -> Result<Value>,
+    read: fn(&str, &Cell<Option<u32>>) -> Result<Value>,
 ) -> Result<Value> {
-    if_defined(context, value, || match value {
+    let bad_line = Cell::new(None);
+    let read = |text: &str| read(text, &bad_line);
+    let loaded = if_defined(context, value, || match value {
         Value::Str(text) | Value::Markup(text) => read(text),
         Value::Bytes(bytes) => read(&codec::source_text(bytes)?),
         _ if value.type_name() == "TemplateModule" => read(&value.to_string()),
         _ => Err(Error::render(format!("Unable to load {language} from {value}"))),
-    })
+    });
+    if let Some(line) = bad_line.get() {
+        context.blame_line(line);
+    }
+    loaded
 }
 
 fn load_yaml(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     args.bind("load_yaml", [], [])?;
-    load(context, &value, "yaml", |text| {
-        let loaded = brine_yaml::load_cached(text, Dicts::Plain);
+    load(context, &value, "yaml", |text, bad_line| {
+        let loaded = brine_yaml::load_cached(text, Dicts::Plain)
+            .inspect_err(|error| bad_line.set(Some(error.mark.line)));
         // Salt decodes what it has loaded, which also unties aliases from their anchors.
         let loaded =
             loaded.map_err(|error| Error::render(format!("Encountered error loading yaml: {error}")))?;
@@ -143,8 +152,10 @@ fn load_yaml(context: &mut dyn Context, value: Value, args: Args) -> Result<Valu
 
 fn load_json(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     args.bind("load_json", [], [])?;
-    load(context, &value, "json", |text| {
-        json::parse(text).map_err(|error| Error::render(format!("Unable to load json from {text}\n{error}")))
+    load(context, &value, "json", |text, bad_line| {
+        json::parse(text)
+            .inspect_err(|error| bad_line.set(Some(error.line)))
+            .map_err(|error| Error::render(format!("Unable to load json from {text}\n{error}")))
     })
 }
 

@@ -16,7 +16,8 @@ fn list(job: &Job) -> Result<Dict> {
 }
 
 fn ids_in(folder: &Path) -> Vec<String> {
-    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
+    let files =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| entry.path().is_file());
     let names = files.map(|entry| entry.file_name().to_string_lossy().into_owned());
     let mut ids: Vec<String> = names.filter(|name| !name.starts_with('.')).collect();
     ids.sort_by_cached_key(|id| id.to_lowercase());

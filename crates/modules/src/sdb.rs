@@ -34,7 +34,10 @@ fn locate<'a>(job: &Job, uri: &'a Value) -> Result<(Dict, &'a str), String> {
         .ok_or("SDB uri must have a profile name as a first part of the uri before the /")?;
     let own = job.opts().get_dict(name).filter(|profile| !profile.is_empty());
     let profile = own.or_else(|| job.pillar().get_dict(name)).filter(|profile| profile.contains("driver"));
-    Ok((profile.ok_or_else(|| format!("SDB profile \"{name}\" wasnt found in the minion configuration"))?, key))
+    Ok((
+        profile.ok_or_else(|| format!("SDB profile \"{name}\" wasnt found in the minion configuration"))?,
+        key,
+    ))
 }
 
 fn look_up(job: &Job, profile: &Dict, key: &str) -> Result<Value> {
@@ -52,11 +55,14 @@ fn look_up(job: &Job, profile: &Dict, key: &str) -> Result<Value> {
 
 fn merged_files(profile: &Dict) -> Result<Dict> {
     let (merged, how) = (Dict::new(), profile.get_dict("merge").unwrap_or_default());
-    let strategy = Strategy::named(&how.get_str("strategy").unwrap_or_default(), "yaml", how.flag("merge_lists"));
+    let strategy =
+        Strategy::named(&how.get_str("strategy").unwrap_or_default(), "yaml", how.flag("merge_lists"));
     for file in profile.get("files").unwrap_or_default().to::<Vec<PathBuf>>()? {
         match std::fs::read(&file) {
             Ok(bytes) => {
-                let data = Serializer::Yaml.deserialize(&bytes, &Dict::new()).and_then(|data| data.to::<Option<Dict>>());
+                let data = Serializer::Yaml
+                    .deserialize(&bytes, &Dict::new())
+                    .and_then(|data| data.to::<Option<Dict>>());
                 let data = data.map_err(|error| error.context(&file.display().to_string()))?;
                 strategy.merge_into(&merged, &data.unwrap_or_default())?;
             }

@@ -29,7 +29,9 @@ impl Place {
 /// Makes a folder with a new name, and returns its path.
 #[function("temp.dir", example = "prefix=build- parent=/var/tmp")]
 fn dir(#[flatten] place: Place) -> Result<PathBuf> {
-    place.make(|builder, parent| Ok(builder.permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?.keep()))
+    place.make(|builder, parent| {
+        Ok(builder.permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?.keep())
+    })
 }
 
 /// Makes an empty file with a new name, and returns its path.

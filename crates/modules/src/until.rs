@@ -52,7 +52,9 @@ fn comparison(name: &str) -> Option<Comparison> {
         }),
         _ => {
             let function = Function::find(name).map(|_| name.to_owned())?;
-            Box::new(move |job, answer, expected| Ok(job.call(&function, Args::new([answer, expected]))?.is_truthy()))
+            Box::new(move |job, answer, expected| {
+                Ok(job.call(&function, Args::new([answer, expected]))?.is_truthy())
+            })
         }
     })
 }
@@ -72,9 +74,10 @@ impl State for Until {
 
     fn apply(&self, (): (), cx: &Context, report: &mut Report) -> Result<()> {
         let Self { name, compare_operator: operator, .. } = self;
-        Function::find(name).ok_or_else(|| Error::execution(format!("Module.function \"{name}\" is unavailable.")))?;
-        let is_expected =
-            comparison(operator).ok_or_else(|| Error::invocation(format!("Invalid operator \"{operator}\" supplied.")))?;
+        Function::find(name)
+            .ok_or_else(|| Error::execution(format!("Module.function \"{name}\" is unavailable.")))?;
+        let is_expected = comparison(operator)
+            .ok_or_else(|| Error::invocation(format!("Invalid operator \"{operator}\" supplied.")))?;
         let args = Args::new(self.args.iter().flatten()).with_all(&self.kwargs.clone().unwrap_or_default());
         sleep(self.init_wait);
         let (started, mut attempts) = (Instant::now(), 0u64);

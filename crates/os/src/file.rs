@@ -21,6 +21,7 @@ pub fn normalize(path: &str) -> String {
 /// Whether the start of a file has a NUL, or is over 30% not text.
 pub fn is_binary(sample: &[u8]) -> bool {
     let is_utf8 = str::from_utf8(sample).err().is_none_or(|error| error.error_len().is_none());
-    let is_text = |byte: &&u8| matches!(byte, b' '..=b'~' | 8..=10 | 12 | 13) || (is_utf8 && !byte.is_ascii());
+    let is_text =
+        |byte: &&u8| matches!(byte, b' '..=b'~' | 8..=10 | 12 | 13) || (is_utf8 && !byte.is_ascii());
     sample.contains(&0) || sample.iter().filter(|byte| !is_text(byte)).count() * 10 > sample.len() * 3
 }

@@ -30,16 +30,16 @@ pub(crate) fn yamlex(text: &Text) -> Result<Value> {
 }
 
 fn yaml_failure(text: &Text, error: &YamlError) -> Error {
-        let message = match error.stage {
-            Stage::Scanner | Stage::Reader | Stage::Limit => {
-                let line = text.source(error.mark.line).map_or(error.mark.line, |(place, _)| place.line);
-                let hint = error.hint.map(|hint| format!("\n{hint}")).unwrap_or_default();
-                format!("{}; line {line}{hint}", error.problem)
-            }
-            _ => error.to_string(),
-        };
-        let is_caught = !matches!(error.stage, Stage::Reader | Stage::Composer);
-        failure(text, if is_caught { ErrorKind::Render } else { ErrorKind::Value }, message, error.mark.line)
+    let message = match error.stage {
+        Stage::Scanner | Stage::Reader | Stage::Limit => {
+            let line = text.source(error.mark.line).map_or(error.mark.line, |(place, _)| place.line);
+            let hint = error.hint.map(|hint| format!("\n{hint}")).unwrap_or_default();
+            format!("{}; line {line}{hint}", error.problem)
+        }
+        _ => error.to_string(),
+    };
+    let is_caught = !matches!(error.stage, Stage::Reader | Stage::Composer);
+    failure(text, if is_caught { ErrorKind::Render } else { ErrorKind::Value }, message, error.mark.line)
 }
 
 pub(crate) fn json(text: &Text) -> Result<Value> {

@@ -81,6 +81,6 @@ macro_rules! engine_keywords {
 engine_keywords! {
     "aggregate" "beacon" "check_cmd" "cmd_opts_exclude" "creates" "failhard" "fire_event"
     "force_reload_modules" "listen" "listen_in" "no_log" "onchanges_in" "onfail_in" "onlyif" "order"
-    "parallel" "prereq_in" "reload_grains" "reload_modules" "reload_pillar" "require_in" "retry" "runas"
-    "runas_password" "saltenv" "umask" "unless" "use" "use_in" "watch_in"
+    "parallel" "prereq_in" "provider" "reload_grains" "reload_modules" "reload_pillar" "require_in" "retry"
+    "runas" "runas_password" "saltenv" "umask" "unless" "use" "use_in" "watch_in"
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use brine_job::{Bound, Signature};
-use brine_value::{Args, Result};
+use brine_value::{Args, Result, nearest};
 
+use crate::keywords::{GENERAL, Requisite};
 use crate::{Aggregate, Context, Mode, Report, State, lifecycle};
 
 /// Made by [`brine_job::state`].
@@ -31,6 +32,12 @@ impl StateFunction {
 
     pub fn find(name: &str) -> Option<&'static Self> {
         states().get(name).copied()
+    }
+
+    /// The argument, its own or the engine's, that `name` most likely misspells.
+    pub fn nearest_argument(&self, name: &str) -> Option<&'static str> {
+        let own = self.signature.parameters().iter().map(|parameter| parameter.name);
+        nearest(name, own.chain(GENERAL.iter().copied()).chain(Requisite::ALL.map(Requisite::keyword)))
     }
 
     pub fn run(&self, args: Args, cx: &Context, mode: Mode) -> Report {

@@ -1,6 +1,10 @@
 //! Ways of reading arguments that several subjects share.
 
-use brine_state::Report;
+use std::sync::OnceLock;
+
+use brine_config::opt;
+use brine_job::Job;
+use brine_state::{Report, StateFunction};
 use brine_value::{Dict, Value};
 
 /// Salt accepts any keyword in these places, and trees pass some that mean nothing. They cannot
@@ -9,9 +13,27 @@ pub fn warn_of_unused(function: &str, keywords: &Dict) {
     for (name, value) in keywords.entries().iter() {
         let name = name.to_string();
         if !value.is_none() && !name.starts_with("__") && !name.starts_with("win_") {
-            tracing::warn!("{function} has no argument '{name}', so it has no effect");
+            let near = StateFunction::find(function).and_then(|state| state.nearest_argument(&name));
+            let hint = near.map(|near| format!(". Did you mean '{near}'?")).unwrap_or_default();
+            tracing::warn!("{function} has no argument '{name}', so it has no effect{hint}");
         }
     }
+}
+
+/// Which of `known` the option `providers`, or a state's `provider`, puts in the place of `module`.
+/// Salt passes over a name that it has no module for, and old trees have such names.
+pub fn chosen_provider(job: &Job, module: &str, known: &[&'static str]) -> Option<&'static str> {
+    #[derive(Default)]
+    struct Warned(OnceLock<()>);
+    let name = job.options().get(opt::PROVIDERS).get(module)?;
+    let chosen = known.iter().copied().find(|known| name == *known);
+    if chosen.is_none() && job.context::<Warned>().0.set(()).is_ok() {
+        tracing::warn!(
+            "'{name}' is not a provider of {module} ({}), so the usual one is used",
+            known.join(", ")
+        );
+    }
+    chosen
 }
 
 /// Optional text, for which trees write `''` to give none.

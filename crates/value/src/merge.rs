@@ -11,7 +11,13 @@ pub fn update(target: &Dict, source: &Dict, merge_lists: bool) -> Result<()> {
 }
 
 /// `done` has the latest source of each inner target, since data may hold one dict many times over.
-fn update_at(target: &Dict, source: &Dict, merge_lists: bool, done: &mut BTreeMap<usize, usize>, depth: usize) -> Result<()> {
+fn update_at(
+    target: &Dict,
+    source: &Dict,
+    merge_lists: bool,
+    done: &mut BTreeMap<usize, usize>,
+    depth: usize,
+) -> Result<()> {
     if depth >= MAX_DEPTH {
         return Err(Error::too_deep());
     }
@@ -50,7 +56,12 @@ pub fn aggregate(earlier: &Value, later: &Value) -> Result<Value> {
     aggregate_at(earlier, later, &mut BTreeMap::new(), 0)
 }
 
-fn aggregate_at(earlier: &Value, later: &Value, done: &mut BTreeMap<(usize, usize), Dict>, depth: usize) -> Result<Value> {
+fn aggregate_at(
+    earlier: &Value,
+    later: &Value,
+    done: &mut BTreeMap<(usize, usize), Dict>,
+    depth: usize,
+) -> Result<Value> {
     match (earlier, later) {
         _ if depth >= MAX_DEPTH => Err(Error::too_deep()),
         (Value::Dict(old), Value::Dict(new)) => {
@@ -60,10 +71,13 @@ fn aggregate_at(earlier: &Value, later: &Value, done: &mut BTreeMap<(usize, usiz
             }
             let merged = if old.aggregates() && new.aggregates() { old } else { new }.shallow_copy();
             for (key, value) in new.entries().iter() {
-                merged.insert(key, match old.get(key) {
-                    Some(known) => crate::grow(|| aggregate_at(&known, value, done, depth + 1))?,
-                    None => value.clone(),
-                });
+                merged.insert(
+                    key,
+                    match old.get(key) {
+                        Some(known) => crate::grow(|| aggregate_at(&known, value, done, depth + 1))?,
+                        None => value.clone(),
+                    },
+                );
             }
             done.insert(pair, merged.clone());
             Ok(merged.into())

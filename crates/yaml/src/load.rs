@@ -48,7 +48,9 @@ pub fn load_standard(text: &str) -> Loaded<(Value, Lines)> {
 
 /// Salt's YAMLEX: a repeated key is merged by [`merge::aggregate`], unless it is tagged `!reset`.
 pub fn load_yamlex(text: &str) -> Loaded<Value> {
-    Loader { dialect: Dialect::Yamlex, ..Loader::new(text, Dicts::Ordered, 0) }.run(text).map(|(value, _)| value)
+    Loader { dialect: Dialect::Yamlex, ..Loader::new(text, Dicts::Ordered, 0) }
+        .run(text)
+        .map(|(value, _)| value)
 }
 
 #[derive(Clone)]
@@ -287,7 +289,8 @@ impl Entries {
         match (self.map.insert(key.clone(), value.clone()), self.dialect) {
             (Some(_), Dialect::Salt) => return Err(fail(format!("found conflicting ID '{key}'"))),
             (Some(earlier), Dialect::Yamlex) => {
-                self.map.insert(key, merge::aggregate(&earlier, &value).map_err(|error| fail(error.message))?);
+                self.map
+                    .insert(key, merge::aggregate(&earlier, &value).map_err(|error| fail(error.message))?);
             }
             _ => {}
         }

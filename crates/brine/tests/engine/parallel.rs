@@ -57,6 +57,7 @@ fn a_state_that_waits_for_a_thread_starts_when_it_gets_one() {
                 second: {test.nop: [parallel: true]}";
     let run = Site::new(json!({"state_max_parallel": 1})).with("site.sls", text).apply();
     let (first, second) = (run.state("first"), run.state("second"));
-    let (ended, started) = (first["changes"]["stdout"].as_str().unwrap(), second["start_time"].as_str().unwrap());
+    let (ended, started) =
+        (first["changes"]["stdout"].as_str().unwrap(), second["start_time"].as_str().unwrap());
     assert!(started >= ended || started.starts_with("00:00"), "{run:?}");
 }

@@ -134,3 +134,25 @@ fn data_that_holds_itself_many_times_over_is_not_written_out() {
         assert_mentions(&failure(&[("states/a.sls", &format!("{doubled}{{{{ {written} }}}}"))]), &[limit]);
     }
 }
+
+#[test]
+fn an_error_in_loaded_data_points_at_the_line_that_wrote_it() {
+    let text = failure(&[
+        ("states/a.sls", "\n{% import_yaml 'defaults.yaml' as d %}"),
+        ("states/defaults.yaml", "{#-\n-#}\nok: 1\nbad: a: b\n"),
+    ]);
+    let place =
+        ["in salt://defaults.yaml, line 4", "imported from salt://a.sls, line 2", "bad: a: b    <===="];
+    assert_mentions(&text, &["Jinja syntax error: Encountered error loading yaml: mapping values"]);
+    assert_mentions(&text, &place);
+
+    let text = failure(&[("states/a.sls", "{% load_json as d %}\n[1,\n oops]\n{% endload %}")]);
+    assert_mentions(&text, &["in salt://a.sls, line 3", " oops]    <===="]);
+}
+
+#[test]
+fn an_argument_that_a_state_passes_over_gets_a_suggestion() {
+    let site = Site::new(&[("states/a.sls", "/no/such: {file.managed: [contnts: a, requires: []]}")]);
+    let log = site.run(&["state.apply", "a", "test=True"]).stderr;
+    assert_mentions(&log, &["Did you mean 'contents'?", "Did you mean 'require'?"]);
+}

@@ -134,7 +134,12 @@ fn dig_answers_are_shaped_as_salts() {
     let site = Site::new(&[("tools/dig", dig), ("states/calls", calls)]);
     std::fs::set_permissions(site.path("tools/dig"), PermissionsExt::from_mode(0o755)).unwrap();
     let mut command = site.minion.command("salt-call");
-    command.env("PATH", site.path("tools")).args(["--out=json", "slsutil.renderer", "salt://calls", "default_renderer=jinja"]);
+    command.env("PATH", site.path("tools")).args([
+        "--out=json",
+        "slsutil.renderer",
+        "salt://calls",
+        "default_renderer=jinja",
+    ]);
     let expected = "[['192.0.2.1'], ['2001:db8::1'], ['web.test.'], 'web.test.', ['192.0.2.1'], \
                     [['10', '192.0.2.1']], ['192.0.2.0/24'], [''], []]";
     assert_eq!(Output::of(&mut command).local(), expected);

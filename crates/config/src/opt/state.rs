@@ -5,6 +5,8 @@ use brine_value::{Dict, Value};
 options! {
     /// Makes every state run a dry run.
     TEST: bool = "test";
+    /// Names the provider of `pkg` or `service`, in place of the one that suits the host.
+    PROVIDERS: Dict = "providers";
     /// Ends a run at the first state that fails.
     FAILHARD: bool = "failhard";
     /// Refuses a run or a state that asks for an environment other than `saltenv`.

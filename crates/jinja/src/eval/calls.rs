@@ -53,7 +53,9 @@ impl Renderer<'_> {
                 self.spend_on(result)
             }
             // A container may be new or old, so it costs no steps, but it is a reason to look at memory.
-            Value::Dict(dict) => self.memory.count(dict.len() as u64 / super::ITEMS_PER_STEP).map(|()| result),
+            Value::Dict(dict) => {
+                self.memory.count(dict.len() as u64 / super::ITEMS_PER_STEP).map(|()| result)
+            }
             _ => self.memory.count(weight(&result)).map(|()| result),
         }
     }

@@ -56,7 +56,8 @@ impl Renderer<'_> {
     ) -> brine_value::Result<Value> {
         self.blamed = None;
         filter(self).inspect_err(|error| {
-            let Some(origin) = self.blamed.take().and_then(|line| self.captured.as_ref()?.origin(line)) else {
+            let Some(origin) = self.blamed.take().and_then(|line| self.captured.as_ref()?.origin(line))
+            else {
                 return;
             };
             let tag = std::mem::replace(&mut self.at, origin);

@@ -130,7 +130,8 @@ impl Renderer<'_> {
         match imported {
             Imported::Module(variable) => env.assign_import(*variable, module),
             Imported::Data(variable, filter) => {
-                let data = self.filter_captured(|renderer| renderer.filter(env, filter, module, Args::default()))?;
+                let data =
+                    self.filter_captured(|renderer| renderer.filter(env, filter, module, Args::default()))?;
                 env.assign(*variable, data);
                 log_time(filter, &name, start);
             }

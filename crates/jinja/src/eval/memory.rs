@@ -25,7 +25,10 @@ impl Gauge {
         let Some(used) = resident_bytes() else { return Ok(()) };
         let floor = *self.floor.insert(self.floor.map_or(used, |floor| floor.min(used)));
         if used - floor > MAX_MEMORY {
-            return Err(Error::limit(format!("the template takes more than {} MiB of memory", MAX_MEMORY >> 20)));
+            return Err(Error::limit(format!(
+                "the template takes more than {} MiB of memory",
+                MAX_MEMORY >> 20
+            )));
         }
         Ok(())
     }

@@ -27,8 +27,11 @@ impl State for Fire {
     }
 
     fn plan(&self, (): ()) -> Result<Plan<()>> {
-        let changes =
-            if self.show_changed { dict! { "tag" => self.name.as_str(), "data" => &self.data } } else { Dict::new() };
+        let changes = if self.show_changed {
+            dict! { "tag" => self.name.as_str(), "data" => &self.data }
+        } else {
+            Dict::new()
+        };
         Ok(Plan {
             steps: vec![()],
             preview: Report::pending("Event would have been fired").with_changes(changes.clone()),

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
-use brine_config::SaltEnv;
+use brine_config::{SaltEnv, opt};
 use brine_job::{ChildSettings, Job};
 use brine_value::{Args, Dict, Result, Value, dict};
 use jiff::Timestamp;
@@ -143,6 +143,7 @@ impl Call {
     fn invoke(&self, function: &StateFunction, mut args: Args) -> Result<Report> {
         self.job.stop().check()?;
         let job = self.job_with(self.low.get("umask").and_then(|given| arguments::umask(&given)));
+        let job = self.with_providers(job)?;
         let had_slots = slots::fill(&job, &mut args)?;
         let name =
             args.keywords.iter().find(|(key, _)| had_slots && &**key == "name").map(|(_, name)| name.clone());
@@ -163,6 +164,22 @@ impl Call {
     fn job_with(&self, umask: Option<u32>) -> Job {
         let runas = self.low.get("runas").filter(Value::is_truthy).map(|user| user.to_string());
         self.job.with_children(ChildSettings { runas, umask })
+    }
+
+    /// `provider` is a name for the state's own module, or a list of `module: name`.
+    fn with_providers(&self, job: Job) -> Result<Job> {
+        let chosen = match self.low.get("provider").filter(Value::is_truthy) {
+            None => return Ok(job),
+            Some(Value::Str(name)) => vec![dict! { self.low.get("state").unwrap_or_default() => name }],
+            Some(listed) => listed.to::<Vec<Dict>>().map_err(|error| error.context("provider"))?,
+        };
+        let providers = job.options().get(opt::PROVIDERS).shallow_copy();
+        chosen.iter().for_each(|choice| providers.update(choice));
+        for module in providers.keys().iter().filter(|module| **module != "pkg" && **module != "service") {
+            tracing::warn!("'{module}' has only one provider, so the choice of another has no effect");
+        }
+        let options = job.options().with(&dict! { "providers" => providers })?;
+        Ok(job.with_identity(job.identity().with_options(options)))
     }
 
     fn saltenv(&self) -> Result<SaltEnv> {

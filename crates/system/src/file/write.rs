@@ -73,7 +73,7 @@ pub fn back_up(job: &Job, path: &Path, backup: &str) -> Result<()> {
         .join(below.strip_prefix("/").unwrap_or(&below));
     name.as_mut_os_string().push(
         jiff::Timestamp::now()
-            .to_zoned_datetime(brine_config::host::time_zone())
+            .to_zoned_datetime(brine_os::time_zone())
             .strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y")
             .to_string(),
     );

@@ -110,10 +110,13 @@ fn grain(job: &Job, name: &str) -> String {
 }
 
 pub fn provider(job: &Job) -> Result<&'static dyn Provider> {
-    match grain(job, "os_family").as_str() {
-        "Debian" => Ok(&apt::Apt),
-        "RedHat" => Ok(&yum::Yum),
-        family => Err(Error::execution(format!("pkg is not implemented for the os_family '{family}'"))),
+    let chosen = crate::arguments::chosen_provider(job, "pkg", &["aptpkg", "yumpkg"]);
+    match (chosen, grain(job, "os_family").as_str()) {
+        (Some("aptpkg"), _) | (None, "Debian") => Ok(&apt::Apt),
+        (Some(_), _) | (None, "RedHat") => Ok(&yum::Yum),
+        (None, family) => {
+            Err(Error::execution(format!("pkg is not implemented for the os_family '{family}'")))
+        }
     }
 }
 

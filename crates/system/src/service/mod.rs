@@ -90,11 +90,12 @@ fn is_offline() -> bool {
 
 pub fn provider(job: &Job) -> Box<dyn Provider + '_> {
     let supports_sysv = || matches!(host::grain(job, "os").as_str(), "Debian" | "Raspbian" | "Devuan");
-    if host::runs_systemd() || (!supports_sysv() && SYSTEMCTL.is_installed()) {
-        Box::new(Systemd::new(job, None))
-    } else {
-        Box::new(SysV(job))
-    }
+    let known = ["systemd_service", "debian_service", "linux_service"];
+    let uses_systemd = match crate::arguments::chosen_provider(job, "service", &known) {
+        Some(chosen) => chosen == "systemd_service",
+        None => host::runs_systemd() || (!supports_sysv() && SYSTEMCTL.is_installed()),
+    };
+    if uses_systemd { Box::new(Systemd::new(job, None)) } else { Box::new(SysV(job)) }
 }
 
 /// The provider for the system that is installed under `root`, or else for this one.

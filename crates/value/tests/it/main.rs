@@ -134,7 +134,8 @@ fn data_that_shares_itself_many_times_over_is_handled_in_step_with_its_container
     let then = |last: i64| Value::from(list![lists(1), lists(last)]);
     assert_eq!(then(1).order(&then(2), "<").unwrap(), Some(Ordering::Less));
 
-    let dicts = |leaf: i64| (0..99).fold(dict! { "n" => leaf }, |inner, _| dict! { "a" => &inner, "b" => &inner });
+    let dicts =
+        |leaf: i64| (0..99).fold(dict! { "n" => leaf }, |inner, _| dict! { "a" => &inner, "b" => &inner });
     assert!(merge::recurse(&dicts(1), &dicts(2), false).unwrap() == dicts(2));
 
     let tuples = (0..99).fold(Value::None, |inner, _| Value::tuple([inner.clone(), inner]));

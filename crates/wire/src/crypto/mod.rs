@@ -6,8 +6,8 @@ mod rsa;
 mod secret;
 
 pub use algorithm::{Algorithms, Signing, Wrapping};
-use brine_value::{Error, Result};
 pub use brine_os::digest::same_secret;
+use brine_value::{Error, Result};
 pub use files::KeyPair;
 use openssl::error::ErrorStack;
 pub use rsa::{KEY_BITS, PrivateKey, PublicKey, clean_pem, fingerprint};
