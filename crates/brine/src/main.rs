@@ -6,6 +6,7 @@ mod console;
 mod exit;
 mod flags;
 mod logging;
+mod runner_catalog;
 mod service_manager;
 mod setup;
 

@@ -1,4 +1,4 @@
-//! The `http_query` filter.
+//! One HTTP query, for the `http_query` filter and the `http` functions and states.
 
 use std::time::Duration;
 
@@ -19,8 +19,8 @@ const MAX_BODY: u64 = brine_text::MAX_TEXT as u64;
 const FORM_ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~').remove(b' ');
 
-const POSITIONAL: [&str; 3] = ["method", "params", "data"];
-const KEYWORDS: [&str; 16] = [
+pub const POSITIONAL: [&str; 3] = ["method", "params", "data"];
+pub const KEYWORDS: [&str; 16] = [
     "header_dict",
     "header_list",
     "username",
@@ -39,12 +39,11 @@ const KEYWORDS: [&str; 16] = [
     "test_url",
 ];
 
-/// The arguments of one query, over the options of the job that renders.
-struct Settings(Dict);
+/// The arguments of one query, over the job's options.
+pub struct Query(Dict);
 
-impl Settings {
-    fn new(context: &mut dyn Context, mut args: Args) -> Result<Self> {
-        let options = context.variables().get_dict("opts").unwrap_or_default();
+impl Query {
+    pub fn new(options: &Dict, mut args: Args) -> Result<Self> {
         let is_relevant = |name: &str| {
             name.contains("proxy") || name.starts_with("http_") || matches!(name, "verify_ssl" | "ca_bundle")
         };
@@ -59,6 +58,29 @@ impl Settings {
             }
         }
         Ok(Self(settings))
+    }
+
+    /// A failure to connect or a bad status is reported under `error`, and is not an `Err`.
+    pub fn send(&self, url: &str) -> Result<Dict> {
+        let result = Dict::new();
+        let url = match (self.0.flag("test"), self.get("test_url")?) {
+            (false, _) => url.to_owned(),
+            (true, None) => return Ok(result),
+            (true, Some(url)) => {
+                result.insert("test", true);
+                url
+            }
+        };
+        match self.request(url)?.send() {
+            Ok(response) => self.report(response, &result)?,
+            Err(error) => {
+                if self.0.flag("status") {
+                    result.insert("status", 0);
+                }
+                result.insert("error", error.message);
+            }
+        }
+        Ok(result)
     }
 
     fn get<T: FromValue>(&self, name: &str) -> Result<Option<T>> {
@@ -176,25 +198,7 @@ fn title_case(name: &str) -> String {
     name.chars().zip(starts_word).map(|(c, first)| if first { c.to_ascii_uppercase() } else { c }).collect()
 }
 
-/// A failure to connect or a bad status is reported under `error`, and does not fail the render.
 fn query(context: &mut dyn Context, url: Value, args: Args) -> Result<Value> {
-    let (settings, result) = (Settings::new(context, args)?, Dict::new());
-    let url = match (settings.0.flag("test"), settings.get("test_url")?) {
-        (false, _) => url.to()?,
-        (true, None) => return Ok(result.into()),
-        (true, Some(url)) => {
-            result.insert("test", true);
-            url
-        }
-    };
-    match settings.request(url)?.send() {
-        Ok(response) => settings.report(response, &result)?,
-        Err(error) => {
-            if settings.0.flag("status") {
-                result.insert("status", 0);
-            }
-            result.insert("error", error.message);
-        }
-    }
-    Ok(result.into())
+    let options = context.variables().get_dict("opts").unwrap_or_default();
+    Ok(Query::new(&options, args)?.send(&url.to::<Str>()?)?.into())
 }

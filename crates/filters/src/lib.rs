@@ -10,7 +10,7 @@ pub mod date;
 mod files;
 mod globals;
 pub mod hashing;
-mod http;
+pub mod http;
 pub mod ip;
 mod itertools;
 mod keys;

@@ -26,7 +26,7 @@ mod sdb;
 mod slsutil;
 pub mod standalone;
 mod stateconf;
-mod sys;
+pub mod sys;
 mod temp;
 mod test;
 mod until;

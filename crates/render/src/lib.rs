@@ -22,6 +22,7 @@ mod top;
 use brine_value::{Args, Result, Value};
 pub use merge::Strategy;
 pub use origin::Origin;
+pub use pipe::RENDERERS;
 pub use renderer::{Document, Renderer, Subject};
 pub use sls::Sls;
 pub use top::{Matches, Top, master_tops};

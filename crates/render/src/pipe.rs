@@ -7,7 +7,20 @@ use crate::origin::{Lines, Text};
 use crate::renderer::source_text;
 use crate::{Document, Origin, Renderer, formats, gpg, jinja, stateconf};
 
-const RENDERERS: [&str; 7] = ["jinja", "yaml", "yamlex", "json", "toml", "gpg", "stateconf"];
+/// Each with what `sys.renderer_doc` says of it.
+pub const RENDERERS: [(&str, &str); 7] = [
+    ("jinja", "Runs text as a Jinja template, and passes on the text that it makes."),
+    ("yaml", "Reads text as YAML."),
+    ("yamlex", "Reads text as YAML with tags that say how to merge it."),
+    ("json", "Reads text as JSON."),
+    ("toml", "Reads text as TOML."),
+    ("gpg", "Decrypts the PGP messages in text or data."),
+    ("stateconf", "Reads states that may have relative IDs and settings for their own template."),
+];
+
+fn names() -> [&'static str; RENDERERS.len()] {
+    RENDERERS.map(|(name, _)| name)
+}
 
 /// What one renderer hands to the next.
 pub(crate) enum Stream {
@@ -113,10 +126,10 @@ pub(crate) fn step(
         ("toml" | "tomlmod", "") => Ok(Stream::Data(formats::toml(&input.into_text(document, name)?)?, None)),
         ("gpg", "") => gpg::render(renderer, input).or_else(|error| fail(error.message)),
         ("stateconf", _) => stateconf::render(renderer, document, arguments, input),
-        _ if RENDERERS.contains(&name) => fail(format!("Unknown renderer option: {arguments}")),
-        _ => fail(match nearest(name, RENDERERS) {
+        _ if names().contains(&name) => fail(format!("Unknown renderer option: {arguments}")),
+        _ => fail(match nearest(name, names()) {
             Some(near) => format!("The renderer \"{name}\" is not available. Did you mean '{near}'?"),
-            None => format!("The renderer \"{name}\" is not available. Brine has {}.", RENDERERS.join(", ")),
+            None => format!("The renderer \"{name}\" is not available. Brine has {}.", names().join(", ")),
         }),
     }
 }

@@ -11,12 +11,13 @@ mod file;
 mod git;
 mod host;
 mod hosts;
+mod http;
 mod ini;
+mod machine;
 mod pkg;
 mod service;
 mod source;
 mod ssh;
-mod status;
 
 use brine_job::Job;
 pub use file::patterns::any_matches;

@@ -1,6 +1,7 @@
 //! The commands as users and scripts meet them: flags, output and exit codes.
 
 mod call;
+mod compatibility;
 mod daemon;
 mod demo;
 mod key;

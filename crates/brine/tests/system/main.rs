@@ -7,6 +7,8 @@ mod differences;
 mod edits;
 mod faults;
 mod pkg;
+mod machine;
+mod http;
 mod recorded;
 mod trees;
 mod web;

@@ -4,6 +4,7 @@ mod addresses;
 pub(crate) mod interfaces;
 pub(crate) mod probes;
 pub(crate) mod resolver;
+mod rings;
 pub(crate) mod routes;
 mod sockets;
 
