@@ -63,7 +63,7 @@ fn merged_files(profile: &Dict) -> Result<Dict> {
                 let data = Serializer::Yaml
                     .deserialize(&bytes, &Dict::new())
                     .and_then(|data| data.to::<Option<Dict>>());
-                let data = data.map_err(|error| error.context(&file.display().to_string()))?;
+                let data = data.map_err(|error| error.context(file.display()))?;
                 strategy.merge_into(&merged, &data.unwrap_or_default())?;
             }
             Err(error) => tracing::error!("Skipping an sdb file: {}", Error::io(&error, &file)),

@@ -84,7 +84,7 @@ impl State for Until {
         while started.elapsed() < self.timeout {
             attempts += 1;
             let answer = (cx.job().call(name, args.clone()))
-                .map_err(|error| error.context(&format!("Exception occurred while executing {name}")))?;
+                .map_err(|error| error.context(format!("Exception occurred while executing {name}")))?;
             if is_expected(cx.job(), &answer, &self.expected)? {
                 report.comment = format!("Call provided the expected results in {attempts} attempts");
                 return Ok(());

@@ -10,4 +10,4 @@ pub mod process;
 pub mod stop;
 mod zone;
 
-pub use zone::time_zone;
+pub use zone::{local_time, time_zone};

@@ -136,7 +136,7 @@ pub(crate) fn step(
 
 /// The renderers that may be used here.
 pub(crate) fn allowed(options: &Options) -> impl Iterator<Item = &'static str> {
-    RENDERERS.into_iter().filter(|name| is_allowed(options, name))
+    names().into_iter().filter(|name| is_allowed(options, name))
 }
 
 fn is_allowed(options: &Options, name: &str) -> bool {

@@ -13,7 +13,7 @@ mod host;
 mod hosts;
 mod http;
 mod ini;
-mod machine;
+mod live;
 mod pkg;
 mod service;
 mod source;

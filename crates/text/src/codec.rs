@@ -275,6 +275,17 @@ fn decode_escapes(bytes: &[u8], out: &mut String) -> Option<Flaw> {
                     (_, length) => return Some(Flaw { start, length, reason: "truncated escape" }),
                 }
             }
+            [b'\\', b'N', after @ ..] => {
+                let name = after.strip_prefix(b"{").and_then(|text| text.get(..memchr::memchr(b'}', text)?));
+                let Some(name) = name.filter(|name| !name.is_empty()) else {
+                    return Some(Flaw { start, length: 2, reason: "malformed \\N character escape" });
+                };
+                let length = name.len() + 4;
+                match str::from_utf8(name).ok().and_then(crate::named_character) {
+                    Some(c) => (c.into(), length),
+                    None => return Some(Flaw { start, length, reason: "unknown Unicode character name" }),
+                }
+            }
             [b'\\', next, ..] => (b"\\'\"abfnrtv".iter().zip(b"\\'\"\x07\x08\x0c\n\r\t\x0b"))
                 .find(|(name, _)| *name == next)
                 .map_or((u32::from(b'\\'), 1), |(_, meaning)| (u32::from(*meaning), 2)),

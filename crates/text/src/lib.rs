@@ -15,6 +15,7 @@ mod unicode;
 pub mod wrap;
 
 use brine_value::{Error, Result};
+pub use unicode::named_character;
 
 /// The most bytes that padding, repeating, joining or replacing may produce in one step.
 pub const MAX_TEXT: usize = 256 << 20;

@@ -88,3 +88,10 @@ pub fn push_titlecase(out: &mut String, c: char) {
 pub fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
+
+/// What `\N{name}` stands for.
+pub fn named_character(name: &str) -> Option<char> {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b' ' | b'-'));
+    let is_name = is_plain && name.starts_with(char::is_alphabetic) && name.ends_with(char::is_alphanumeric);
+    is_name.then(|| unicode_names2::character(name)).flatten()
+}

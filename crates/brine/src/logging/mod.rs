@@ -65,7 +65,7 @@ struct Outlet {
 
 impl Outlet {
     fn line(&self, about: &Metadata<'_>, message: &str) -> String {
-        let now = jiff::ZonedDateTime::new(jiff::Timestamp::now(), brine_os::time_zone());
+        let now = brine_os::local_time();
         let level = if *about.level() == Level::WARN { "WARNING" } else { about.level().as_str() };
         let (name, process) = (about.target(), std::process::id());
         let fields = dict! {

@@ -46,13 +46,19 @@ pub fn string(mut raw: &str, out: &mut String) -> Result<(), String> {
             'x' => out.push(hexadecimal(&mut raw, letter, 2)?),
             'u' => out.push(hexadecimal(&mut raw, letter, 4)?),
             'U' => out.push(hexadecimal(&mut raw, letter, 8)?),
-            'N' if raw.starts_with('{') => return Err("\\N{...} is not implemented: use \\uXXXX".into()),
-            'N' => return Err("malformed \\N character escape".into()),
+            'N' => out.push(named(&mut raw)?),
             _ => out.extend(['\\', letter]),
         }
     }
     out.push_str(raw);
     Ok(())
+}
+
+fn named(raw: &mut &str) -> Result<char, String> {
+    let braced = raw.strip_prefix('{').and_then(|text| text.split_once('}'));
+    let (name, rest) = braced.filter(|(name, _)| !name.is_empty()).ok_or("malformed \\N character escape")?;
+    *raw = rest;
+    brine_text::named_character(name).ok_or_else(|| "unknown Unicode character name".into())
 }
 
 fn hexadecimal(raw: &mut &str, letter: char, length: usize) -> Result<char, String> {

@@ -77,8 +77,14 @@ fn misplaced_and_repeated_things_are_syntax_errors() {
 }
 
 #[test]
+fn a_character_is_found_by_its_name_or_the_error_says_why_not() {
+    assert!(render(r"{{ {'•!': 1}['\N{BULLET}\N{exclamation mark}'] + 1 }}").is_ok());
+    assert!(render(r"{{ '\N{NO SUCH}' }}").unwrap_err().message.contains("unknown Unicode character name"));
+    assert!(render(r"{{ '\N{BULLET' }}").unwrap_err().message.contains(r"malformed \N character escape"));
+}
+
+#[test]
 fn what_is_not_implemented_fails_by_name() {
-    assert!(render(r"{{ '\N{BULLET}' }}").unwrap_err().message.contains(r"\N{...} is not implemented"));
     assert!(render("{{ (-1) ** 0.5 }}").unwrap_err().message.contains("complex numbers"));
 }
 

@@ -169,8 +169,7 @@ fn start(minion: &Minion, link: &Link, needs_pillar: bool) -> Result<()> {
     }
     let identity = minion.identity();
     let (id, options) = (identity.id(), identity.options());
-    let text =
-        format!("Minion {id} started at {}", jiff::ZonedDateTime::now().strftime("%a %b %e %H:%M:%S %Y"));
+    let text = format!("Minion {id} started at {}", brine_os::local_time().strftime("%a %b %e %H:%M:%S %Y"));
     let names = options.get(opt::START_EVENT_GRAINS);
     let grains: Dict = names.iter().filter_map(|name| Some((name, identity.grains().get(name)?))).collect();
     let legacy = options.get(opt::ENABLE_LEGACY_STARTUP_EVENTS).then(|| "minion_start".to_owned());

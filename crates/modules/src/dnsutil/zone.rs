@@ -91,7 +91,7 @@ fn seconds(text: &str) -> u64 {
 fn serial(job: &Job, #[default("")] zone: Str, #[default(false)] update: bool) -> Result<Value> {
     let key = if zone.is_empty() { "dnsserial".to_owned() } else { format!("dnsserial_{zone}") };
     let stored = job.grains().get(&key).filter(Value::is_truthy);
-    let first_of_today = Value::from(jiff::ZonedDateTime::now().strftime("%Y%m%d01").to_string());
+    let first_of_today = Value::from(brine_os::local_time().strftime("%Y%m%d01").to_string());
     if !update {
         return Ok(stored.unwrap_or(first_of_today));
     }

@@ -71,12 +71,7 @@ pub fn back_up(job: &Job, path: &Path, backup: &str) -> Result<()> {
     let below = path::normalize(path);
     let mut name = crate::source::cache_folder(job.options(), "file_backup")
         .join(below.strip_prefix("/").unwrap_or(&below));
-    name.as_mut_os_string().push(
-        jiff::Timestamp::now()
-            .to_zoned_datetime(brine_os::time_zone())
-            .strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y")
-            .to_string(),
-    );
+    name.as_mut_os_string().push(brine_os::local_time().strftime("_%a_%b_%d_%H:%M:%S_%6f_%Y").to_string());
     name.parent().map_or(Ok(()), fs::create_dir_all).at(&name)?;
     copy(path, &name)
 }

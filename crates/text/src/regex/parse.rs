@@ -172,9 +172,7 @@ impl Parser {
             Some('x') => self.hexadecimal(2, start)?,
             Some('u') if !self.source.bytes => self.hexadecimal(4, start)?,
             Some('U') if !self.source.bytes => self.hexadecimal(8, start)?,
-            Some('N') if !self.source.bytes => {
-                return self.fail(start, r"\N{name} is not supported: write the character or \uXXXX");
-            }
+            Some('N') if !self.source.bytes => self.named_character(start)?.into(),
             Some(c) => match control(c) {
                 Some(control) => control.into(),
                 None if c.is_ascii_alphanumeric() => return self.fail(start, format!("bad escape \\{c}")),
@@ -182,6 +180,20 @@ impl Parser {
             },
         };
         Ok(Member::Range(code, code))
+    }
+
+    fn named_character(&mut self, start: usize) -> Result<char> {
+        if !self.source.eat('{') {
+            return self.fail(self.source.at, "missing {");
+        }
+        let at = self.source.at;
+        match self.source.until('}') {
+            Some(name) if !name.is_empty() => crate::named_character(&name).ok_or_else(|| {
+                self.source.error_at(start, format!("undefined character name {}", repr::text(&name)))
+            }),
+            None if self.source.at > at => self.fail(at, "missing }, unterminated name"),
+            _ => self.fail(at, "missing character name"),
+        }
     }
 
     fn hexadecimal(&mut self, length: usize, start: usize) -> Result<u32> {

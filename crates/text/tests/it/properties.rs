@@ -110,11 +110,13 @@ fn a_search_past_a_limit_is_an_error_and_not_a_miss() {
 }
 
 #[test]
-fn a_named_character_is_refused_by_name() {
-    assert!(
-        Regex::new(r"\N{DIGIT ONE}", Flags::NONE)
-            .unwrap_err()
-            .message
-            .starts_with(r"\N{name} is not supported")
-    );
+fn a_character_is_found_by_its_name() {
+    let pattern = Regex::new(r"\N{DIGIT ONE}[\N{bullet}]", Flags::NONE).unwrap();
+    assert!(pattern.full_match("1•").unwrap().is_some());
+    let long = "A".repeat(500);
+    for name in ["NO SUCH", "-", "é", &long] {
+        let error = Regex::new(&format!(r"a\N{{{name}}}"), Flags::NONE).unwrap_err();
+        assert_eq!(error.message, format!("undefined character name '{name}' at position 1"));
+    }
+    assert_eq!(brine_text::codec::decode(br"\N{BULLET}!", "unicode_escape", "strict").unwrap(), "•!");
 }

@@ -107,8 +107,7 @@ impl Change {
             (Action::Insert | Action::Ensure, _) => self.insert_beside(action, &mut lines)?,
             (Action::Replace | Action::Delete, _) => self.change_match(action, &mut lines)?,
         }
-        let now = || jiff::ZonedDateTime::new(jiff::Timestamp::now(), brine_os::time_zone());
-        let stamp = self.backup.then(|| now().strftime(".%Y-%m-%d-%H-%M-%S").to_string());
+        let stamp = self.backup.then(|| brine_os::local_time().strftime(".%Y-%m-%d-%H-%M-%S").to_string());
         let edit = document.edit(&lines.join(newline_of(document.text())))?;
         Ok(edit.map(|edit| edit.backed_up(&Backup(stamp))))
     }

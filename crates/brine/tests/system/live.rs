@@ -190,3 +190,31 @@ fn power_and_clock_go_through_the_systems_programs() {
     let (_, log) = staged.run(&["system.set_system_time", "1:02:03 PM"]);
     assert_eq!(log.get(9..13), Some("1302"), "{log}");
 }
+
+#[test]
+fn checks_word_their_findings_as_salt_does() {
+    let staged = Staged::new(&[(
+        "df",
+        "Filesystem 1024-blocks Used Available Capacity Mounted on\nd 10 4 6 40% /data",
+    )]);
+    for (state, result, comment) in [
+        ("disk.status /data maximum=50%", true, "Disk used space in acceptable range"),
+        ("disk.status /data maximum=30", false, "Disk used space is above maximum of 30 % at 40 %"),
+        (
+            "disk.status /data minimum=7KB absolute=True free=True",
+            false,
+            "Disk available space is below minimum of 7 KB at 6 KB",
+        ),
+        ("disk.status /data maximum=101", false, "maximum must be in the range [0, 100] "),
+        ("disk.status /data maximum=1 minimum=2", false, "minimum must be less than maximum "),
+        ("disk.status /etc maximum=100", true, "Disk used space in acceptable range"),
+        ("status.loadavg 1-min maximum=100000", true, "Load avg in acceptable range"),
+        ("status.loadavg 2-min", false, "Requested load average 2-min not available "),
+        ("status.process ^no.such$", false, "Process signature \"^no.such$\" not found "),
+    ] {
+        let words: Vec<_> = std::iter::once("state.single").chain(state.split(' ')).collect();
+        let states = staged.call(&words);
+        let state = states.as_object().unwrap().values().next().unwrap();
+        assert_eq!((&state["result"], &state["comment"]), (&json!(result), &json!(comment)));
+    }
+}

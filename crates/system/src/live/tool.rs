@@ -5,7 +5,7 @@ use brine_os::process::which;
 use brine_value::{Args, Error, FromValue, Result, Value};
 
 pub struct Ran {
-    pub success: bool,
+    pub ok: bool,
     pub stdout: String,
     pub stderr: String,
 }
@@ -13,7 +13,7 @@ pub struct Ran {
 impl Ran {
     /// The output, or the program's complaint as an error.
     pub fn checked(self) -> Result<String> {
-        if self.success { Ok(self.stdout) } else { Err(Error::execution(self.stderr)) }
+        if self.ok { Ok(self.stdout) } else { Err(Error::execution(self.stderr)) }
     }
 }
 
@@ -28,7 +28,7 @@ fn run_all(job: &Job, args: Args) -> Result<Ran> {
     let ran = job.call("cmd.run_all", args)?;
     let field = |name| ran.get(name).unwrap_or_default();
     Ok(Ran {
-        success: !field("retcode").is_truthy(),
+        ok: !field("retcode").is_truthy(),
         stdout: field("stdout").to_string(),
         stderr: field("stderr").to_string(),
     })

@@ -13,7 +13,7 @@ use nix::libc::{USER_PROCESS, utmpx};
 use nix::sys::statvfs::statvfs;
 
 use crate::file::path::At;
-use crate::machine::kernel::{self, CPU_MODES, Counters, percent};
+use crate::live::kernel::{self, CPU_MODES, Counters, percent};
 
 /// The kernel counts a disk's traffic in these, whatever its own sectors are.
 const SECTOR: u64 = 512;
@@ -135,7 +135,7 @@ fn boot_time(time_format: Option<String>) -> Result<Value> {
     let Some(format) = time_format.filter(|format| !format.is_empty()) else { return Ok(seconds.into()) };
     let booted =
         Timestamp::from_second(seconds.cast_signed()).map_err(|error| Error::execution(error.to_string()))?;
-    Ok(Date(booted.to_zoned_datetime(brine_config::host::time_zone()).datetime()).format(&format)?.into())
+    Ok(Date(booted.to_zoned_datetime(brine_os::time_zone()).datetime()).format(&format)?.into())
 }
 
 /// For each name, the sum of a column times a unit. `False` if there are no rows.

@@ -3,7 +3,7 @@
 use brine_job::{Job, function};
 use brine_value::{Dict, Error, Result, Value};
 
-use crate::machine::tool::{self, Operand};
+use crate::live::tool::{self, Operand};
 
 /// Returns the labels, UUIDs and types of block devices: all of them, one, or those with a `token`
 /// such as `TYPE=ext4`.
@@ -51,7 +51,7 @@ fn dump(job: &Job, device: Operand, args: Option<Vec<String>>) -> Result<Value> 
     }
     let flags: Vec<_> = names.iter().map(|name| format!("--{name}")).chain([device.0]).collect();
     let ran = tool::run(job, "blockdev", &flags.iter().map(String::as_str).collect::<Vec<_>>())?;
-    Ok(if ran.success { names.iter().zip(ran.stdout.lines()).collect::<Dict>().into() } else { false.into() })
+    Ok(if ran.ok { names.iter().zip(ran.stdout.lines()).collect::<Dict>().into() } else { false.into() })
 }
 
 /// Sets `read-ahead`, `filesystem-read-ahead`, `read-only=True` or `read-write=True` on a device,
@@ -86,13 +86,13 @@ fn tune(job: &Job, device: Operand, #[kwargs] kwargs: Dict) -> Result<Value> {
 /// Erases the signatures of file systems and partition tables from a device.
 #[function("disk.wipe", example = "/dev/sdb1")]
 fn wipe(job: &Job, device: Operand) -> Result<bool> {
-    Ok(tool::run(job, "wipefs", &["-a", &device.0])?.success)
+    Ok(tool::run(job, "wipefs", &["-a", &device.0])?.ok)
 }
 
 /// Grows an ext file system to fill its device. Returns `True`, or `None` if that failed.
 #[function("disk.resize2fs", example = "/dev/sdb1")]
 fn resize2fs(job: &Job, device: Operand) -> Result<Option<bool>> {
-    Ok(tool::run(job, "resize2fs", &[&device.0])?.success.then_some(true))
+    Ok(tool::run(job, "resize2fs", &[&device.0])?.ok.then_some(true))
 }
 
 /// Makes a file system on a device. `inode_size` and `force` are for ext and XFS,
@@ -121,8 +121,8 @@ fn format_device(
     let mut arguments = vec!["-t", fs_type.as_str()];
     arguments.extend(options.iter().chain([&device.0]).map(String::as_str));
     let made = tool::ask(job, "mkfs", &arguments)?;
-    if !made.success {
+    if !made.ok {
         tracing::error!("mkfs failed on {}: {}", device.0, made.stderr);
     }
-    Ok(made.success && tool::ask(job, "sync", &[])?.success)
+    Ok(made.ok && tool::ask(job, "sync", &[])?.ok)
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, ToSocketAddrs};
 use std::path::Path;
 
-use brine_config::{host, opt};
+use brine_config::opt;
 use brine_filters::date::Date;
 use brine_job::{Function, Job, function};
 use brine_os::process::which;
@@ -23,7 +23,7 @@ use super::{kernel, tool};
 /// Returns the local time in a `strftime` format.
 #[function("status.time", example = "'%Y-%m-%d %H:%M'")]
 fn time(#[default("%A, %d. %B %Y %I:%M%p")] format: String) -> Result<String> {
-    Date(Timestamp::now().to_zoned_datetime(host::time_zone()).datetime()).format(&format)
+    Date(brine_os::local_time().datetime()).format(&format)
 }
 
 /// Returns when the host booted, how long it has been up, and how many lines `who` prints.

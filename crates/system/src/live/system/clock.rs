@@ -8,7 +8,7 @@ use jiff::civil::{self, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::machine::tool;
+use crate::live::tool;
 
 /// Written as `+0530` or `-0800`.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ fn now(offset: Option<UtcOffset>) -> DateTime {
     let in_zone = |zone| Timestamp::now().to_zoned_datetime(zone).datetime();
     match offset {
         Some(UtcOffset(offset)) => in_zone(TimeZone::UTC).saturating_add(offset),
-        None => in_zone(brine_config::host::time_zone()),
+        None => in_zone(brine_os::time_zone()),
     }
 }
 
@@ -54,7 +54,7 @@ fn get_system_date_time(utc_offset: Option<UtcOffset>) -> Result<String> {
 /// Tells whether the host has a hardware clock that software can set.
 #[function("system.has_settable_hwclock")]
 fn has_settable_hwclock(job: &Job) -> Result<bool> {
-    Ok(which("hwclock").is_some() && tool::ask(job, "hwclock", &["--test", "--systohc"])?.success)
+    Ok(which("hwclock").is_some() && tool::ask(job, "hwclock", &["--test", "--systohc"])?.ok)
 }
 
 /// What is left out stays as it is now.

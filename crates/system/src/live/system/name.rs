@@ -10,7 +10,7 @@ use brine_value::{Args, Error, Result, Value};
 
 use crate::file::path::At;
 use crate::file::write::overwrite;
-use crate::machine::tool::{self, Operand};
+use crate::live::tool::{self, Operand};
 
 const MACHINE_INFO: &str = "/etc/machine-info";
 
@@ -68,7 +68,7 @@ fn mod_hostname(job: &Job, hostname: Operand) -> Result<bool> {
     } else {
         (job.call("network.get_fqdn", Args::default())?.to_string(), tool::run(job, "hostname", &[new])?)
     };
-    if !renamed.success {
+    if !renamed.ok {
         return Ok(false);
     }
     edit("/etc/hosts", |hosts| with_word_replaced(hosts, &old, new))?;
@@ -106,7 +106,7 @@ fn get_computer_desc(job: &Job) -> Result<Value> {
 fn set_computer_desc(job: &Job, desc: String) -> Result<bool> {
     let escaped = escape(&desc);
     if which("hostnamectl").is_some() {
-        return Ok(tool::run(job, "hostnamectl", &["set-hostname", "--pretty", "--", &escaped])?.success);
+        return Ok(tool::run(job, "hostnamectl", &["set-hostname", "--pretty", "--", &escaped])?.ok);
     }
     edit(MACHINE_INFO, |text| with_variable(text, "PRETTY_HOSTNAME", &format!("\"{escaped}\"")))?;
     Ok(true)

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use brine_job::{Job, function};
 use brine_value::{Dict, Error, Result, Value, dict};
 
-use crate::machine::kernel::rows;
-use crate::machine::tool::{self, Operand};
+use crate::live::kernel::rows;
+use crate::live::tool::{self, Operand};
 
 fn in_dev(name: &str) -> String {
     if name.starts_with("/dev") { name.to_owned() } else { format!("/dev/{name}") }

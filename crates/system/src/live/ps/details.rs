@@ -8,8 +8,8 @@ use brine_job::function;
 use brine_value::{Dict, Error, Result, Value};
 use nix::libc::{O_ACCMODE, O_APPEND, O_RDONLY, O_WRONLY};
 
-use crate::machine::kernel::{self, Counters};
-use crate::machine::process::{self, Field, Owners, Process};
+use crate::live::kernel::{self, Counters};
+use crate::live::process::{self, Field, Owners, Process};
 
 type Attribute = (&'static str, fn(&Process) -> Value);
 

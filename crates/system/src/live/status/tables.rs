@@ -3,7 +3,7 @@
 use brine_job::function;
 use brine_value::{Dict, Result, Value, dict};
 
-use crate::machine::kernel::{self, CPU_MODES, number, rows, table};
+use crate::live::kernel::{self, CPU_MODES, number, rows, table};
 
 /// Returns the kernel's counters of processor time, interrupts and context switches.
 #[function("status.cpustats")]
