@@ -1,7 +1,7 @@
 //! `loop.until_no_eval`: waiting for a function to give an answer.
 
+use brine_os::stop::sleep;
 use std::cmp::Ordering;
-use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use brine_job::{Function, Job, state};
@@ -79,7 +79,7 @@ impl State for Until {
         let is_expected = comparison(operator)
             .ok_or_else(|| Error::invocation(format!("Invalid operator \"{operator}\" supplied.")))?;
         let args = Args::new(self.args.iter().flatten()).with_all(&self.kwargs.clone().unwrap_or_default());
-        sleep(self.init_wait);
+        sleep(self.init_wait)?;
         let (started, mut attempts) = (Instant::now(), 0u64);
         while started.elapsed() < self.timeout {
             attempts += 1;
@@ -89,7 +89,7 @@ impl State for Until {
                 report.comment = format!("Call provided the expected results in {attempts} attempts");
                 return Ok(());
             }
-            sleep(self.period.min(self.timeout));
+            sleep(self.period.min(self.timeout))?;
         }
         Err(Error::execution(format!("Call did not produce the expected result after {attempts} attempts")))
     }

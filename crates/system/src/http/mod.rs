@@ -120,7 +120,7 @@ impl Exchange {
             if left.is_zero() || answer.as_ref().map_or_else(is_hopeless, &accepts) {
                 return answer.and_then(|answer| self.save(&answer).map(|()| answer));
             }
-            std::thread::sleep(self.request_interval.unwrap_or(PAUSE).min(left));
+            brine_os::stop::sleep(self.request_interval.unwrap_or(PAUSE).min(left))?;
         }
     }
 }

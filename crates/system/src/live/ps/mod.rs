@@ -3,7 +3,7 @@
 mod details;
 mod resources;
 
-use std::thread::sleep;
+use brine_os::stop::sleep;
 use std::time::Duration;
 
 use brine_job::{Job, function};
@@ -27,7 +27,7 @@ fn get_pid_list() -> Result<Vec<u32>> {
 fn top(#[default(5)] num_processes: usize, #[default(3)] interval: Duration) -> Result<Vec<Dict>> {
     let used = |process: &Process| process.get(Field::UserTicks) + process.get(Field::SystemTicks);
     let before: Vec<_> = Process::all().map(|process| (process.pid, used(&process))).collect();
-    sleep(interval);
+    sleep(interval)?;
     let mut ranked: Vec<_> =
         before.into_iter().filter_map(|(pid, before)| Some((Process::find(pid)?, before))).collect();
     ranked.sort_by_cached_key(|(process, before)| before - used(process));

@@ -26,7 +26,7 @@ fn one_or_all(per_cpu: bool, mut each: impl Iterator<Item = Value>) -> Value {
 #[function("ps.cpu_percent", example = "interval=1 per_cpu=True")]
 fn cpu_percent(#[default(0.1)] interval: Duration, #[default(false)] per_cpu: bool) -> Result<Value> {
     let before = kernel::cpu_ticks(per_cpu);
-    std::thread::sleep(interval);
+    brine_os::stop::sleep(interval)?;
     let busy = |(before, after): (Vec<u64>, Vec<u64>)| {
         let spent = |counts: fn(&str) -> bool| -> u64 {
             let modes = CPU_MODES.into_iter().zip(before.iter().zip(&after));
