@@ -10,18 +10,20 @@ const STEPS_BETWEEN_LOOKS: u64 = 32 << 10;
 
 #[derive(Default)]
 pub(super) struct Gauge {
-    last_look: u64,
+    steps_since_look: u64,
     /// The least that any look has found.
     floor: Option<u64>,
 }
 
 impl Gauge {
-    /// `steps` is how many the render has taken in all.
-    pub(super) fn check(&mut self, steps: u64) -> Result<()> {
-        if steps - self.last_look < STEPS_BETWEEN_LOOKS {
-            return Ok(());
-        }
-        self.last_look = steps;
+    pub(super) fn count(&mut self, steps: u64) -> Result<()> {
+        self.steps_since_look += steps;
+        if self.steps_since_look < STEPS_BETWEEN_LOOKS { Ok(()) } else { self.look() }
+    }
+
+    #[cold]
+    fn look(&mut self) -> Result<()> {
+        self.steps_since_look = 0;
         let Some(used) = resident_bytes() else { return Ok(()) };
         let floor = *self.floor.insert(self.floor.map_or(used, |floor| floor.min(used)));
         if used - floor > MAX_MEMORY {

@@ -109,7 +109,7 @@ impl<'a> Renderer<'a> {
                 "the template runs for more than {MAX_STEPS} steps"
             )));
         }
-        self.memory.check(self.steps)?;
+        self.memory.count(STEPS_BETWEEN_CHECKS + self.steps - self.next_check)?;
         self.next_check = MAX_STEPS.min(self.steps + STEPS_BETWEEN_CHECKS);
         self.environment.host.proceed()
     }
