@@ -71,6 +71,7 @@ fn status_presents_the_kernels_tables() {
 }
 
 #[test]
+#[ignore = "needs the sandbox: a fault could signal other processes"]
 fn a_process_is_found_described_and_signalled() {
     let host = Host::new();
     // It ends by itself if the test fails, and no other process has this argument.
@@ -93,6 +94,7 @@ fn a_process_is_found_described_and_signalled() {
 }
 
 #[test]
+#[ignore = "needs the sandbox: a fault could signal other processes"]
 fn a_signal_is_never_sent_to_every_process() {
     let host = Host::new();
     for (words, cause) in [
@@ -124,6 +126,7 @@ fn usage_keeps_the_spaces_in_names() {
 }
 
 #[test]
+#[ignore = "needs the sandbox: a fault could change a disk"]
 fn a_device_stays_one_operand() {
     let tags = "/dev/none: LABEL=\"my disk\" TYPE=\"ext4\"";
     let staged =
@@ -143,6 +146,7 @@ fn a_device_stays_one_operand() {
 }
 
 #[test]
+#[ignore = "needs the sandbox: a fault could change a disk"]
 fn reports_on_drives_are_read() {
     let hdparm =
         "/dev/none:\n readahead = 256 (on)\n max sectors = 90/100, HPA is enabled\n drive state is: idle";
@@ -172,6 +176,7 @@ fn reports_on_drives_are_read() {
 }
 
 #[test]
+#[ignore = "needs the sandbox: a fault could stop the host"]
 fn power_and_clock_go_through_the_systems_programs() {
     let staged =
         Staged::new(&["shutdown", "halt", "poweroff", "init", "date", "hwclock"].map(|name| (name, "")));
