@@ -1,24 +1,46 @@
 //! Waiting for the returns of published jobs.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use brine_config::{Jid, MinionId, Options, opt};
 use brine_store::Store;
 use brine_value::{Args, Dict, Result, Value};
 use brine_wire::event::{Event, Listener};
+use brine_wire::message::{Standing, field};
 
 use crate::bus::listen;
+use crate::publish::RollCall;
 use crate::{Published, Publisher, Request};
 
 /// How often to look again for a master that is restarting.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
+/// How long a minion that has lost its connection in mid-job gets to come back: a little more than
+/// the longest first wait of `recon_default`.
+const COMEBACK: Duration = Duration::from_millis(1500);
 
 pub struct Answer {
     pub jid: Jid,
     pub minion: MinionId,
     /// `None` if the minion stayed silent.
     pub result: Option<Return>,
+    /// Why it did, where the master knows.
+    pub silence: Option<Silence>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Silence {
+    Offline,
+    /// It never acknowledged the job, and has lost its connection since.
+    Missed,
+    /// It took the job, and has lost its connection since.
+    Lost,
+    /// It is connected, but has not acknowledged the job.
+    Untaken,
+    /// It took the job, and no longer answers.
+    Hung,
+    /// By its own grains and pillar, it is not a target.
+    Declined,
 }
 
 pub struct Return {
@@ -52,18 +74,45 @@ struct Wait {
     probe: Option<Jid>,
     /// Whether it is worth asking again at the deadline.
     may_be_running: bool,
+    /// The last roll call made for it.
+    call: Option<u64>,
+    /// The pending minions that have lost their connection, and when to see whether they are back.
+    lost: BTreeMap<MinionId, (Instant, Silence)>,
+}
+
+impl Wait {
+    fn due(&self) -> Instant {
+        self.lost.values().map(|(due, _)| *due).fold(self.deadline, Instant::min)
+    }
+
+    /// `None` if the minion has been answered for.
+    fn returned(&mut self, minion: MinionId, result: Return) -> Option<Answer> {
+        self.pending.remove(&minion);
+        self.lost.remove(&minion);
+        let is_first = self.answered.insert(minion.clone());
+        is_first.then(|| Answer { jid: self.jid.clone(), minion, result: Some(result), silence: None })
+    }
+
+    /// `None` if the minion is not waited for.
+    fn give_up(&mut self, minion: MinionId, silence: Option<Silence>) -> Option<Answer> {
+        self.lost.remove(&minion);
+        let is_first = self.pending.remove(&minion) && self.answered.insert(minion.clone());
+        is_first.then(|| Answer { jid: self.jid.clone(), minion, result: None, silence })
+    }
 }
 
 /// Publishes jobs and yields each minion's answer as it comes.
 ///
 /// After `timeout` it asks the silent minions whether they are still at work, and waits for as long
-/// as any says so within `gather_job_timeout`.
+/// as any says so within `gather_job_timeout`. It does not wait for one that is known to be gone.
 pub struct Gatherer {
     options: Options,
     publisher: Publisher,
     listener: Option<Listener>,
     waits: Vec<Wait>,
     ready: VecDeque<Answer>,
+    /// Told, once for each job, which minions have it in hand at its `timeout`.
+    pub on_running: fn(&Jid, &[&MinionId]),
 }
 
 impl Gatherer {
@@ -76,26 +125,28 @@ impl Gatherer {
             listener,
             waits: Vec::new(),
             ready: VecDeque::new(),
+            on_running: |_, _| {},
         })
     }
 
     /// `None` if no minion matches.
     pub fn start(&mut self, request: &Request) -> Result<Option<Published>> {
         let published = self.publisher.publish(request)?;
-        if let Some(Published { jid, minions, missing }) = &published {
-            self.ready.extend(missing.iter().map(|minion| Answer {
+        if let Some(Published { jid, minions, missing, offline }) = &published {
+            let mut wait = Wait {
                 jid: jid.clone(),
-                minion: minion.clone(),
-                result: None,
-            }));
-            self.waits.push(Wait {
-                jid: jid.clone(),
-                pending: minions.iter().cloned().collect(),
+                pending: minions.iter().chain(missing).cloned().collect(),
                 answered: HashSet::new(),
                 deadline: Instant::now() + self.options.get(opt::TIMEOUT),
                 probe: None,
                 may_be_running: true,
-            });
+                call: None,
+                lost: BTreeMap::new(),
+            };
+            let absent = missing.iter().chain(offline);
+            self.ready
+                .extend(absent.filter_map(|minion| wait.give_up(minion.clone(), Some(Silence::Offline))));
+            self.waits.push(wait);
         }
         Ok(published)
     }
@@ -110,14 +161,15 @@ impl Gatherer {
     pub fn next_answer(&mut self, until: Option<Instant>) -> Result<Option<Answer>> {
         loop {
             self.waits.retain(|wait| !wait.pending.is_empty());
-            let soonest = self.waits.iter().enumerate().map(|(index, wait)| (wait.deadline, index)).min();
+            let soonest = self.waits.iter().enumerate().map(|(index, wait)| (wait.due(), index)).min();
             let is_late = until.is_some_and(|until| until <= Instant::now());
             let Some((deadline, index)) = soonest.filter(|_| self.ready.is_empty() && !is_late) else {
                 return Ok(self.ready.pop_front());
             };
             match self.next_event(until.map_or(deadline, |until| until.min(deadline))) {
                 Some(event) => self.take(&event).unwrap_or_default(),
-                None if deadline <= Instant::now() => self.time_out(index),
+                None if self.waits[index].deadline <= Instant::now() => self.time_out(index),
+                None if deadline <= Instant::now() => self.look_for_lost(index),
                 None => {}
             }
         }
@@ -135,6 +187,9 @@ impl Gatherer {
     }
 
     fn take(&mut self, event: &Event) -> Option<()> {
+        if let Some(news) = event.tag().strip_prefix("brine/") {
+            return self.take_news(news.split_once('/')?.0, event.data().ok()?.as_dict()?);
+        }
         let (jid, minion) = event.tag().strip_prefix("salt/job/")?.split_once("/ret/")?;
         let is_probe = |wait: &Wait| wait.probe.as_deref() == Some(jid);
         let index = self.waits.iter().position(|wait| *wait.jid == *jid || is_probe(wait))?;
@@ -143,37 +198,86 @@ impl Gatherer {
         let wait = &mut self.waits[index];
         if is_probe(wait) {
             wait.may_be_running |= result.value.as_dict().is_some_and(|job| !job.is_empty());
-        } else if wait.answered.insert(minion.clone()) {
+        } else if !wait.answered.contains(&minion) {
             if is_trimmed(&result.value, 0) {
                 result = untrimmed(&self.options, &wait.jid, &minion).unwrap_or(result);
             }
-            wait.pending.remove(&minion);
-            self.ready.push_back(Answer { jid: wait.jid.clone(), minion, result: Some(result) });
+            self.ready.extend(wait.returned(minion, result));
         }
         Some(())
     }
 
-    fn time_out(&mut self, index: usize) {
-        let wait = &mut self.waits[index];
-        for (minion, result) in stored(&self.options, &wait.jid) {
-            if wait.answered.insert(minion.clone()) {
-                wait.pending.remove(&minion);
-                self.ready.push_back(Answer { jid: wait.jid.clone(), minion, result: Some(result) });
+    fn take_news(&mut self, kind: &str, data: &Dict) -> Option<()> {
+        let minion: MinionId = field(data, "id").ok()?;
+        let untaken: Vec<Jid> = field(data, "untaken").unwrap_or_default();
+        for wait in self.waits.iter_mut().filter(|wait| wait.pending.contains(&minion)) {
+            if kind == "lost" {
+                let silence = if untaken.contains(&wait.jid) { Silence::Missed } else { Silence::Lost };
+                wait.lost.entry(minion.clone()).or_insert((Instant::now() + COMEBACK, silence));
+            } else if kind == "declined" && data.get_str("jid").as_deref() == Some(&wait.jid) {
+                self.ready.extend(wait.give_up(minion.clone(), Some(Silence::Declined)));
             }
         }
-        if !std::mem::take(&mut wait.may_be_running) {
-            let silent = std::mem::take(&mut wait.pending).into_iter();
-            self.ready.extend(silent.map(|minion| Answer { jid: wait.jid.clone(), minion, result: None }));
-        } else if !wait.pending.is_empty() {
-            let probe = Request::new(
-                Vec::from_iter(&wait.pending),
-                "list",
-                "saltutil.find_job",
-                &Args::new([&wait.jid]),
-            );
-            let sent = self.publisher.publish(&probe).inspect_err(|error| tracing::warn!("{error}"));
-            wait.probe = sent.ok().flatten().map(|published| published.jid);
-            wait.deadline = Instant::now() + self.options.get(opt::GATHER_JOB_TIMEOUT);
+        Some(())
+    }
+
+    /// Gives up on the minions that have not come back in time. The others are waited for as before.
+    fn look_for_lost(&mut self, index: usize) {
+        let (wait, now) = (&mut self.waits[index], Instant::now());
+        let due: BTreeMap<_, _> = wait.lost.extract_if(.., |_, (due, _)| *due <= now).collect();
+        let names = Vec::from_iter(due.keys()).into();
+        let Ok(roll) = self.publisher.roll_call((&names, "list"), Some(&wait.jid), None, false) else {
+            return;
+        };
+        for (minion, (_, silence)) in due {
+            let answer = match untrimmed(&self.options, &wait.jid, &minion) {
+                Some(result) => wait.returned(minion, result),
+                None if roll.minions.get(&minion) == Some(&Standing::Offline) => {
+                    wait.give_up(minion, Some(silence))
+                }
+                None => None,
+            };
+            self.ready.extend(answer);
+        }
+    }
+
+    fn time_out(&mut self, index: usize) {
+        let wait = &mut self.waits[index];
+        let names = Vec::from_iter(&wait.pending).into();
+        let roll = self.publisher.roll_call((&names, "list"), Some(&wait.jid), wait.call, true);
+        let RollCall { call, minions: standings } =
+            roll.unwrap_or(RollCall { call: None, minions: BTreeMap::new() });
+        // After the roll call, so that a minion that has just ended the job is not taken for idle.
+        for (minion, result) in stored(&self.options, &wait.jid) {
+            self.ready.extend(wait.returned(minion, result));
+        }
+        let standing = |minion: &MinionId| standings.get(minion).copied().unwrap_or(Standing::Plain);
+        let those = |wanted: &[Standing]| {
+            Vec::from_iter(wait.pending.iter().filter(|id| wanted.contains(&standing(id))))
+        };
+        let (running, plain) = (those(&[Standing::Connected, Standing::Running]), those(&[Standing::Plain]));
+        if wait.call.is_none() && !running.is_empty() {
+            (self.on_running)(&wait.jid, &running);
+        }
+        if std::mem::take(&mut wait.may_be_running) || !running.is_empty() {
+            if !plain.is_empty() {
+                let probe = Request::new(plain, "list", "saltutil.find_job", &Args::new([&wait.jid]));
+                let sent = self.publisher.publish(&probe).inspect_err(|error| tracing::warn!("{error}"));
+                wait.probe = sent.ok().flatten().map(|published| published.jid);
+            }
+            (wait.call, wait.deadline) = (call, Instant::now() + self.options.get(opt::GATHER_JOB_TIMEOUT));
+            return;
+        }
+        for minion in wait.pending.clone() {
+            let silence = match standing(&minion) {
+                Standing::Offline => {
+                    Some(wait.lost.get(&minion).map_or(Silence::Offline, |(_, silence)| *silence))
+                }
+                Standing::Untaken => Some(Silence::Untaken),
+                Standing::Quiet => Some(Silence::Hung),
+                _ => None,
+            };
+            self.ready.extend(wait.give_up(minion, silence));
         }
     }
 }

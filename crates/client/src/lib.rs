@@ -9,6 +9,6 @@ mod publish;
 pub mod runners;
 mod targets;
 
-pub use gather::{Answer, Gatherer, Return};
+pub use gather::{Answer, Gatherer, Return, Silence};
 pub use publish::{Published, Publisher, Request};
 pub use targets::preview;

@@ -1,11 +1,13 @@
 //! Asking the master to publish a job.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use brine_config::{Jid, MinionId, Options, opt};
 use brine_job::input;
 use brine_os::accounts;
 use brine_value::{Args, Dict, Error, Result, Value, dict};
+use brine_wire::message::Standing;
 use brine_wire::zmtp::Requester;
 use brine_wire::{message, msgpack};
 
@@ -53,6 +55,15 @@ pub struct Published {
     pub minions: Vec<MinionId>,
     /// Names in a list target that have no accepted key.
     pub missing: Vec<MinionId>,
+    /// Those of `minions` that cannot have got the job.
+    pub offline: Vec<MinionId>,
+}
+
+/// What the master knows of some minions without sending them a job.
+pub struct RollCall {
+    /// The number of the call that was made, if one was.
+    pub call: Option<u64>,
+    pub minions: BTreeMap<MinionId, Standing>,
 }
 
 pub struct Publisher {
@@ -69,7 +80,7 @@ impl Publisher {
         let reply = self.ask(&dict! {
             "cmd" => "publish", "tgt" => &request.target, "tgt_type" => &request.target_type,
             "fun" => &request.function, "arg" => request.arguments.clone(), "kwargs" => &request.extra,
-            "ret" => "", "jid" => "",
+            "ret" => "", "jid" => "", "brine" => true,
         })?;
         let load = reply.get("load").ok_or_else(|| Error::execution("Authentication error occurred."))?;
         let field = |name| load.get(name).unwrap_or_default();
@@ -79,7 +90,29 @@ impl Publisher {
         let minions: Vec<MinionId> = field("minions").to()?;
         let missing = field("missing").to::<Vec<Value>>()?.iter().filter_map(|name| name.to().ok()).collect();
         let jid: Option<Jid> = field("jid").to()?;
-        Ok(jid.filter(|_| !minions.is_empty()).map(|jid| Published { jid, minions, missing }))
+        let offline = field("offline").to()?;
+        Ok(jid.filter(|_| !minions.is_empty()).map(|jid| Published { jid, minions, missing, offline }))
+    }
+
+    /// How the targets stand with a job, and whether they have answered the call `since`. With
+    /// `call`, each is also asked for a new sign of life.
+    pub fn roll_call(
+        &self,
+        (target, target_type): (&Value, &str),
+        jid: Option<&Jid>,
+        since: Option<u64>,
+        call: bool,
+    ) -> Result<RollCall> {
+        let reply = self.ask(&dict! {
+            "cmd" => "_brine_roll_call", "tgt" => target, "tgt_type" => target_type,
+            "jid" => jid, "since" => since, "call" => call,
+        })?;
+        let reply: Dict = reply.to()?;
+        let minions: Option<Dict> = message::field(&reply, "minions")?;
+        let minions =
+            minions.ok_or_else(|| Error::execution("The master does not take a roll call"))?.entries();
+        let minions = minions.iter().filter_map(|(id, standing)| Some((id.to().ok()?, standing.to().ok()?)));
+        Ok(RollCall { call: message::field(&reply, "call")?, minions: minions.collect() })
     }
 
     /// `{minion: address}` of those that are connected now.

@@ -15,7 +15,7 @@ use crate::acl::Acl;
 use crate::log::throttled;
 use crate::master::Master;
 use crate::patterns::fits;
-use crate::publish;
+use crate::{lines, publish};
 
 pub(crate) struct Clients {
     pub(crate) acl: Acl,
@@ -108,6 +108,7 @@ pub(crate) fn answer(master: &Master, command: &str, load: &Dict) -> Value {
         "publish" => publish::for_client,
         "ping" => ping,
         "_brine_present" => present,
+        "_brine_roll_call" => lines::roll_call,
         "runner" | "wheel" => {
             |_, _, _| Err(Error::execution("the master runs no runner or wheel function for clients"))
         }
@@ -138,6 +139,6 @@ fn present(master: &Master, client: &Client, _: &Dict) -> Result<Value> {
     if client.bound_as.is_some() {
         return Ok(unauthorized());
     }
-    let (connected, accepted) = (master.presence.all(), master.roster.accepted()?);
+    let (connected, accepted) = (master.present(), master.roster.accepted()?);
     Ok(accepted.iter().filter_map(|id| Some((id, connected.get(id)?.to_string()))).collect::<Dict>().into())
 }

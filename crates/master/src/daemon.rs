@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::ledger::Ledger;
 use crate::link::{Port, accept_all};
 use crate::master::Master;
-use crate::{request, upkeep};
+use crate::{lines, request, upkeep};
 
 /// The most threads that serve sockets. All that is slow is done on others.
 const MAX_SOCKET_THREADS: usize = 4;
@@ -54,9 +54,12 @@ async fn run(options: Options, started: fn()) -> Result<()> {
 
     let (for_requests, for_jobs) = (master.clone(), master.clone());
     let answer = move |link, address| request::serve(for_requests.clone(), link, address);
-    let deliver = move |link, _| {
+    let deliver = move |mut link, address| {
         let master = for_jobs.clone();
-        async move { master.publisher.serve(link).await }
+        async move {
+            let Some(hello) = master.publisher.serve(&mut link).await? else { return Ok(()) };
+            lines::serve(&master, &mut link, address, hello).await
+        }
     };
     tokio::spawn(accept_all(requests, SocketType::Router, answer));
     tokio::spawn(accept_all(jobs, SocketType::Pub, deliver));

@@ -10,6 +10,7 @@ mod commands;
 mod daemon;
 mod key_pair;
 mod ledger;
+mod lines;
 mod link;
 mod log;
 mod master;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use brine_config::{Options, opt};
 use brine_value::{Error, Result};
-use brine_wire::zmtp::{Budget, Connection, Encoded, Incoming, Session, SocketType};
+use brine_wire::zmtp::{Budget, Connection, Encoded, Incoming, Message, Session, SocketType};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -84,7 +84,7 @@ fn report_accept(error: &io::Error) {
     match error.raw_os_error().map(nix::errno::Errno::from_raw) {
         Some(nix::errno::Errno::EMFILE) => throttled!(
             error,
-            "Out of descriptors: each minion needs two or more. Raise max_open_files, and the hard limit \
+            "Out of descriptors: each minion needs one to three. Raise max_open_files, and the hard limit \
              (LimitNOFILE under systemd, or ulimit -Hn)"
         ),
         _ => throttled!(warn, "Could not accept a connection: {error}"),
@@ -121,6 +121,11 @@ impl Link {
             }
             self.ping_at = Instant::now() + PING_AFTER;
         }
+    }
+
+    /// The next message, from a peer that owes one.
+    pub(crate) async fn answer(&mut self) -> io::Result<Message> {
+        timeout(PATIENCE, self.connection.receive()).await?
     }
 
     pub(crate) async fn send(&mut self, message: Encoded) -> io::Result<()> {

@@ -1,8 +1,10 @@
 //! Everything that the master's tasks share.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use brine_config::{Options, opt};
+use brine_config::{MinionId, Options, opt};
 use brine_files::Roots;
 use brine_store::{Keys, Store};
 use brine_value::{Dict, Result};
@@ -13,10 +15,11 @@ use crate::clients::Clients;
 use crate::commands::MineReaders;
 use crate::key_pair::MasterKeys;
 use crate::ledger::Ledger;
+use crate::lines::Lines;
 use crate::log::throttled;
 use crate::pool::Pool;
 use crate::presence::Presence;
-use crate::publisher::Publisher;
+use crate::publisher::{self, Publisher};
 use crate::roster::Roster;
 use crate::session::Sessions;
 use crate::sign_in::Gate;
@@ -33,6 +36,7 @@ pub(crate) struct Master {
     pub(crate) presence: Arc<Presence>,
     pub(crate) roster: Roster,
     pub(crate) publisher: Publisher,
+    pub(crate) lines: Lines,
     pub(crate) roots: Roots,
     pub(crate) mine_readers: MineReaders,
     /// For reading. Writes go through the ledger.
@@ -66,6 +70,7 @@ impl Master {
             presence: Arc::default(),
             roster: Roster::new(keys.clone(), store.clone()),
             publisher: Publisher::new(&options, own_keys.pair.private.clone())?,
+            lines: Lines::new(&store, publisher::backlog(&options))?,
             roots: Roots::files(&options)?,
             mine_readers: MineReaders::new(&options).map_err(|error| error.context("mine_get"))?,
             pools: Pools {
@@ -81,6 +86,14 @@ impl Master {
             ledger,
             hub,
         })
+    }
+
+    /// The minions that are connected, with their addresses. `salt-call` does not stand in for a
+    /// Brine daemon.
+    pub(crate) fn present(&self) -> BTreeMap<MinionId, IpAddr> {
+        let mut present = self.presence.all();
+        present.retain(|id, _| !self.lines.is_offline(id));
+        present
     }
 
     /// An event that cannot be fired does not fail what it tells of.

@@ -10,6 +10,7 @@ use brine_wire::message::field;
 
 use crate::acl::{Call, Grant};
 use crate::clients::{Client, unauthorized};
+use crate::lines::Unreached;
 use crate::log::throttled;
 use crate::master::Master;
 use crate::upkeep;
@@ -62,9 +63,17 @@ pub(crate) fn for_client(master: &Master, client: &Client, load: &Dict) -> Resul
         return Ok(nobody(load, None));
     }
     upkeep::rotate_if_due(master)?;
-    let jid = send(master, &client.name, load, &audience)?;
+    let (jid, offline) = send(master, &client.name, load, &audience)?;
     let sent = dict! { "jid" => jid, "minions" => audience.minions, "missing" => audience.missing };
+    if load.flag("brine") {
+        sent.insert("offline", offline);
+    }
     Ok(dict! { "enc" => "clear", "load" => sent }.into())
+}
+
+/// The accepted minions that a client's target means, sorted, and the names in it that have no key.
+pub(crate) fn resolve(master: &Master, load: &Dict) -> Result<(Vec<MinionId>, Vec<Str>)> {
+    Audience::of(master, load).map(|audience| (audience.minions, audience.missing))
 }
 
 /// Has every minion notice a new publish key now, and not at the next job.
@@ -152,7 +161,8 @@ fn as_compound(words: Vec<Str>) -> (Value, Str) {
     (if splits_again { words.join(" ").into() } else { words.into() }, "compound".into())
 }
 
-fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result<Jid> {
+/// Also gives the targets that cannot have got the job.
+fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result<(Jid, Vec<MinionId>)> {
     let jid = load
         .get("jid")
         .filter(Value::is_truthy)
@@ -177,12 +187,25 @@ fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result
     asked.insert("missing", audience.missing.clone());
     master.fire(&format!("salt/job/{jid}/new"), &asked);
     master.fire(&format!("salt/job/{jid}/publish"), &job);
-    let by_id_alone = audience.needs == Needs::default() && !audience.is_everyone;
-    master.publisher.send(&job, by_id_alone.then_some(&audience.minions))?;
+    let offline = deliver(master, &jid, &job, audience)?;
     if let Err(error) = committed() {
         throttled!(error, "Job {jid} was sent but not recorded: {error}");
     }
-    Ok(jid)
+    Ok((jid, offline))
+}
+
+/// Any accepted minion can read a broadcast, so there is one only if a Salt minion may be a target.
+fn deliver(master: &Master, jid: &Jid, job: &Dict, audience: &Audience) -> Result<Vec<MinionId>> {
+    let by_id_alone = audience.needs == Needs::default();
+    let may_match_unseen = !by_id_alone
+        && master.roster.any_is_unknown(audience.needs, &master.lines.plain(&master.roster.accepted()?))?;
+    let Unreached { mut offline, plain } = master.lines.send(jid, job, &audience.minions);
+    if !master.publisher.has_subscribers() {
+        offline.extend(plain);
+    } else if may_match_unseen || !plain.is_empty() {
+        master.publisher.send(job, (by_id_alone && !audience.is_everyone).then_some(&plain))?;
+    }
+    Ok(offline)
 }
 
 fn job_for_minions(master: &Master, load: &Dict, asked: &Dict, audience: &Audience) -> Dict {

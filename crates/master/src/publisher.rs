@@ -8,8 +8,10 @@ use std::time::Instant;
 use brine_config::{Jid, MinionId, Options, opt};
 use brine_value::{Dict, Result};
 use brine_wire::crypto::{PrivateKey, SecretKey, Signing, topic_of};
+use brine_wire::invalid;
+use brine_wire::message::line::Hello;
 use brine_wire::message::{Blob, Publication};
-use brine_wire::zmtp::Encoded;
+use brine_wire::zmtp::{Encoded, Incoming};
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::broadcast::{self, error::RecvError};
@@ -19,6 +21,11 @@ use crate::log::throttled;
 
 /// The most that `pub_hwm` can be, and what its 0 stands for.
 const MAX_BACKLOG: usize = 65_536;
+
+/// How many jobs may wait for one connection.
+pub(crate) fn backlog(options: &Options) -> usize {
+    Some(options.get(opt::PUB_HWM)).filter(|most| (1..MAX_BACKLOG).contains(most)).unwrap_or(MAX_BACKLOG)
+}
 
 /// One publish key.
 pub(crate) struct Epoch {
@@ -60,14 +67,13 @@ impl Publisher {
     pub(crate) fn new(options: &Options, private: PrivateKey) -> Result<Self> {
         let signing = options.value(opt::PUBLISH_SIGNING_ALGORITHM.name).unwrap_or_default().to::<Signing>();
         let signing = signing.map_err(|error| error.context(opt::PUBLISH_SIGNING_ALGORITHM.name))?;
-        let backlog = Some(options.get(opt::PUB_HWM)).filter(|most| (1..MAX_BACKLOG).contains(most));
         Ok(Self {
             epoch: RwLock::new(Epoch::new(&private)?),
             private,
             signing: options.get(opt::SIGN_PUB_MESSAGES).then_some(signing),
             filtering: options.get(opt::ZMQ_FILTERING),
             serial: Mutex::new(0),
-            deliveries: broadcast::Sender::new(backlog.unwrap_or(MAX_BACKLOG)),
+            deliveries: broadcast::Sender::new(backlog(options)),
             last_jid: AtomicI64::new(0),
         })
     }
@@ -96,10 +102,16 @@ impl Publisher {
         Timestamp::from_microsecond(unique).map_or_else(|_| Jid::now(), Jid::at)
     }
 
-    /// Adds the serial to `job` and sends it. With `zmq_filtering`, it goes to `only` if given.
+    /// Whether anybody could hear a broadcast.
+    pub(crate) fn has_subscribers(&self) -> bool {
+        self.deliveries.receiver_count() > 0
+    }
+
+    /// Broadcasts a job. With `zmq_filtering`, it goes to `only` if given.
     pub(crate) fn send(&self, job: &Dict, only: Option<&[MinionId]>) -> Result<()> {
         let mut serial = self.serial.lock();
         *serial += 1;
+        let job = &job.shallow_copy();
         job.insert("serial", *serial);
         let body =
             Publication::seal(job, &self.epoch().key, self.signing.map(|signing| (&self.private, signing)))?;
@@ -118,28 +130,29 @@ impl Publisher {
         Ok(())
     }
 
-    pub(crate) async fn serve(&self, mut link: Link) -> io::Result<()> {
+    /// Serves a subscriber, unless it asks for a line instead.
+    pub(crate) async fn serve(&self, link: &mut Link) -> io::Result<Option<Hello>> {
         let mut deliveries = self.deliveries.subscribe();
         loop {
             let delivery = tokio::select! {
                 // A subscription that has arrived counts for the job that is waiting.
                 biased;
-                incoming = link.next() => {
-                    incoming?;
-                    continue;
-                }
+                incoming = link.next() => match incoming? {
+                    Incoming::Message(message) => return Hello::parse(&message.body).map(Some).map_err(invalid),
+                    _ => continue,
+                },
                 delivery = deliveries.recv() => delivery,
             };
             match delivery.as_deref() {
-                Ok(delivery) => deliver(&mut link, delivery).await?,
+                Ok(delivery) => deliver(link, delivery).await?,
                 Err(RecvError::Lagged(missed)) => {
                     throttled!(
                         warn,
                         "Disconnected a subscriber that fell past pub_hwm and missed {missed} jobs"
                     );
-                    return Ok(());
+                    return Ok(None);
                 }
-                Err(RecvError::Closed) => return Ok(()),
+                Err(RecvError::Closed) => return Ok(None),
             }
         }
     }

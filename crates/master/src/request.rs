@@ -17,7 +17,7 @@ use crate::log::throttled;
 use crate::master::Master;
 use crate::presence::Peer;
 use crate::session::Session;
-use crate::{clients, sign_in};
+use crate::{clients, lines, sign_in};
 
 /// The largest request. A return is the only one that comes near it.
 const MAX_REQUEST: usize = 128 << 20;
@@ -37,6 +37,7 @@ pub(crate) struct Opened {
     /// Only version 2 can name no sender, as it does when it asks for files.
     sender: Option<Arc<Session>>,
     key: SecretKey,
+    is_from_brine: bool,
 }
 
 impl Opened {
@@ -106,8 +107,11 @@ async fn admit(master: &Arc<Master>, bytes: impl AsRef<[u8]> + Send + 'static, p
         let shared = master.clone();
         master.pools.general.run(move || read(&shared, bytes.as_ref())).await
     };
-    if let Ok(Admitted::Minion(_, Opened { sender: Some(session), .. })) = &admitted {
+    if let Ok(Admitted::Minion(_, Opened { sender: Some(session), is_from_brine, .. })) = &admitted {
         peer.has_proved(&session.id);
+        if !is_from_brine {
+            lines::heard_salt(master, &session.id).await;
+        }
     }
     admitted.unwrap_or_else(|error| {
         throttled!(warn, "Bad load from {}: {error}", peer.address);
@@ -181,7 +185,14 @@ fn open(master: &Master, sealed: &SealedRequest) -> Result<Option<Opened>> {
     let nonce = field(&load, "nonce")?;
     load.remove("nonce");
     load.remove("tok");
-    Ok(Some(Opened { load, nonce, algorithms: sealed.algorithms, sender, key }))
+    Ok(Some(Opened {
+        load,
+        nonce,
+        algorithms: sealed.algorithms,
+        sender,
+        key,
+        is_from_brine: sealed.is_from_brine,
+    }))
 }
 
 fn check_version_3(

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use brine_config::MinionId;
 use brine_store::{DataKind, KeyState, Keys, Store};
-use brine_target::Target;
+use brine_target::{Needs, Target};
 use brine_value::{Dict, Result};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -74,6 +74,15 @@ impl Roster {
         Ok(candidates.iter().filter(matches).cloned().collect())
     }
 
+    /// Whether any of `ids` has none of the data that a target needs, and so might match it unseen.
+    pub(crate) fn any_is_unknown(&self, needs: Needs, ids: &[MinionId]) -> Result<bool> {
+        let lacks = |is_needed: bool, kind| -> Result<bool> {
+            let is_missing = |all: &HashMap<_, _>| ids.iter().any(|id| !all.contains_key(id));
+            Ok(is_needed && !ids.is_empty() && self.loaded(kind)?.as_ref().is_none_or(is_missing))
+        };
+        Ok(lacks(needs.grains, DataKind::Grains)? || lacks(needs.pillar, DataKind::Pillar)?)
+    }
+
     /// Takes note of data that is already in the store. It must not be changed afterwards.
     pub(crate) fn update(&self, kind: DataKind, id: &MinionId, data: Dict) {
         if let Some(all) = self.cache(kind).write().as_mut() {
@@ -82,10 +91,7 @@ impl Roster {
     }
 
     fn cache(&self, kind: DataKind) -> &Cache {
-        match kind {
-            DataKind::Grains => &self.grains,
-            DataKind::Pillar => &self.pillar,
-        }
+        if kind == DataKind::Pillar { &self.pillar } else { &self.grains }
     }
 
     fn loaded(&self, kind: DataKind) -> Result<RwLockReadGuard<'_, Cached>> {

@@ -20,6 +20,8 @@ pub(crate) struct Session {
     pub(crate) key: SecretKey,
     pub(crate) public: PublicKey,
     pub(crate) nonces: Mutex<Nonces>,
+    /// The jobs that it has returned, where the store does not keep them.
+    pub(crate) returned: Mutex<Nonces>,
     pub(crate) public_pem: String,
     began: Instant,
     key_file: PathBuf,
@@ -44,7 +46,7 @@ impl Session {
     }
 
     /// Costs one `stat` while the file is unchanged.
-    fn is_accepted(&self) -> bool {
+    pub(crate) fn is_accepted(&self) -> bool {
         let Ok(file) = self.key_file.metadata() else { return false };
         let (stamp, mut checked) = (Some((file.ino(), file.ctime(), file.ctime_nsec())), self.checked.lock());
         if *checked != stamp {
@@ -91,6 +93,7 @@ impl Sessions {
             key: SecretKey::generate()?,
             public: PublicKey::from_pem(&pem).map_err(|error| error.context(key_file.display()))?,
             nonces: Mutex::default(),
+            returned: Mutex::default(),
             public_pem: clean_pem(&pem),
             began: Instant::now(),
             key_file,

@@ -48,6 +48,7 @@ pub(crate) fn rotate_if_due(master: &Master) -> Result<()> {
     })?;
     if rotated {
         tracing::info!("Rotated the publish key");
+        master.lines.sweep(&master.roster.accepted()?);
         master.fire("key", &dict! { "rotate_aes_key" => true });
         if master.options.get(opt::PING_ON_ROTATE) {
             publish::ping_everyone(master)?;
@@ -70,7 +71,7 @@ fn announce_presence(master: &Master, before: &BTreeSet<MinionId>) -> BTreeSet<M
     if !master.options.get(opt::PRESENCE_EVENTS) {
         return BTreeSet::new();
     }
-    let now: BTreeSet<_> = master.presence.all().into_keys().collect();
+    let now: BTreeSet<_> = master.present().into_keys().collect();
     if now != *before {
         let (new, lost): (List, List) = (now.difference(before).collect(), before.difference(&now).collect());
         master.fire("salt/presence/change", &dict! { "new" => new, "lost" => lost });

@@ -7,7 +7,7 @@ use brine_job::{JobInfo, Outcome, input};
 use brine_value::{Args, Dict, Error, Result, dict};
 
 use crate::backoff::Backoff;
-use crate::link::{Link, Refusal};
+use crate::link::{Link, Refusal, may_look_again};
 use crate::minion::{Minion, return_load};
 use crate::uplink;
 
@@ -17,6 +17,8 @@ pub fn call(options: Options, function: &str, args: Args) -> Result<Outcome> {
     let minion = Minion::new(options.clone())?;
     if let Some(link) = &minion.link {
         sign_in(link, &options)?;
+        link.roam();
+        minion.follow(link)?;
         minion.load_pillar()?;
     }
     let jid = Jid::now();
@@ -60,16 +62,27 @@ fn add_metadata(load: &Dict, options: &Options) {
 fn sign_in(link: &Link, options: &Options) -> Result<()> {
     let (start, patience) =
         (Instant::now(), options.get(opt::AUTH_TIMEOUT).saturating_mul(options.get(opt::AUTH_TRIES)));
-    let mut pauses = Backoff::new(Duration::from_millis(200), Duration::from_secs(2), true);
+    let tries = u32::try_from(options.get(opt::MASTER_TRIES)).ok().filter(|tries| *tries > 0);
+    // A try is one round of a list, but all of `auth_tries` with a lone master.
+    let may_go_on = |rounds| match tries {
+        Some(tries) if link.has_choice() => rounds < tries,
+        _ => start.elapsed() < patience.saturating_mul(tries.unwrap_or(1)),
+    };
+    let (mut pauses, mut rounds) =
+        (Backoff::new(Duration::from_millis(200), Duration::from_secs(2), true), 0);
     loop {
+        rounds += 1;
         let (first_line, refusal) = match link.sign_in(None) {
             Ok(_) => return Ok(()),
-            Err(Refusal::Unreachable(cause)) if start.elapsed() < patience => {
+            Err(refusal @ Refusal::Nameless(_)) if !may_look_again(options, rounds) => {
+                return Err(refusal.into());
+            }
+            Err(Refusal::Unreachable(cause) | Refusal::Nameless(cause)) if may_go_on(rounds) => {
                 tracing::info!("Waiting for the master {cause}");
                 std::thread::sleep(pauses.wait());
                 continue;
             }
-            Err(refusal @ Refusal::Unreachable(_)) => {
+            Err(refusal @ (Refusal::Unreachable(_) | Refusal::Nameless(_))) => {
                 ("Attempt to authenticate with the salt master failed with timeout error", refusal)
             }
             Err(refusal @ Refusal::Pending) => {

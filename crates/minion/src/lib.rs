@@ -13,4 +13,4 @@ mod running;
 mod uplink;
 
 pub use call::call;
-pub use daemon::serve;
+pub use daemon::{serve, serve_all};

@@ -1,6 +1,7 @@
 //! One identity with everything that its jobs reach. The daemon and `salt-call` share it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use brine_config::{Identity, Options, opt};
 use brine_files::{Files, Roots};
@@ -25,6 +26,8 @@ pub struct Minion {
     identity: RwLock<Identity>,
     /// Held during a refresh, so that an older pillar never replaces a newer one.
     refreshing: Mutex<()>,
+    /// Set while the master may have other grains than these.
+    is_out_of_step: AtomicBool,
     pub source: Source,
     /// Where events and returns go.
     pub link: Option<Arc<Link>>,
@@ -55,6 +58,7 @@ impl Minion {
         Ok(Arc::new(Self {
             identity: RwLock::new(identity),
             refreshing: Mutex::default(),
+            is_out_of_step: AtomicBool::new(false),
             source,
             link,
             running,
@@ -75,6 +79,22 @@ impl Minion {
         Sockets::minion(&identity.options().get(opt::SOCK_DIR), identity.id())
     }
 
+    /// Has the option `master` name the one of a list that is in use, as in Salt.
+    pub fn follow(&self, link: &Link) -> Result<()> {
+        let Some(session) = link.session().filter(|_| link.has_choice()) else { return Ok(()) };
+        let mut identity = self.identity.write();
+        let options = identity.options();
+        let all = options.value("master_list").or_else(|| options.value(opt::MASTER.name));
+        let options =
+            options.with(&dict! { opt::MASTER.name => &session.channel.name, "master_list" => all })?;
+        *identity = identity.with_options(options);
+        Ok(())
+    }
+
+    pub fn is_out_of_step(&self) -> bool {
+        self.is_out_of_step.load(Ordering::Relaxed)
+    }
+
     /// Fetches the first pillar, unless it is local and so is there already.
     pub fn load_pillar(&self) -> Result<()> {
         let _alone = self.refreshing.lock();
@@ -85,10 +105,15 @@ impl Minion {
     pub fn refresh(&self, grains: bool, pillar: bool) -> Result<()> {
         let _alone = self.refreshing.lock();
         if grains {
-            let identity = self.identity();
-            *self.identity.write() =
-                identity.with_grains(&brine_modules::grains::refresh(identity.options())?);
+            let fresh = brine_modules::grains::refresh(&self.options())?;
+            let mut identity = self.identity.write();
+            self.is_out_of_step.fetch_or(identity.grains().inspect(|old| *old != fresh), Ordering::Relaxed);
+            *identity = identity.with_grains(&fresh);
         }
+        // A Brine master picks a job's targets by the grains that came with the last request for pillar.
+        let is_with_brine =
+            self.link.as_ref().and_then(|link| link.session()).is_some_and(|session| session.is_with_brine);
+        let pillar = pillar || is_with_brine && self.is_out_of_step();
         // A minion that has yet to sign in fetches pillar when it has.
         let is_early = matches!(&self.source, Source::Master(link) if link.session().is_none());
         if pillar && !is_early { self.replace_pillar(true) } else { Ok(()) }
@@ -97,7 +122,9 @@ impl Minion {
     fn replace_pillar(&self, clean_cache: bool) -> Result<()> {
         let identity = self.identity();
         let pillar = self.pillar(&identity, &PillarRequest::default(), clean_cache)?;
-        *self.identity.write() = identity.with_pillar(&pillar);
+        let mut identity = self.identity.write();
+        *identity = identity.with_pillar(&pillar);
+        self.is_out_of_step.store(false, Ordering::Relaxed);
         Ok(())
     }
 

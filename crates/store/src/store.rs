@@ -26,6 +26,8 @@ pub struct Store {
 pub enum DataKind {
     Grains,
     Pillar,
+    /// How its daemon takes jobs.
+    Daemon,
 }
 
 impl DataKind {
@@ -33,6 +35,7 @@ impl DataKind {
         match self {
             Self::Grains => "grains",
             Self::Pillar => "pillar",
+            Self::Daemon => "daemon",
         }
     }
 }

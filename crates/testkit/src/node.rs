@@ -141,6 +141,15 @@ impl Node {
         self.wait_exit()
     }
 
+    /// Makes the daemon hang, with its sockets open.
+    pub fn freeze(&self) {
+        kill(Pid::from_raw(self.pid() as i32), Signal::SIGSTOP).expect("signal the daemon");
+    }
+
+    pub fn thaw(&self) {
+        kill(Pid::from_raw(self.pid() as i32), Signal::SIGCONT).expect("signal the daemon");
+    }
+
     /// Sends SIGKILL to the daemon's process group.
     pub fn kill(&mut self) {
         if let Some(mut daemon) = self.daemon.take() {

@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 
 pub use brine_msgpack as msgpack;
 
-fn invalid(problem: impl ToString) -> io::Error {
+/// The error for a peer's bad bytes.
+pub fn invalid(problem: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, problem.to_string())
 }
 

@@ -55,10 +55,13 @@ fn failures_give_a_non_zero_exit() {
     assert!(nobody.stdout.starts_with("No minions matched the target."));
 
     db.stop();
+    brine_testkit::wait_until("db1 to be missed", || {
+        master.runner(&["manage.present"]).json() == json!(["web1"])
+    });
     let silent = master.run("salt", &["--summary", "*", "test.ping"]);
     assert_eq!(silent.code, 1);
     assert!(
-        silent.stdout.starts_with("web1:\n    True\ndb1:\n    Minion did not return. [Not connected]\n"),
+        silent.stdout.starts_with("db1:\n    Minion did not return. [Not connected]\nweb1:\n    True\n"),
         "{silent:?}"
     );
     assert!(silent.stdout.contains("# of minions that did not return: 1\n"), "{silent:?}");

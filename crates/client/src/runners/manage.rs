@@ -1,17 +1,24 @@
 //! `manage.*`: which minions are there.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fs;
+use std::time::{Duration, Instant};
 
-use brine_config::{MinionId, SALT_VERSION, opt};
+use brine_config::{MinionId, Options, SALT_VERSION, opt};
 use brine_job::Parameters;
 use brine_macros::runner;
 use brine_store::{KeyState, Keys};
 use brine_value::{Args, Dict, Error, Result, Value, dict};
+use brine_wire::message::Standing;
 
 use super::Master;
 use crate::keys::{self, Decision};
+use crate::publish::RollCall;
 use crate::{Answer, Gatherer, Publisher, Request};
+
+/// Between two looks at who has answered a roll call.
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Parameters)]
 struct Ping {
@@ -30,11 +37,55 @@ impl Ping {
             [(opt::TIMEOUT.name, self.timeout), (opt::GATHER_JOB_TIMEOUT.name, self.gather_job_timeout)];
         let options =
             master.options.with(&waits.into_iter().filter(|(_, seconds)| seconds.is_some()).collect())?;
-        let request = Request::new(self.tgt, &self.tgt_type, "test.ping", &Args::default());
-        let mut answers = Gatherer::connect(&options)?.run(&request)?;
-        answers.sort_by(|a, b| a.minion.cmp(&b.minion));
-        let those = |up: bool| answers.iter().filter(move |answer| answer.result.is_some() == up);
-        Ok([true, false].map(|up| those(up).map(|answer| answer.minion.clone()).collect()))
+        let mut request = Request::new(self.tgt, &self.tgt_type, "test.ping", &Args::default());
+        let (mut up, mut down) = (Vec::new(), Vec::new());
+        let mut must_ping = true;
+        if let Some(standings) = call_the_roll(&options, &request) {
+            let mut plain = Vec::new();
+            for (minion, standing) in standings {
+                match standing {
+                    Standing::Plain => plain.push(minion),
+                    Standing::Idle => up.push(minion),
+                    _ => down.push(minion),
+                }
+            }
+            (request, must_ping) = (request.for_minions(&plain), !plain.is_empty());
+        }
+        if must_ping {
+            for Answer { minion, result, .. } in Gatherer::connect(&options)?.run(&request)? {
+                if result.is_some() { up.push(minion) } else { down.push(minion) }
+            }
+        }
+        up.sort();
+        down.sort();
+        Ok([up, down])
+    }
+}
+
+/// Waits only for a minion that is connected and does not answer, and as long as a ping would.
+/// `None` where only a ping can tell whom the target means, or this user may not ask.
+fn call_the_roll(options: &Options, request: &Request) -> Option<BTreeMap<MinionId, Standing>> {
+    if !options.get(opt::MINION_DATA_CACHE) && !matches!(&*request.target_type, "glob" | "list" | "pcre") {
+        return None;
+    }
+    let (publisher, start) = (Publisher::new(options), Instant::now());
+    let patience = options.get(opt::TIMEOUT).saturating_add(options.get(opt::GATHER_JOB_TIMEOUT));
+    let RollCall { call, mut minions } =
+        publisher.roll_call((&request.target, &request.target_type), None, None, true).ok()?;
+    loop {
+        let is_owed = |standing: &Standing| matches!(standing, Standing::Connected | Standing::Quiet);
+        let owed = Vec::from_iter(minions.iter().filter(|(_, standing)| is_owed(standing)).map(|(id, _)| id));
+        if owed.is_empty() {
+            return Some(minions);
+        }
+        std::thread::sleep((start.elapsed() / 4).min(LONGEST_PAUSE));
+        // A minion that has come back on a new line has not heard the call, so it is repeated.
+        let (is_last, call_again) = (start.elapsed() >= patience, start.elapsed() >= LONGEST_PAUSE);
+        let owed = owed.into();
+        minions.extend(publisher.roll_call((&owed, "list"), None, call, call_again).ok()?.minions);
+        if is_last {
+            return Some(minions);
+        }
     }
 }
 
@@ -42,20 +93,20 @@ fn ask_everyone(master: &Master, function: &str) -> Result<Vec<Answer>> {
     Gatherer::connect(&master.options)?.run(&Request::new("*", "glob", function, &Args::default()))
 }
 
-/// Pings the minions, and lists those that are `up` and those that are `down`.
+/// Lists the minions that are `up` and those that are `down`. Only Salt minions are sent a ping.
 #[runner("manage.status", example = "tgt='web*'")]
 fn status(master: &Master, #[default(true)] _output: bool, #[flatten] ping: Ping) -> Result<Dict> {
     let [up, down] = ping.send(master)?;
     Ok(dict! { "up" => up, "down" => down })
 }
 
-/// Lists the minions that answer a ping.
+/// Lists the minions that answer.
 #[runner("manage.up")]
 fn up(master: &Master, #[flatten] ping: Ping) -> Result<Vec<MinionId>> {
     ping.send(master).map(|[up, _]| up)
 }
 
-/// Lists the minions that do not answer a ping. `removekeys=True` deletes their keys.
+/// Lists the minions that do not answer. `removekeys=True` deletes their keys.
 #[runner("manage.down", example = "removekeys=True")]
 fn down(master: &Master, #[default(false)] removekeys: bool, #[flatten] ping: Ping) -> Result<Vec<MinionId>> {
     let [_, down] = ping.send(master)?;

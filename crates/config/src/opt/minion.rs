@@ -13,6 +13,22 @@ options! {
     MASTER_PORT: u16 = "master_port";
     /// Shuffles the list of masters.
     RANDOM_MASTER: bool = "random_master";
+    /// The old name of `random_master`.
+    MASTER_SHUFFLE: bool = "master_shuffle";
+    /// With `failover`, goes back to the first master once it answers again.
+    MASTER_FAILBACK: bool = "master_failback";
+    /// Seconds between those attempts, if not `master_alive_interval`.
+    MASTER_FAILBACK_INTERVAL: Duration = "master_failback_interval";
+    /// If above 0, how often the masters are tried before `salt-call` fails and the daemon logs an error.
+    MASTER_TRIES: i64 = "master_tries";
+    /// The most seconds between look-ups of a name that fails. At 0, a daemon that starts with one stops.
+    RETRY_DNS: Duration = "retry_dns";
+    /// How often such a daemon looks again before it stops.
+    RETRY_DNS_COUNT: Option<u32> = "retry_dns_count";
+    /// The most seconds that the daemon waits before its first sign-in.
+    RANDOM_STARTUP_DELAY: Duration = "random_startup_delay";
+    /// Minutes between `minion_ping` events.
+    PING_INTERVAL: f64 = "ping_interval";
     /// Sends events and returns to a master although files and pillar are local.
     USE_MASTER_WHEN_LOCAL: bool = "use_master_when_local";
     /// Seconds of silence after which the master is pinged, and again before it counts as lost.

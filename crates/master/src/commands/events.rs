@@ -8,7 +8,8 @@ use crate::master::Master;
 use crate::request::Opened;
 
 /// Tags that start so are the master's. Listeners match by prefix, so these do too.
-const RESERVED: [&str; 10] = [
+const RESERVED: [&str; 11] = [
+    "brine/",
     "salt/auth",
     "salt/key",
     "salt/run/",

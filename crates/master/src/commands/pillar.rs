@@ -47,8 +47,10 @@ fn compile(master: &Master, id: &MinionId, load: &Dict) -> Result<Dict> {
     let compiled = standalone::pillar(&master.options, id, &grains, &request)?;
     if master.options.get(opt::MINION_DATA_CACHE) {
         // What a minion adds to its own pillar must not decide which targets it is in.
-        let is_plain =
-            request.overrides.is_empty() && request.external.is_none() && !compiled.contains("_errors");
+        let is_plain = request.overrides.is_empty()
+            && request.external.is_none()
+            && !load.flag("for_one_job")
+            && !compiled.contains("_errors");
         let pillar = is_plain.then(|| (DataKind::Pillar, compiled.clone()));
         if let Err(error) =
             remember(master, id, [(DataKind::Grains, grains)].into_iter().chain(pillar).collect())

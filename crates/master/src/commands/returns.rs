@@ -6,6 +6,7 @@ use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::message::field;
 
 use crate::master::Master;
+use crate::replay::Freshness;
 use crate::request::Opened;
 
 pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
@@ -23,7 +24,7 @@ pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
         load.update(&as_own_job(id, load));
     }
     let kept = master.options.get(opt::JOB_CACHE) && jid.as_str() != "nocache" && !load.flag("nocache");
-    let stored = if kept { store(master, &jid, id, load).await } else { Ok(true) };
+    let stored = if kept { store(master, &jid, id, load).await } else { is_new(request, &jid) };
     // A minion that missed our answer sends its result again.
     if stored == Ok(false) {
         return Ok(());
@@ -33,6 +34,13 @@ pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
     master.fire(&format!("salt/job/{jid}/ret/{id}"), load);
     announce_failed_states(master, &jid, id, load);
     stored.map(drop)
+}
+
+/// Judges by the minion's last few returns.
+fn is_new(request: &Opened, jid: &Jid) -> Result<bool> {
+    let now = Some(jiff::Timestamp::now().as_second());
+    Ok(jid.as_str() == "nocache"
+        || request.session()?.returned.lock().note(jid.as_bytes(), now) != Freshness::Repeated)
 }
 
 /// What is known of a job that the minion began itself.

@@ -1,12 +1,12 @@
 //! From a published message to a job that runs here once, or not at all.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_config::{Identity, Jid, opt};
+use brine_config::{Identity, opt};
 use brine_target::{DEFAULT_DELIMITER, Target};
-use brine_value::{Error, Result};
+use brine_value::{Dict, Error, Result};
+use brine_wire::message::line::Note;
 use brine_wire::message::{Publication, PublishedJob};
 use tokio::time::{Instant, sleep_until};
 
@@ -25,14 +25,12 @@ pub struct Intake {
     workers: Arc<Workers>,
     /// The session whose publish key the last job was sealed with, and that key's last serial.
     current: Option<(Arc<Session>, u64)>,
-    /// The last `minion_jid_queue_hwm` jobs that were started.
-    recent: VecDeque<Jid>,
     next_sign_in: Instant,
 }
 
 impl Intake {
     pub fn new(seat: Arc<Seat>, link: Arc<Link>, workers: Arc<Workers>) -> Self {
-        Self { seat, link, workers, current: None, recent: VecDeque::new(), next_sign_in: Instant::now() }
+        Self { seat, link, workers, current: None, next_sign_in: Instant::now() }
     }
 
     /// Takes up a session. Serials start anew only with a new publish key.
@@ -41,7 +39,19 @@ impl Intake {
         self.current = Some((session.clone(), kept.map_or(0, |(_, serial)| serial)));
     }
 
-    /// Fails only if the master no longer lets the minion sign in.
+    /// Takes a job that came on a line, and gives the answer to it.
+    pub fn take_own(&self, job: Dict) -> Option<Note> {
+        let job = PublishedJob::from_load(job);
+        let job = job.inspect_err(|error| tracing::warn!("Dropped a job from the master: {error}")).ok()?;
+        let (jid, identity) = (job.jid.clone(), self.seat.minion.identity());
+        if !is_target(&job, &identity) {
+            return Some(Note::Declined(jid));
+        }
+        self.start_once(job);
+        Some(Note::Took(jid))
+    }
+
+    /// Takes a broadcast. Fails only if the master no longer lets the minion sign in.
     pub async fn take(&mut self, message: &[u8]) -> Result<(), Refusal> {
         let identity = self.seat.minion.identity();
         let mut opened = self.open(message, &identity);
@@ -84,12 +94,15 @@ impl Intake {
             }
             *last = serial;
         }
-        if !is_target(&job, identity) || self.recent.contains(&job.jid) {
-            return;
+        if is_target(&job, identity) {
+            self.start_once(job);
         }
-        self.recent.push_front(job.jid.clone());
-        self.recent.truncate(identity.options().get(opt::MINION_JID_QUEUE_HWM));
-        self.workers.start(Task { seat: self.seat.clone(), link: self.link.clone(), job });
+    }
+
+    fn start_once(&self, job: PublishedJob) {
+        if let Some(slot) = self.seat.admit(&job.jid) {
+            self.workers.start(Task::new(self.seat.clone(), self.link.clone(), job, slot));
+        }
     }
 }
 

@@ -1,12 +1,17 @@
 //! The daemon: one process, whose main thread waits on sockets and timers while jobs run beside it.
+//!
+//! It can host many identities. Each has its own keys, connection, event bus and spool, and holds
+//! no thread while it is idle. They share only the [`Host`].
 
 mod bus;
 mod courier;
+mod feed;
 mod intake;
 mod seat;
 mod spool;
 mod subscriber;
 mod task;
+mod waits;
 mod workers;
 
 use std::sync::Arc;
@@ -17,59 +22,126 @@ use brine_job::JobInfo;
 use brine_value::{Args, Error, Result, dict};
 use brine_wire::event::Hub;
 use seat::Seat;
+use subscriber::Subscriber;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinSet, LocalSet};
 use workers::Workers;
 
+use crate::link::Link;
+
 /// How long running jobs get to end and return after a signal to stop.
 const STOP_GRACE: Duration = Duration::from_secs(5);
+/// The most threads for sign-ins, refreshes and other work that is not a job. More work waits.
+const MAX_ERRANDS: usize = 64;
+/// How long such a thread waits for more work before it ends.
+const ERRAND_LINGER: Duration = Duration::from_secs(1);
+
+/// What all the identities of a process share.
+struct Host {
+    workers: Arc<Workers>,
+    is_stopping: watch::Sender<bool>,
+}
+
+impl Host {
+    fn is_stopping(&self) -> bool {
+        *self.is_stopping.borrow()
+    }
+
+    async fn stopping(&self) {
+        _ = self.is_stopping.subscribe().wait_for(|is_stopping| *is_stopping).await;
+    }
+
+    /// Takes no more jobs, and waits for those that run. Returns how many did not end.
+    async fn stop(&self) -> usize {
+        self.is_stopping.send_replace(true);
+        let (workers, (sender, left)) = (self.workers.clone(), oneshot::channel());
+        // Not an errand, since those may all be waiting for a master.
+        _ = std::thread::Builder::new().spawn(move || sender.send(workers.finish(STOP_GRACE)));
+        left.await.unwrap_or_else(|_| self.workers.finish(STOP_GRACE))
+    }
+}
 
 /// Runs the daemon until SIGTERM or SIGINT, or until no master will ever take it. It calls
 /// `started` once its own sockets are up, without waiting for a master.
 pub fn serve(options: Options, started: fn()) -> Result<()> {
+    serve_all(vec![options], started)
+}
+
+/// [`serve`] for any number of identities, each with its own `id` and `cachedir`. The first sets the
+/// limit on running jobs. One that fails is logged, and the others go on.
+pub fn serve_all(identities: Vec<Options>, started: fn()) -> Result<()> {
     let cannot_start = |error| Error::execution(format!("cannot start the minion: {error}"));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
-    let workers = Workers::new(&options);
+    let Some(workers) = identities.first().map(Workers::new) else { return Ok(()) };
+    let host = Arc::new(Host { workers, is_stopping: watch::Sender::new(false) });
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(MAX_ERRANDS)
+        .thread_keep_alive(ERRAND_LINGER)
+        .enable_all()
+        .build();
+    let runtime = runtime.map_err(cannot_start)?;
     let result = LocalSet::new().block_on(&runtime, async {
         let mut terminate = signal(SignalKind::terminate()).map_err(cannot_start)?;
         let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot_start)?;
-        tokio::select! {
-            result = run(options, &workers, started) => result,
+        // The seats outlive `run`, so that a master does not take the jobs that are ending for lost.
+        let mut seats = JoinSet::new();
+        let result = tokio::select! {
+            result = run(identities, &host, &mut seats, started) => result,
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
+        };
+        match host.stop().await {
+            0 => tracing::info!("The minion has stopped"),
+            left => tracing::warn!("The minion has stopped with {left} jobs unfinished"),
         }
+        result
     });
     runtime.shutdown_background();
-    match workers.finish(STOP_GRACE) {
-        0 => tracing::info!("The minion has stopped"),
-        left => tracing::warn!("The minion has stopped with {left} jobs unfinished"),
-    }
     result
 }
 
 /// Serves each seat for as long as any can be.
-async fn run(options: Options, workers: &Arc<Workers>, started: fn()) -> Result<()> {
-    let max_event_size = options.get(opt::MAX_EVENT_SIZE);
-    let seats = blocking(move || Seat::all(&options)).await?;
-    let Some(first) = seats.first() else { return Ok(()) };
-    let hub = Arc::new(Hub::bind(&first.minion.sockets(), max_event_size)?);
-    started();
-    let mut served = JoinSet::new();
-    for seat in seats {
-        let (hub, workers) = (hub.clone(), workers.clone());
-        served.spawn_local(async move { serve_seat(&seat, &hub, &workers).await });
+async fn run(
+    identities: Vec<Options>,
+    host: &Arc<Host>,
+    seats: &mut JoinSet<Result<()>>,
+    started: fn(),
+) -> Result<()> {
+    let mut left = identities.len();
+    for options in identities {
+        left -= 1;
+        let id = options.get(opt::ID);
+        match take_seats(options, host, seats).await {
+            Err(error) if left == 0 && seats.is_empty() => return Err(error),
+            Err(error) => tracing::error!("{}: {error}", brine_value::Value::from(id)),
+            Ok(()) => {}
+        }
     }
-    while let Some(ended) = served.join_next().await {
+    started();
+    while let Some(ended) = seats.join_next().await {
         match ended.map_err(|panic| Error::execution(panic.to_string())).flatten() {
-            Err(error) if !served.is_empty() => tracing::error!("{error}"),
-            last if served.is_empty() => return last,
+            Err(error) if !seats.is_empty() => tracing::error!("{error}"),
+            last if seats.is_empty() => return last,
             _ => {}
         }
     }
     Ok(())
 }
 
-async fn serve_seat(seat: &Arc<Seat>, hub: &Hub, workers: &Arc<Workers>) -> Result<()> {
+/// Sets one identity going.
+async fn take_seats(options: Options, host: &Arc<Host>, seats: &mut JoinSet<Result<()>>) -> Result<()> {
+    let max_event_size = options.get(opt::MAX_EVENT_SIZE);
+    let own = blocking(move || Seat::all(&options)).await?;
+    let Some(first) = own.first() else { return Ok(()) };
+    let hub = Hub::bind(&first.minion.sockets(), max_event_size)?;
+    for seat in own {
+        let (hub, host) = (hub.clone(), host.clone());
+        seats.spawn_local(async move { serve_seat(&seat, &hub, &host).await });
+    }
+    Ok(())
+}
+
+async fn serve_seat(seat: &Arc<Seat>, hub: &Hub, host: &Host) -> Result<()> {
     let take_jobs = async {
         let Some(link) = &seat.minion.link else {
             tracing::info!("The minion is running without a master");
@@ -78,8 +150,9 @@ async fn serve_seat(seat: &Arc<Seat>, hub: &Hub, workers: &Arc<Workers>) -> Resu
         };
         let options = seat.minion.options();
         tokio::select! {
-            error = subscriber::stay_subscribed(seat, link, workers) => Err(error),
+            Err(error) = Subscriber::new(seat, link, host, hub).run() => Err(error),
             () = courier::deliver(link, &seat.spool, &options, &seat.wake_courier) => Ok(()),
+            () = send_pings(link, &options) => Ok(()),
         }
     };
     tokio::select! {
@@ -89,11 +162,28 @@ async fn serve_seat(seat: &Arc<Seat>, hub: &Hub, workers: &Arc<Workers>) -> Resu
     }
 }
 
+fn minutes(count: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(count * 60.0).ok().filter(|interval| !interval.is_zero())
+}
+
+/// Fires `minion_ping` on the master every `ping_interval`.
+async fn send_pings(link: &Arc<Link>, options: &Options) {
+    let Some(interval) = minutes(options.get(opt::PING_INTERVAL)) else {
+        return std::future::pending().await;
+    };
+    loop {
+        tokio::time::sleep(interval).await;
+        let link = link.clone();
+        if let Err(error) = blocking(move || link.send_event("minion_ping", &"ping".into())).await {
+            tracing::warn!("Attempt to ping master failed: {error}");
+        }
+    }
+}
+
 /// Runs `mine.update` once the minion is ready, and again every `mine_interval`.
 async fn update_mine(Seat { minion, ready, .. }: &Seat) {
     let options = minion.options();
-    let interval = Duration::try_from_secs_f64(options.get(opt::MINE_INTERVAL) * 60.0).ok();
-    let Some(interval) = interval.filter(|interval| options.get(opt::MINE_ENABLED) && !interval.is_zero())
+    let Some(interval) = minutes(options.get(opt::MINE_INTERVAL)).filter(|_| options.get(opt::MINE_ENABLED))
     else {
         return std::future::pending().await;
     };

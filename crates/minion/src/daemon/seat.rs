@@ -3,14 +3,16 @@
 //! A plain list of masters is served all at once, each from a seat of its own with its own pillar
 //! and spool. With `master_type: failover` one seat moves between them.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use brine_config::{Options, opt};
+use brine_config::{Jid, Options, opt};
 use brine_value::{Result, dict};
 use brine_wire::crypto::sha256_hex;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::spool::Spool;
+use super::spool::{Slot, Spool};
 use crate::minion::Minion;
 
 pub struct Seat {
@@ -21,6 +23,8 @@ pub struct Seat {
     /// Notified when it has signed in and has its pillar.
     pub ready: Notify,
     pub has_siblings: bool,
+    /// The last `minion_jid_queue_hwm` jobs of all its siblings, since two names may be one master.
+    recent: Arc<Mutex<VecDeque<Jid>>>,
 }
 
 impl Seat {
@@ -28,6 +32,7 @@ impl Seat {
         let (masters, cachedir) = (options.get(opt::MASTER), options.get(opt::CACHEDIR));
         let is_local = options.get(opt::FILE_CLIENT) == "local" && !options.get(opt::USE_MASTER_WHEN_LOCAL);
         let has_siblings = masters.len() > 1 && options.get(opt::MASTER_TYPE) == "str" && !is_local;
+        let recent = Arc::<Mutex<_>>::default();
         let seat = |options: Options, spool: &str| {
             let (minion, spool) = (Minion::new(options)?, Spool::new(cachedir.join(spool)));
             Ok(Arc::new(Self {
@@ -36,6 +41,7 @@ impl Seat {
                 wake_courier: Notify::new(),
                 ready: Notify::new(),
                 has_siblings,
+                recent: recent.clone(),
             }))
         };
         if !has_siblings {
@@ -47,5 +53,16 @@ impl Seat {
             seat(own, &format!("returns-{:.16}", sha256_hex(master.as_bytes())))
         };
         masters.iter().map(seat_for).collect()
+    }
+
+    /// The place for a job's result. `None` if the job has been here before, even before a restart.
+    pub fn admit(&self, jid: &Jid) -> Option<Slot> {
+        let mut recent = self.recent.lock();
+        if recent.contains(jid) {
+            return None;
+        }
+        recent.truncate(self.minion.options().get(opt::MINION_JID_QUEUE_HWM).saturating_sub(1));
+        recent.push_front(jid.clone());
+        self.spool.hold(jid).filter(Slot::is_empty)
     }
 }

@@ -22,7 +22,7 @@ const MAX_BYTES: u64 = 512 << 20;
 
 pub struct Spool {
     folder: PathBuf,
-    /// The jobs that are running or sending their own return.
+    /// The jobs that are waiting, running or sending their own return.
     held: Mutex<HashSet<Jid>>,
 }
 
@@ -40,6 +40,11 @@ impl Spool {
     /// `None` if it is held already.
     pub fn hold(self: &Arc<Self>, jid: &Jid) -> Option<Slot> {
         self.held.lock().insert(jid.clone()).then(|| Slot { spool: self.clone(), jid: jid.clone() })
+    }
+
+    /// Some of the jobs that wait, run or are being returned.
+    pub fn held(&self, most: usize) -> Vec<Jid> {
+        self.held.lock().iter().take(most).cloned().collect()
     }
 
     /// The jobs that have a file, oldest first, with the sizes.
@@ -73,6 +78,10 @@ impl Spool {
 impl Slot {
     fn path(&self) -> PathBuf {
         self.spool.folder.join(&*self.jid)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.path().exists()
     }
 
     /// Survives the death of the process. [`Slot::keep`] makes it survive a power cut.

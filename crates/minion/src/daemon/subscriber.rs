@@ -1,113 +1,202 @@
-//! Staying signed in and subscribed.
+//! Staying with a master: signing in, taking jobs, and moving on when it is lost.
 
+use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use brine_config::{Identity, Options, opt};
-use brine_value::{Dict, Error, Result};
-use brine_wire::crypto::topic_of;
-use brine_wire::zmtp::{Connection, Incoming, Message, SocketType};
-use tokio::net::TcpStream;
-use tokio::sync::mpsc;
+use brine_config::opt;
+use brine_value::{Dict, Error, Result, dict};
+use brine_wire::event::Hub;
+use brine_wire::message::line::{MAX_JOBS_NAMED, Note};
+use brine_wire::zmtp::{Connection, Incoming};
 use tokio::time::{sleep, timeout};
 
-use super::blocking;
+use super::feed::{Arrival, Feed, alive_interval};
 use super::intake::Intake;
 use super::seat::Seat;
-use super::workers::Workers;
-use crate::backoff::{self, Backoff};
-use crate::link::{Link, Refusal, Session, event_load};
+use super::waits::Waits;
+use super::{Host, blocking};
+use crate::backoff;
+use crate::link::{Link, Session, event_load};
 use crate::minion::Minion;
 
-/// How many published jobs may wait to be opened. Beyond it the socket is not read.
-const MAX_UNOPENED: usize = 256;
 /// The pause before a lost connection to `ret_port` is replaced while the subscription lasts.
 const PRESENCE_PAUSE: Duration = Duration::from_secs(5);
-/// A subscription that ends sooner counts as a failure to connect.
+/// A stay that ends sooner counts as a failure to connect.
 const SHORTEST_STAY: Duration = Duration::from_secs(1);
-/// Used when `master_alive_interval` is not set.
-const DEFAULT_ALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
-/// Signs in, subscribes and takes jobs, over and over. It ends only when trying again cannot help.
-pub async fn stay_subscribed(seat: &Arc<Seat>, link: &Arc<Link>, workers: &Arc<Workers>) -> Error {
-    let (minion, options) = (&seat.minion, seat.minion.options());
-    let (mut waits, mut intake) =
-        (Waits::new(&options), Intake::new(seat.clone(), link.clone(), workers.clone()));
-    let mut last: Option<Arc<Session>> = None;
-    let mut pillar_from = None;
-    loop {
-        let (signer, failed) = (link.clone(), last.clone());
-        let session = match blocking(move || signer.sign_in(failed.as_deref())).await {
-            Ok(session) => last.insert(session).clone(),
-            Err(refusal) => match waits.after(refusal) {
-                Ok(wait) => {
-                    sleep(wait).await;
+pub struct Subscriber<'a> {
+    seat: &'a Arc<Seat>,
+    link: &'a Arc<Link>,
+    host: &'a Host,
+    hub: &'a Hub,
+    intake: Intake,
+    waits: Waits,
+    /// The session under which pillar was fetched.
+    pillar_from: Option<Arc<Session>>,
+}
+
+impl<'a> Subscriber<'a> {
+    pub fn new(seat: &'a Arc<Seat>, link: &'a Arc<Link>, host: &'a Host, hub: &'a Hub) -> Self {
+        let intake = Intake::new(seat.clone(), link.clone(), host.workers.clone());
+        Self { seat, link, host, hub, intake, waits: Waits::new(&seat.minion.options()), pillar_from: None }
+    }
+
+    /// Ends only when trying again cannot help.
+    pub async fn run(mut self) -> Result<Infallible> {
+        let (seat, link) = (self.seat, self.link);
+        let delay = seat.minion.options().get(opt::RANDOM_STARTUP_DELAY);
+        sleep(backoff::between(Duration::ZERO, delay)).await;
+        let mut session = self.sign_in(None).await?;
+        loop {
+            let (master, since) = (session.channel.address.clone(), Instant::now());
+            let first_is_back = tokio::select! {
+                Err(cause) = self.stay(&session) => {
+                    tracing::warn!("Lost the master {master}: {cause}");
+                    self.tell("__master_disconnected", &session);
+                    None
+                }
+                first = find_first_again(seat, link, &session) => Some(first),
+            };
+            session = if let Some(first) = first_is_back {
+                tracing::info!("Failing back from {master} to {}", first.channel.address);
+                self.tell("__master_failback", &first);
+                let (link, moved) = (link.clone(), first.clone());
+                blocking(move || link.move_to(&moved)).await;
+                first
+            } else {
+                // Another master is tried at once, unless each is lost as soon as it is found.
+                if !link.has_choice() || since.elapsed() < SHORTEST_STAY {
+                    sleep(self.waits.reconnect.wait()).await;
+                }
+                self.sign_in(Some(session)).await?
+            };
+        }
+    }
+
+    async fn sign_in(&mut self, failed: Option<Arc<Session>>) -> Result<Arc<Session>> {
+        loop {
+            if self.host.is_stopping() {
+                return std::future::pending().await;
+            }
+            let (link, failed) = (self.link.clone(), failed.clone());
+            match blocking(move || link.sign_in(failed.as_deref())).await {
+                Ok(session) => return Ok(session),
+                Err(refusal) => sleep(self.waits.after(refusal)?).await,
+            }
+        }
+    }
+
+    /// Serves one master, and says why that ended.
+    async fn stay(&mut self, session: &Arc<Session>) -> io::Result<Infallible> {
+        let (identity, port, link) = (self.seat.minion.identity(), session.publish_port, self.link);
+        let opening = Box::pin(Feed::open(&identity, session));
+        let mut feed = match timeout(identity.options().get(opt::AUTH_TIMEOUT), opening).await {
+            Ok(Ok(feed)) => feed,
+            Ok(Err(error)) => {
+                return Err(io::Error::other(format!("cannot subscribe on port {port}: {error}")));
+            }
+            Err(_) => return Err(io::Error::other(format!("port {port} does not answer"))),
+        };
+        // It would keep this pillar in memory after the next refresh.
+        drop(identity);
+        // Jobs that come meanwhile wait for the pillar.
+        let wants_grains = feed.wants_grains;
+        tokio::select! {
+            started = self.start(session, wants_grains) => started.map_err(io::Error::other)?,
+            lost = feed.hold() => return Err(lost),
+        }
+        self.intake.begin(session);
+        tokio::select! {
+            lost = self.take_jobs(&mut feed) => lost,
+            never = stay_present(link, session), if !session.is_with_brine => Ok(never),
+        }
+    }
+
+    async fn start(&mut self, session: &Arc<Session>, wants_grains: bool) -> Result<()> {
+        let (minion, link) = (self.seat.minion.clone(), self.link.clone());
+        let is_elsewhere = self.pillar_from.as_ref().is_none_or(|last| last.host != session.host);
+        let needs_pillar = is_elsewhere || wants_grains || minion.is_out_of_step();
+        minion.follow(&link)?;
+        if needs_pillar {
+            // A request that outlives this stay may fetch it from the next master.
+            self.pillar_from = None;
+        }
+        blocking(move || {
+            if needs_pillar {
+                minion.load_pillar()?;
+            }
+            announce_start(&minion, &link)
+        })
+        .await?;
+        tracing::info!("Minion is ready to receive requests from {}", session.channel.address);
+        self.tell("__master_connected", session);
+        self.pillar_from = Some(session.clone());
+        self.waits.reset();
+        self.seat.ready.notify_one();
+        self.seat.wake_courier.notify_one();
+        Ok(())
+    }
+
+    async fn take_jobs(&mut self, feed: &mut Feed) -> io::Result<Infallible> {
+        let mut is_leaving = false;
+        loop {
+            let arrival = tokio::select! {
+                biased;
+                () = self.host.stopping(), if !is_leaving => {
+                    is_leaving = true;
+                    feed.say(&Note::Leaving)?;
                     continue;
                 }
-                Err(error) => return error,
-            },
-        };
-        let master = session.channel.address.clone();
-        let start = async {
-            let (minion, link, needs_pillar) =
-                (minion.clone(), link.clone(), pillar_from.as_ref() != Some(&master));
-            blocking(move || start(&minion, &link, needs_pillar)).await?;
-            tracing::info!("Minion is ready to receive requests from {master}");
-            (pillar_from, waits) = (Some(master.clone()), Waits::new(&options));
-            seat.ready.notify_one();
-            seat.wake_courier.notify_one();
-            Ok(())
-        };
-        let since = Instant::now();
-        let cause = take_jobs(&minion.identity(), link, &session, &mut intake, start).await;
-        tracing::warn!("Lost the master {master}: {cause}");
-        // Another master is tried at once, unless each is lost as soon as it is found.
-        if options.get(opt::MASTER).len() == 1 || since.elapsed() < SHORTEST_STAY {
-            sleep(waits.reconnect.wait()).await;
+                arrival = feed.next() => arrival?,
+            };
+            let answer = match arrival {
+                Arrival::Note(Note::Call(call)) => {
+                    Some(Note::Here(call, self.seat.spool.held(MAX_JOBS_NAMED)))
+                }
+                _ if is_leaving => None,
+                Arrival::Note(Note::Job(job)) => self.intake.take_own(job),
+                Arrival::Note(_) => None,
+                Arrival::Broadcast(message) => {
+                    let taken = Box::pin(self.intake.take(&message.body)).await;
+                    taken.map(|()| None).map_err(|refusal| io::Error::other(Error::from(refusal)))?
+                }
+            };
+            answer.iter().try_for_each(|note| feed.say(note))?;
+        }
+    }
+
+    /// Fires one of the events by which Salt's minion tells its own bus about its master.
+    fn tell(&self, tag: &str, session: &Session) {
+        _ = self.hub.fire(tag, &dict! { "master" => &session.channel.name });
+    }
+}
+
+/// Ends once `master_failback` applies, the first master answers, and no job would be cut off from
+/// the master that waits for it.
+async fn find_first_again(seat: &Seat, link: &Arc<Link>, session: &Session) -> Arc<Session> {
+    if !link.would_fail_back(session) {
+        return std::future::pending().await;
+    }
+    let options = seat.minion.options();
+    let interval = Some(options.get(opt::MASTER_FAILBACK_INTERVAL)).filter(|interval| !interval.is_zero());
+    let is_idle = || seat.spool.held(1).is_empty();
+    loop {
+        sleep(interval.unwrap_or_else(|| alive_interval(&options))).await;
+        let link = link.clone();
+        if is_idle()
+            && let Some(first) = blocking(move || link.try_first()).await
+            && is_idle()
+        {
+            return first;
         }
     }
 }
 
-/// Serves one subscription, and says why it ended. Jobs wait until `start` is done.
-async fn take_jobs(
-    identity: &Identity,
-    link: &Arc<Link>,
-    session: &Arc<Session>,
-    intake: &mut Intake,
-    start: impl Future<Output = Result<()>>,
-) -> String {
-    let connection =
-        match timeout(identity.options().get(opt::AUTH_TIMEOUT), subscribe(identity, session)).await {
-            Ok(Ok(connection)) => connection,
-            Ok(Err(error)) => return format!("cannot subscribe on port {}: {error}", session.publish_port),
-            Err(_) => return format!("port {} does not answer", session.publish_port),
-        };
-    let (sender, mut unopened) = mpsc::channel::<Message>(MAX_UNOPENED);
-    let open_all = async move {
-        start.await?;
-        intake.begin(session);
-        let take_each = async {
-            while let Some(message) = unopened.recv().await {
-                intake.take(&message.body).await?;
-            }
-            Ok::<_, Error>(())
-        };
-        tokio::select! {
-            result = take_each => result,
-            () = stay_present(link, session) => Ok(()),
-        }
-    };
-    // Each side ends the other by dropping its half of the queue, so no job that has come is lost.
-    match tokio::join!(listen(connection, identity.options(), session, sender), open_all) {
-        (_, Err(error)) => error.to_string(),
-        (error, Ok(())) => error.to_string(),
-    }
-}
-
-/// Never ends. A subscriber is anonymous, so a master knows that a minion is there by a connection
-/// on which it has sent a sealed request. This keeps one open, and answers its pings.
-async fn stay_present(link: &Arc<Link>, session: &Session) {
+/// A subscriber is anonymous, so a master knows that a minion is there by a connection on which it
+/// has sent a sealed request. This keeps one open, and answers its pings.
+async fn stay_present(link: &Arc<Link>, session: &Session) -> Infallible {
     loop {
         if let Some(Ok(mut connection)) = session.channel.take_idle().map(Connection::adopt) {
             while let Ok(Incoming::Heartbeat) = connection.next().await {}
@@ -119,54 +208,7 @@ async fn stay_present(link: &Arc<Link>, session: &Session) {
     }
 }
 
-async fn subscribe(identity: &Identity, session: &Session) -> io::Result<Connection> {
-    let stream = TcpStream::connect((session.channel.address.host.as_str(), session.publish_port)).await?;
-    let mut connection = Connection::open(stream, SocketType::Sub).await?;
-    if identity.options().get(opt::ZMQ_FILTERING) {
-        connection.session().subscribe(b"broadcast");
-        connection.session().subscribe(topic_of(identity.id()).as_bytes());
-    } else {
-        connection.session().subscribe(b"");
-    }
-    connection.flush().await.map(|()| connection)
-}
-
-/// Reads jobs into the queue and answers pings, until the master closes or falls silent.
-async fn listen(
-    mut connection: Connection,
-    options: &Options,
-    session: &Session,
-    queue: mpsc::Sender<Message>,
-) -> io::Error {
-    let interval = Some(options.get(opt::MASTER_ALIVE_INTERVAL)).filter(|interval| !interval.is_zero());
-    let mut awaits_pong = false;
-    loop {
-        session.channel.close_stale();
-        let heard = tokio::select! {
-            heard = timeout(interval.unwrap_or(DEFAULT_ALIVE_INTERVAL), connection.next()) => heard,
-            () = queue.closed() => return io::ErrorKind::ConnectionAborted.into(),
-        };
-        awaits_pong = match heard {
-            Ok(Ok(incoming)) => {
-                if let Incoming::Message(message) = incoming {
-                    _ = queue.send(message).await;
-                }
-                false
-            }
-            Ok(Err(error)) => return error,
-            Err(_) if awaits_pong => {
-                return io::Error::new(io::ErrorKind::TimedOut, "it does not answer pings");
-            }
-            Err(_) => connection.session().ping(),
-        };
-    }
-}
-
-/// Fetches pillar if need be, and tells the master that the minion is there.
-fn start(minion: &Minion, link: &Link, needs_pillar: bool) -> Result<()> {
-    if needs_pillar {
-        minion.load_pillar()?;
-    }
+fn announce_start(minion: &Minion, link: &Link) -> Result<()> {
     let identity = minion.identity();
     let (id, options) = (identity.id(), identity.options());
     let text = format!("Minion {id} started at {}", brine_os::local_time().strftime("%a %b %e %H:%M:%S %Y"));
@@ -180,52 +222,4 @@ fn start(minion: &Minion, link: &Link, needs_pillar: bool) -> Result<()> {
         }
         link.ask("_minion_event", load).map(drop)
     })
-}
-
-/// How long to wait after each kind of failure.
-struct Waits {
-    options: Options,
-    reconnect: Backoff,
-    acceptance: Backoff,
-    /// So that a refusal that lasts is logged once.
-    last: Option<Refusal>,
-}
-
-impl Waits {
-    fn new(options: &Options) -> Self {
-        let millis = |option| Duration::from_millis(u64::from(options.get::<u32>(option)));
-        let (first, longest) =
-            (options.get(opt::ACCEPTANCE_WAIT_TIME), options.get(opt::ACCEPTANCE_WAIT_TIME_MAX));
-        Self {
-            options: options.clone(),
-            reconnect: Backoff::new(
-                millis(opt::RECON_DEFAULT),
-                millis(opt::RECON_MAX),
-                options.get(opt::RECON_RANDOMIZE),
-            ),
-            acceptance: Backoff::new(first, longest, false),
-            last: None,
-        }
-    }
-
-    fn after(&mut self, refusal: Refusal) -> Result<Duration> {
-        let wait = match &refusal {
-            Refusal::Unreachable(_) => self.reconnect.wait(),
-            Refusal::Pending | Refusal::Full => self.acceptance.wait(),
-            Refusal::Rejected if self.options.get(opt::REJECTED_RETRY) => self.acceptance.wait(),
-            Refusal::Untrusted(_) => {
-                backoff::between(self.reconnect.wait(), self.options.get(opt::RANDOM_REAUTH_DELAY))
-            }
-            Refusal::Rejected | Refusal::Fatal(_) => return Err(refusal.into()),
-        };
-        match &refusal {
-            _ if self.last.as_ref() == Some(&refusal) => tracing::debug!("{refusal}"),
-            Refusal::Unreachable(_) | Refusal::Pending => {
-                tracing::warn!("{refusal}. The minion keeps trying.")
-            }
-            _ => tracing::error!("{refusal}"),
-        }
-        self.last = Some(refusal);
-        Ok(wait)
-    }
 }

@@ -8,6 +8,7 @@ use brine_job::{JobInfo, input};
 use brine_value::{Dict, Frozen, List, Value, dict};
 use brine_wire::message::{Call, Calls, PublishedJob};
 use brine_wire::msgpack;
+use parking_lot::Mutex;
 
 use super::seat::Seat;
 use super::spool::Slot;
@@ -23,13 +24,26 @@ const QUICKEST_FOR_SALT: Duration = Duration::from_millis(200);
 const CUT_OFF: &str = "ERROR: The minion stopped while this job was running, or could not keep its result. \
     The job may have been carried out in part or in whole.";
 
+const NEVER_STARTED: &str = "ERROR: The minion did not start this job: it stopped before the job's turn came";
+
 pub struct Task {
     pub seat: Arc<Seat>,
     pub link: Arc<Link>,
     pub job: PublishedJob,
+    /// Until the job starts or is refused.
+    slot: Mutex<Option<Slot>>,
 }
 
 impl Task {
+    pub fn new(seat: Arc<Seat>, link: Arc<Link>, job: PublishedJob, slot: Slot) -> Self {
+        Self { seat, link, job, slot: Mutex::new(Some(slot)) }
+    }
+
+    /// Sees to it that a job whose turn never comes is reported after a restart.
+    pub fn postpone(&self) {
+        self.put_by(self.slot.lock().as_ref(), &self.complete(failure(NEVER_STARTED.into())));
+    }
+
     fn info(&self) -> JobInfo {
         let published = dict! { "pid" => std::process::id() };
         published.update(&self.job.load.deep_copy());
@@ -54,7 +68,7 @@ impl Task {
         let field = |name| load.get(name).unwrap_or_default();
         tracing::info!("User {} Executing command {} with jid {jid}", field("user"), field("fun"));
         // An answer about what was running is of no use later.
-        let slot = self.seat.spool.hold(jid).filter(|_| !self.is_status_query());
+        let slot = self.slot.lock().take().filter(|_| !self.is_status_query());
         self.put_by(slot.as_ref(), &self.complete(failure(CUT_OFF.into())));
         if load.flag("start_event") {
             self.announce();
@@ -77,10 +91,10 @@ impl Task {
 
     pub fn refuse(&self, reason: &str) {
         tracing::error!("Job {} was refused: {reason}", self.job.jid);
-        self.send(
-            self.complete(failure(format!("ERROR: The minion did not start this job: {reason}"))),
-            None,
-        );
+        let load = self.complete(failure(format!("ERROR: The minion did not start this job: {reason}")));
+        let slot = self.slot.lock().take();
+        self.put_by(slot.as_ref(), &load);
+        self.send(load, slot);
     }
 
     fn announce(&self) {

@@ -46,6 +46,7 @@ impl Workers {
         let started = if load.running < self.limit {
             thread.spawn(move || workers.work(task, entry)).map(|_| load.running += 1)
         } else if !task.is_status_query() && load.waiting.len() < MAX_WAITING {
+            task.postpone();
             return load.waiting.push_back((task, entry));
         } else if load.spare < SPARE_THREADS {
             thread.spawn(move || workers.work_spare(&task, entry)).map(|_| load.spare += 1)

@@ -6,10 +6,11 @@
 
 use std::fmt;
 use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use brine_value::{Error, Result};
-use brine_wire::zmtp::Requester;
+use brine_wire::zmtp::{Interrupter, Requester};
 use parking_lot::{Condvar, Mutex};
 
 /// The most connections to one master. Further requests wait for one, within their deadline.
@@ -17,8 +18,10 @@ const MAX_CONNECTIONS: usize = 16;
 const MAX_IDLE: usize = 4;
 /// An idle connection answers no pings, so a master may close it after 30 s.
 const IDLE_LIFE: Duration = Duration::from_secs(20);
+/// How long one attempt to connect may take, so that a hung master holds no request for long.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Where a master is. The name is looked up for each new connection.
+/// Where a master is.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address {
     pub host: String,
@@ -48,6 +51,8 @@ impl fmt::Display for Address {
 
 /// Why a request got no reply.
 pub enum Unanswered {
+    /// The master's name has no address.
+    Nameless(io::Error),
     /// It never left.
     Unsent(io::Error),
     /// The master may have acted on it.
@@ -56,13 +61,15 @@ pub enum Unanswered {
 
 impl Unanswered {
     pub fn cause(&self) -> &io::Error {
-        let (Self::Unsent(cause) | Self::Lost(cause)) = self;
+        let (Self::Nameless(cause) | Self::Unsent(cause) | Self::Lost(cause)) = self;
         cause
     }
 }
 
 pub struct Channel {
     pub address: Address,
+    /// As the option `master` has it.
+    pub name: String,
     pool: Mutex<Pool>,
     freed: Condvar,
 }
@@ -72,6 +79,10 @@ struct Pool {
     /// Each with the time of its last reply.
     idle: Vec<(Requester, Instant)>,
     busy: usize,
+    /// One for each connection that is open.
+    interrupters: Vec<Interrupter>,
+    /// Which of the name's addresses has answered. A session holds with that one alone.
+    found: Option<SocketAddr>,
 }
 
 /// The right to use one connection.
@@ -85,8 +96,9 @@ impl Drop for Turn<'_> {
 }
 
 impl Channel {
-    pub fn new(address: Address) -> Self {
-        Self { address, pool: Mutex::default(), freed: Condvar::new() }
+    pub fn new(name: &str, default_port: u16) -> Result<Self> {
+        let address = Address::parse(name, default_port)?;
+        Ok(Self { address, name: name.to_owned(), pool: Mutex::default(), freed: Condvar::new() })
     }
 
     /// Sends one request once, and reads its reply with `read`.
@@ -99,13 +111,54 @@ impl Channel {
         let (turn, idle) = self.wait_for_turn(deadline).map_err(Unanswered::Unsent)?;
         let connection = match idle.and_then(Requester::if_open) {
             Some(connection) => connection,
-            None => Requester::connect((self.address.host.as_str(), self.address.port), deadline)
-                .map_err(Unanswered::Unsent)?,
+            None => self.connect(deadline)?,
         };
         let (reply, connection) = connection.request(request, deadline).map_err(Unanswered::Lost)?;
         self.keep(connection);
         drop(turn);
         Ok(read(&reply))
+    }
+
+    fn connect(&self, deadline: Instant) -> Result<Requester, Unanswered> {
+        let (found, Address { host, port }) = (self.found(), &self.address);
+        let mut left: Vec<_> = match found {
+            Some(found) => vec![found],
+            None => (host.as_str(), *port).to_socket_addrs().map_err(Unanswered::Nameless)?.collect(),
+        };
+        left.reverse();
+        let mut failure = Unanswered::Nameless(io::Error::other("the name has no address"));
+        while let Some(address) = left.pop() {
+            let share = deadline.saturating_duration_since(Instant::now()) / (left.len() as u32 + 1);
+            match Requester::connect(address, Instant::now() + share.min(CONNECT_TIMEOUT)) {
+                Ok(connection) => {
+                    let mut pool = self.pool.lock();
+                    pool.found = Some(address);
+                    pool.interrupters.retain(|interrupter| !interrupter.is_spent());
+                    pool.interrupters.push(connection.interrupter());
+                    return Ok(connection);
+                }
+                Err(error) => failure = Unanswered::Unsent(error),
+            }
+        }
+        Err(failure)
+    }
+
+    pub fn found(&self) -> Option<SocketAddr> {
+        self.pool.lock().found
+    }
+
+    /// Has the next request look the name up again.
+    pub fn forget_address(&self) {
+        let mut pool = self.pool.lock();
+        pool.idle.clear();
+        pool.found = None;
+    }
+
+    /// Ends the waits of the requests under way, so that they can be sent elsewhere.
+    pub fn abandon(&self) {
+        let mut pool = self.pool.lock();
+        pool.idle.clear();
+        pool.interrupters.drain(..).for_each(|interrupter| interrupter.interrupt());
     }
 
     fn wait_for_turn(&self, deadline: Instant) -> io::Result<(Turn<'_>, Option<Requester>)> {

@@ -5,14 +5,15 @@ mod session;
 mod trust;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use brine_config::{Identity, opt};
+use brine_config::{Identity, Options, opt};
 use brine_job::PillarRequest;
 use brine_value::{Dict, Error, Result, Value, dict, path};
 use brine_wire::crypto::Nonce;
 use brine_wire::message::{self, open_reply};
-use channel::{Address, Channel, Unanswered};
+use channel::{Channel, Unanswered};
 use parking_lot::{Mutex, RwLock};
 pub use session::{Refusal, Session, regenerate_keys};
 
@@ -35,6 +36,8 @@ pub struct Link {
     session: RwLock<Option<Arc<Session>>>,
     /// Held during a sign-in, so that those who need one at the same moment share it.
     signing_in: Mutex<()>,
+    /// Whether a request that goes unanswered looks for another master itself.
+    roams: AtomicBool,
 }
 
 impl Link {
@@ -42,30 +45,45 @@ impl Link {
     pub fn new(identity: &Identity) -> Result<Self> {
         let options = identity.options();
         session::algorithms(options)?;
-        let channel =
-            |text: &String| Ok(Arc::new(Channel::new(Address::parse(text, options.get(opt::MASTER_PORT))?)));
+        let channel = |text: &String| Ok(Arc::new(Channel::new(text, options.get(opt::MASTER_PORT))?));
         let mut masters = options.get(opt::MASTER).iter().map(channel).collect::<Result<Vec<_>>>()?;
         if masters.is_empty() {
             return Err(Error::value_error("option 'master' names no master"));
         }
-        if options.get(opt::RANDOM_MASTER) {
-            fastrand::shuffle(&mut masters);
+        if options.get(opt::RANDOM_MASTER) || options.get(opt::MASTER_SHUFFLE) {
+            fastrand::shuffle(&mut masters[usize::from(fails_back(options))..]);
         }
         Ok(Self {
             identity: identity.clone(),
             masters,
             session: RwLock::default(),
             signing_in: Mutex::default(),
+            roams: AtomicBool::new(false),
         })
     }
 
-    /// Tries each master once, starting after `failed`. A refusal is that of the most hopeful one.
+    /// For `salt-call`, which has no subscription whose end would tell it to move.
+    pub fn roam(&self) {
+        self.roams.store(self.has_choice(), Ordering::Relaxed);
+    }
+
+    pub fn has_choice(&self) -> bool {
+        self.masters.len() > 1
+    }
+
+    /// Tries each master once, starting after `failed`, and looks each name up anew. A refusal is
+    /// that of the most hopeful one.
     pub fn sign_in(&self, failed: Option<&Session>) -> Result<Arc<Session>, Refusal> {
         let _alone = self.signing_in.lock();
+        self.try_each(failed)
+    }
+
+    fn try_each(&self, failed: Option<&Session>) -> Result<Arc<Session>, Refusal> {
         let has_failed = |master| failed.is_some_and(|session| Arc::ptr_eq(master, &session.channel));
         let first = self.masters.iter().position(has_failed).map_or(0, |index| index + 1);
         let mut refusals = Vec::new();
         for master in self.masters.iter().cycle().skip(first).take(self.masters.len()) {
+            master.forget_address();
             match self.sign_in_at(master) {
                 Ok(session) => return Ok(session),
                 Err(refusal) => refusals.push(refusal),
@@ -73,26 +91,55 @@ impl Link {
         }
         let hope = |refusal: &Refusal| match refusal {
             Refusal::Pending => 3,
-            Refusal::Unreachable(_) | Refusal::Full => 2,
+            Refusal::Unreachable(_) | Refusal::Nameless(_) | Refusal::Full => 2,
             Refusal::Untrusted(_) => 1,
             Refusal::Rejected | Refusal::Fatal(_) => 0,
         };
         Err(refusals.into_iter().max_by_key(hope).unwrap_or(Refusal::Full))
     }
 
-    /// A session that is newer than `stale`.
+    /// A session with the same master that is newer than `stale`.
     pub fn renew(&self, stale: &Arc<Session>) -> Result<Arc<Session>, Refusal> {
+        self.replace(stale, || self.sign_in_at(&stale.channel))
+    }
+
+    fn replace(
+        &self,
+        stale: &Arc<Session>,
+        sign_in: impl FnOnce() -> Result<Arc<Session>, Refusal>,
+    ) -> Result<Arc<Session>, Refusal> {
         let _alone = self.signing_in.lock();
-        match self.session().filter(|current| !Arc::ptr_eq(current, stale)) {
-            Some(newer) => Ok(newer),
-            None => self.sign_in_at(&stale.channel),
-        }
+        self.session().filter(|current| !Arc::ptr_eq(current, stale)).map_or_else(sign_in, Ok)
+    }
+
+    /// Whether the options say to leave `session` for the first master.
+    pub fn would_fail_back(&self, session: &Session) -> bool {
+        let is_first = self.masters.first().is_some_and(|first| Arc::ptr_eq(first, &session.channel));
+        fails_back(self.identity.options()) && !is_first
+    }
+
+    /// A session with the first master, which nothing uses until [`Link::move_to`].
+    pub fn try_first(&self) -> Option<Arc<Session>> {
+        let first = self.masters.first()?;
+        first.forget_address();
+        let session = Session::sign_in(&self.identity, first);
+        session.inspect_err(|refusal| tracing::debug!("Cannot fail back: {refusal}")).ok().map(Arc::new)
+    }
+
+    pub fn move_to(&self, session: &Arc<Session>) {
+        let _alone = self.signing_in.lock();
+        self.take_up(session);
     }
 
     fn sign_in_at(&self, master: &Arc<Channel>) -> Result<Arc<Session>, Refusal> {
-        let session = Arc::new(Session::sign_in(&self.identity, master)?);
-        *self.session.write() = Some(session.clone());
-        Ok(session)
+        Session::sign_in(&self.identity, master).map(Arc::new).inspect(|session| self.take_up(session))
+    }
+
+    fn take_up(&self, session: &Arc<Session>) {
+        let left = self.session.write().replace(session.clone());
+        if let Some(left) = left.filter(|left| left.host != session.host) {
+            left.channel.abandon();
+        }
     }
 
     pub fn session(&self) -> Option<Arc<Session>> {
@@ -135,6 +182,11 @@ impl Link {
         if let Some(external) = &request.external {
             load.insert("ext", external);
         }
+        let is_for_one_job = request.saltenv.is_some() || request.pillarenv.is_some();
+        if is_for_one_job && self.session().is_some_and(|session| session.is_with_brine) {
+            // So that it does not decide which later jobs this minion is sent.
+            load.insert("for_one_job", true);
+        }
         self.request("_pillar", &load, self.usual_patience(), |reply, session, nonce| {
             message::pillar::open(reply, nonce, &session.own_key, &session.master_key, session.algorithms)
         })
@@ -159,10 +211,10 @@ impl Link {
     ) -> Result<T> {
         let load = dict! { "cmd" => command };
         load.update(fields);
-        let end = Instant::now()
+        let mut end = Instant::now()
             + patience.timeout.saturating_mul(patience.tries.max(1)).min(Duration::from_secs(1 << 30));
         let mut pauses = Backoff::new(Duration::from_millis(100), Duration::from_secs(2), true);
-        let (mut lost, mut renewals) = (0, 0);
+        let (mut lost, mut renewals, mut moves) = (0, 0, 0);
         loop {
             let session =
                 self.session().ok_or_else(|| Error::execution("The minion has not signed in to a master"))?;
@@ -185,7 +237,7 @@ impl Link {
                                 renewals += 1;
                                 continue;
                             }
-                            Err(Refusal::Unreachable(cause)) => cause,
+                            Err(Refusal::Unreachable(cause) | Refusal::Nameless(cause)) => cause,
                             Err(refusal) => return Err(refusal.into()),
                         },
                     },
@@ -194,6 +246,15 @@ impl Link {
                         failure.cause().to_string()
                     }
                 };
+            if self.roams.load(Ordering::Relaxed) {
+                _ = self.replace(&session, || self.try_each(Some(&session)));
+            }
+            // Each master gets the request at least once, whatever the last one cost.
+            let has_moved = self.session().is_some_and(|current| current.host != session.host);
+            if has_moved && moves + 1 < self.masters.len().max(2) {
+                (moves, end) = (moves + 1, end.max(Instant::now() + patience.timeout));
+                continue;
+            }
             let pause = pauses.wait();
             if lost >= patience.tries.max(1) || Instant::now() + pause >= end {
                 return Err(Error::execution(format!("Message timed out: {command} to {master}: {cause}")));
@@ -202,6 +263,18 @@ impl Link {
             std::thread::sleep(pause);
         }
     }
+}
+
+/// Whether a minion that has found no address for its master that many times goes on. With
+/// `failover`, such a master is only out of reach.
+pub fn may_look_again(options: &Options, failures: u32) -> bool {
+    options.get(opt::MASTER_TYPE) == "failover"
+        || !options.get(opt::RETRY_DNS).is_zero()
+            && options.get(opt::RETRY_DNS_COUNT).is_none_or(|most| failures <= most)
+}
+
+fn fails_back(options: &Options) -> bool {
+    options.get(opt::MASTER_FAILBACK) && options.get(opt::MASTER_TYPE) == "failover"
 }
 
 fn read_sealed(reply: &[u8], session: &Session, nonce: &Nonce) -> Result<Option<Value>> {

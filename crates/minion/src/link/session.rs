@@ -1,6 +1,7 @@
 //! Signing in, and the keys that come of it.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,7 +10,7 @@ use brine_value::{Dict, Error, Result, Value};
 use brine_wire::crypto::{Algorithms, KeyPair, Nonce, PrivateKey, PublicKey, SecretKey, same_secret};
 use brine_wire::message::{Grant, Sender, SignIn, SignInReply, Verdict};
 
-use super::channel::Channel;
+use super::channel::{Channel, Unanswered};
 use super::trust::{Trust, pin_path};
 
 /// Why a sign-in gave no session.
@@ -19,6 +20,8 @@ pub enum Refusal {
     Rejected,
     Full,
     Unreachable(String),
+    /// The master's name has no address.
+    Nameless(String),
     /// The answer was malformed, or did not come from our master.
     Untrusted(String),
     /// Trying again cannot help.
@@ -42,7 +45,9 @@ impl fmt::Display for Refusal {
                  Delete the key on the master with salt-key -d, then start this minion again.",
             ),
             Self::Full => f.write_str("The Salt Master has as many minions as its max_minions allows"),
-            Self::Unreachable(cause) => write!(f, "Unable to sign_in to master: {cause}"),
+            Self::Unreachable(cause) | Self::Nameless(cause) => {
+                write!(f, "Unable to sign_in to master: {cause}")
+            }
             Self::Untrusted(cause) => {
                 write!(f, "The Salt Master server's public key did not authenticate!\n{cause}")
             }
@@ -63,8 +68,11 @@ pub struct Session {
     pub master_key: PublicKey,
     pub publish_key: SecretKey,
     pub publish_port: u16,
+    /// Whether both ends are Brine, so that jobs come on a line.
     pub is_with_brine: bool,
-    pub(super) request_key: SecretKey,
+    /// Where the master was found.
+    pub host: Option<SocketAddr>,
+    pub request_key: SecretKey,
     pub(super) own_key: PrivateKey,
     pub(super) sender: Sender,
     pub(super) algorithms: Algorithms,
@@ -117,7 +125,14 @@ impl Session {
         let deadline = Instant::now() + identity.options().get(opt::AUTH_TIMEOUT);
         let reply = channel
             .exchange(&request, deadline, |reply| SignInReply::parse(reply, &attempt.request))
-            .map_err(|failure| Refusal::Unreachable(format!("{}: {}", channel.address, failure.cause())))?
+            .map_err(|failure| {
+                let cause = format!("{}: {}", channel.address, failure.cause());
+                if let Unanswered::Nameless(_) = failure {
+                    Refusal::Nameless(cause)
+                } else {
+                    Refusal::Unreachable(cause)
+                }
+            })?
             .map_err(Refusal::untrusted)?;
         let is_forged = || attempt.trust.pinned.as_ref().is_some_and(|pinned| !reply.is_signed_by(pinned));
         Err(match &reply.verdict {
@@ -149,7 +164,9 @@ impl<'a> Attempt<'a> {
             public_pem: keys.public_pem.as_str().into(),
             token: wrapped.transpose()?.map(Into::into),
             autosign_grains: options.get(opt::AUTOSIGN_GRAINS).map(with_values),
-            is_from_brine: true,
+            // A line brings only the jobs that the master's copy of grains and pillar selects, and
+            // it has none of a minion that makes its own pillar.
+            is_from_brine: options.get(opt::FILE_CLIENT) != "local",
         };
         Ok(Self { identity, keys, trust, token, request })
     }
@@ -164,16 +181,19 @@ impl<'a> Attempt<'a> {
         let (publish_key, request_key) = self.unwrap_keys(grant, &master_key).map_err(Refusal::untrusted)?;
         self.trust.pin(&grant.master_pem, &master_key).map_err(Refusal::Fatal)?;
         let signs = self.identity.options().get(opt::MINION_SIGN_MESSAGES);
+        let mut sender = Sender::new(self.identity.id().clone(), &self.keys.private, algorithms, signs)
+            .map_err(Refusal::Fatal)?;
+        sender.is_with_brine = reply.is_from_brine && grant.session_key.is_some();
         Ok(Session {
             channel: channel.clone(),
             master_key,
             publish_key,
             publish_port: grant.publish_port,
-            is_with_brine: reply.is_from_brine,
+            is_with_brine: sender.is_with_brine,
+            host: channel.found(),
             request_key,
             own_key: self.keys.private.clone(),
-            sender: Sender::new(self.identity.id().clone(), &self.keys.private, algorithms, signs)
-                .map_err(Refusal::Fatal)?,
+            sender,
             algorithms,
         })
     }

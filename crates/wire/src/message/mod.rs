@@ -1,9 +1,11 @@
 //! Salt's messages, each with the code that writes it and the code that reads it.
 
+pub mod line;
 pub mod pillar;
 mod publish;
 mod request;
 mod sign_in;
+mod standing;
 
 use std::sync::Arc;
 
@@ -13,6 +15,11 @@ pub use request::{
     Request, SealedRequest, Sender, TOK, VERSION, bad_load, clear_request, open_reply, seal_reply,
 };
 pub use sign_in::{Grant, SignIn, SignInReply, Verdict, bad_algorithm};
+pub use standing::Standing;
+
+/// A Brine minion adds this field to its sign-in, and Salt ignores it. Once a Brine master has
+/// repeated it in the signed reply, it is in each request too.
+const BRINE: &str = "brine";
 
 /// A member of a message. One that is absent is read from `None`.
 pub fn field<T: FromValue>(message: &Dict, name: &str) -> Result<T> {

@@ -3,7 +3,7 @@
 use brine_config::MinionId;
 use brine_value::{Dict, Result, Str, Value, dict};
 
-use super::{Blob, field, pack, refuse, unpack_small};
+use super::{BRINE, Blob, field, insert_some, pack, refuse, unpack_small};
 use crate::crypto::{Algorithms, Nonce, PrivateKey, SecretKey};
 use crate::msgpack;
 
@@ -23,6 +23,7 @@ pub struct SealedRequest {
     /// Whose session key is said to seal it. Versions before 3 name nobody.
     pub id: Option<MinionId>,
     pub algorithms: Algorithms,
+    pub is_from_brine: bool,
     sealed: Blob,
 }
 
@@ -39,6 +40,7 @@ impl Request {
                     wrapping: field(&envelope, "enc_algo")?,
                     signing: field(&envelope, "sig_algo")?,
                 },
+                is_from_brine: envelope.contains(BRINE),
                 sealed: field(&envelope, "load")?,
             })),
             _ => refuse("field 'enc' is neither 'clear' nor 'aes'"),
@@ -83,11 +85,18 @@ pub struct Sender {
     tok: Blob,
     /// For `minion_sign_messages`.
     signer: Option<PrivateKey>,
+    pub is_with_brine: bool,
 }
 
 impl Sender {
     pub fn new(id: MinionId, key: &PrivateKey, algorithms: Algorithms, sign_messages: bool) -> Result<Self> {
-        Ok(Self { id, algorithms, tok: key.prove(TOK)?.into(), signer: sign_messages.then(|| key.clone()) })
+        Ok(Self {
+            id,
+            algorithms,
+            tok: key.prove(TOK)?.into(),
+            signer: sign_messages.then(|| key.clone()),
+            is_with_brine: false,
+        })
     }
 
     /// A request that holds `load`, and the nonce that its reply must have.
@@ -110,6 +119,7 @@ impl Sender {
             "enc_algo" => self.algorithms.wrapping.name(),
             "sig_algo" => self.algorithms.signing.name(),
         };
+        insert_some(&envelope, BRINE, self.is_with_brine.then_some(true));
         Ok((pack(envelope)?, nonce))
     }
 }

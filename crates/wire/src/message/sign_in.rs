@@ -3,12 +3,9 @@
 use brine_config::MinionId;
 use brine_value::{Dict, Error, Result, Str, Value, dict};
 
-use super::{Blob, clear_request, field, insert_some, pack, refuse, unpack_small};
+use super::{BRINE, Blob, clear_request, field, insert_some, pack, refuse, unpack_small};
 use crate::crypto::{Algorithms, Nonce, PrivateKey, PublicKey, Signing, Wrapping};
 use crate::msgpack;
-
-/// A Brine minion adds this field, which Salt ignores, and a Brine master repeats it.
-const BRINE: &str = "brine";
 
 pub struct SignIn {
     pub id: MinionId,

@@ -1,7 +1,8 @@
 //! A REQ session on a blocking socket.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, TcpStream, ToSocketAddrs};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -11,8 +12,23 @@ use crate::{READ_SIZE, is_cut_short, time_left};
 
 /// A connection to a master's `ret_port`. A missed deadline is `TimedOut`.
 pub struct Requester {
-    pub(super) stream: TcpStream,
+    pub(super) stream: Arc<TcpStream>,
     pub(super) session: Session,
+}
+
+/// Lets another thread end a request's wait. It does not keep the connection open.
+pub struct Interrupter(Weak<TcpStream>);
+
+impl Interrupter {
+    pub fn interrupt(&self) {
+        if let Some(stream) = self.0.upgrade() {
+            _ = stream.shutdown(Shutdown::Both);
+        }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.0.strong_count() == 0
+    }
 }
 
 impl Requester {
@@ -27,12 +43,16 @@ impl Requester {
                 break;
             }
         }
-        let mut requester = Self { stream: stream?, session: Session::new(SocketType::Req) };
+        let mut requester = Self { stream: Arc::new(stream?), session: Session::new(SocketType::Req) };
         requester.stream.set_nodelay(true)?;
         while !requester.session.handshake()? {
             requester.exchange(deadline)?;
         }
         Ok(requester)
+    }
+
+    pub fn interrupter(&self) -> Interrupter {
+        Interrupter(Arc::downgrade(&self.stream))
     }
 
     /// Sends one request and waits for its reply. Only success hands the connection back, so a late
@@ -66,7 +86,7 @@ impl Requester {
 
     /// How many bytes were waiting, or `None` if the stream has ended.
     fn read_now(&mut self, into: &mut [u8]) -> Option<usize> {
-        match self.stream.read(into) {
+        match (&*self.stream).read(into) {
             Ok(count) => Some(count).filter(|count| *count > 0),
             Err(error) => is_cut_short(&error).then_some(0),
         }
@@ -76,7 +96,7 @@ impl Requester {
     fn exchange(&mut self, deadline: Instant) -> io::Result<()> {
         while let Some(bytes) = self.session.output() {
             self.stream.set_write_timeout(Some(time_left(deadline)?))?;
-            match self.stream.write(bytes) {
+            match (&*self.stream).write(bytes) {
                 Ok(count) => self.session.wrote(count),
                 Err(error) if is_cut_short(&error) => {}
                 Err(error) => return Err(error),
@@ -84,7 +104,7 @@ impl Requester {
         }
         self.stream.set_read_timeout(Some(time_left(deadline)?))?;
         let mut chunk = [0; READ_SIZE];
-        match self.stream.read(&mut chunk) {
+        match (&*self.stream).read(&mut chunk) {
             Ok(0) => {
                 return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the peer closed the connection"));
             }

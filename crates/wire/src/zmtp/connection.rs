@@ -1,6 +1,7 @@
 //! A session on a tokio socket.
 
 use std::io;
+use std::sync::Arc;
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -31,13 +32,19 @@ impl Connection {
 
     /// Takes over a blocking connection.
     pub fn adopt(requester: Requester) -> io::Result<Self> {
-        requester.stream.set_nonblocking(true)?;
-        Ok(Self { stream: TcpStream::from_std(requester.stream)?, session: requester.session, share: None })
+        let stream = Arc::into_inner(requester.stream).ok_or(io::ErrorKind::ConnectionAborted)?;
+        stream.set_nonblocking(true)?;
+        Ok(Self { stream: TcpStream::from_std(stream)?, session: requester.session, share: None })
     }
 
     /// For limits, topics and pings. What it queues is written by the next call here.
     pub fn session(&mut self) -> &mut Session {
         &mut self.session
+    }
+
+    /// How many bytes of an unfinished message have come.
+    pub fn held(&self) -> usize {
+        self.session.held()
     }
 
     /// Makes what this connection holds count against a budget, or no longer. Past it, reading fails.

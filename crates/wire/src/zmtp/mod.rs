@@ -9,7 +9,7 @@ mod connection;
 mod frame;
 mod session;
 
-pub use blocking::Requester;
+pub use blocking::{Interrupter, Requester};
 pub use budget::Budget;
 use bytes::Bytes;
 pub use connection::Connection;

@@ -201,7 +201,6 @@ impl Session {
         let message = Message { route: std::mem::take(&mut self.route), body: frame.body };
         match (self.kind, &*message.body) {
             (SocketType::Pub, [wanted @ (0 | 1), topic @ ..]) => self.set_topic(topic, *wanted == 1),
-            (SocketType::Pub, _) => Ok(None),
             _ => Ok(Some(Incoming::Message(message))),
         }
     }

@@ -5,6 +5,7 @@ mod flags;
 mod report;
 
 use std::ffi::OsString;
+use std::io::{IsTerminal, stderr};
 
 use brine_client::{Gatherer, Published, Publisher, Request};
 use brine_config::{Options, Role, opt};
@@ -48,6 +49,9 @@ pub fn run(words: Vec<OsString>) -> Status {
     }
 
     let mut gatherer = Gatherer::connect(&options)?;
+    if flags.verbose || stderr().is_terminal() && !flags.progress {
+        gatherer.on_running = report::show_running;
+    }
     let mut report = Report::new(&options, &flags, &console, request.function == "sys.doc");
     if let Some(size) = batch_size {
         batch::run(&mut gatherer, &request, size, &flags, &mut report)?;

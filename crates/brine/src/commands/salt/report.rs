@@ -1,9 +1,9 @@
 //! Printing minions' answers, and what they add up to.
 
 use std::cell::OnceCell;
-use std::io::{IsTerminal, stderr};
+use std::io::{IsTerminal, Write, stderr};
 
-use brine_client::{Answer, Published, Publisher, Return};
+use brine_client::{Answer, Published, Publisher, Return, Silence};
 use brine_config::{Jid, MinionId, Options, opt};
 use brine_value::{Dict, dict};
 
@@ -27,6 +27,14 @@ pub struct Report<'a> {
     not_connected: Vec<MinionId>,
     not_responding: Vec<MinionId>,
     worst_retcode: i64,
+}
+
+/// Tells a person who is waiting what for.
+pub fn show_running(jid: &Jid, minions: &[&MinionId]) {
+    const MOST: usize = 20;
+    let names = Vec::from_iter(minions.iter().take(MOST).map(|id| id.as_str())).join(", ");
+    let rest = minions.len().checked_sub(MOST + 1).map(|rest| format!(" and {} more", rest + 1));
+    _ = writeln!(stderr(), "Job {jid} is still running on {names}{}", rest.unwrap_or_default());
 }
 
 impl<'a> Report<'a> {
@@ -64,8 +72,11 @@ impl<'a> Report<'a> {
 
     /// Counts a minion that did not answer, without printing it.
     pub fn count_silent(&mut self, minion: MinionId) {
-        let list =
-            if self.is_connected(&minion) { &mut self.not_responding } else { &mut self.not_connected };
+        self.count(self.is_connected(&minion), minion);
+    }
+
+    fn count(&mut self, is_connected: bool, minion: MinionId) {
+        let list = if is_connected { &mut self.not_responding } else { &mut self.not_connected };
         list.push(minion);
         self.worst_retcode = self.worst_retcode.max(1);
     }
@@ -75,9 +86,9 @@ impl<'a> Report<'a> {
         presence.as_ref().is_none_or(|connected| connected.contains(minion.as_str()))
     }
 
-    pub fn add(&mut self, Answer { jid, minion, result }: Answer) -> Result<(), Stop> {
+    pub fn add(&mut self, Answer { jid, minion, result, silence }: Answer) -> Result<(), Stop> {
         let Some(Return { value, retcode, outputter }) = result else {
-            return self.add_silent(&jid, minion);
+            return self.add_silent(&jid, minion, silence);
         };
         self.returned += 1;
         if retcode != 0 {
@@ -99,16 +110,37 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
-    fn add_silent(&mut self, jid: &Jid, minion: MinionId) -> Result<(), Stop> {
-        let reason = match self.is_connected(&minion) {
-            false => "Minion did not return. [Not connected]".to_owned(),
-            true => format!(
-                "Minion did not return. [No response]\nThe minions may not have all finished running and any \
-                 remaining minions will return upon completion. To look up the return data for this job later, \
-                 run the following command:\n\nsalt-run jobs.lookup_jid {jid}"
+    fn add_silent(&mut self, jid: &Jid, minion: MinionId, silence: Option<Silence>) -> Result<(), Stop> {
+        let (is_connected, detail) = match silence {
+            None if self.is_connected(&minion) => (
+                true,
+                "The minions may not have all finished running and any remaining minions will return upon completion.",
             ),
+            None | Some(Silence::Offline) => (false, ""),
+            Some(Silence::Missed) => (false, "It lost its connection before it acknowledged the job."),
+            Some(Silence::Lost) => {
+                (false, "It stopped or lost its connection during the job, and will report once it is back.")
+            }
+            Some(Silence::Untaken) => (true, "It has not acknowledged the job, and may still run it."),
+            Some(Silence::Hung) => (true, "It took the job, and has stopped answering."),
+            Some(Silence::Declined) => {
+                (true, "By its own grains and pillar it is not a target, so it did not run the job.")
+            }
         };
-        self.count_silent(minion.clone());
+        let mut reason = format!(
+            "Minion did not return. [{}]",
+            if is_connected { "No response" } else { "Not connected" }
+        );
+        if !detail.is_empty() {
+            reason += &format!("\n{detail}");
+        }
+        if !detail.is_empty() && silence != Some(Silence::Declined) {
+            reason += &format!(
+                " To look up the return data for this job later, run the following command:\n\n\
+                 salt-run jobs.lookup_jid {jid}"
+            );
+        }
+        self.count(is_connected, minion.clone());
         let is_listed = self.flags.verbose || self.options.get(opt::SHOW_TIMEOUT);
         if !is_listed || self.manuals || self.flags.progress {
             Ok(())

@@ -1,0 +1,131 @@
+//! One line, from its hello to its end.
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use brine_config::{Jid, opt};
+use brine_store::DataKind;
+use brine_value::{Dict, dict};
+use brine_wire::invalid;
+use brine_wire::message::line::{self, Hello, MAX_JOBS_NAMED, Note};
+use brine_wire::zmtp::Incoming;
+
+use super::{Line, record};
+use crate::link::Link;
+use crate::master::Master;
+use crate::presence::Peer;
+
+/// Room for [`MAX_JOBS_NAMED`] of the longest job ids.
+const MAX_NOTE: usize = 2 << 20;
+
+pub(crate) async fn serve(
+    master: &Arc<Master>,
+    link: &mut Link,
+    address: IpAddr,
+    hello: Hello,
+) -> io::Result<()> {
+    // As after a restart. The minion signs in again.
+    let Some(session) = master.sessions.current(&hello.id) else { return Ok(()) };
+    let (mut keys, welcome) = hello.welcome(&session.key).map_err(invalid)?;
+    link.send(welcome).await?;
+    if keys.open(&link.answer().await?.body).map_err(invalid)? != Note::Ready {
+        return Err(invalid("a line did not begin as it must"));
+    }
+    link.session().set_max_message(MAX_NOTE);
+    let mut peer = Peer::new(address, master.presence.clone());
+    peer.has_proved(&session.id);
+
+    let line = Arc::new(Line { session, state: Default::default(), changed: Default::default() });
+    if master.lines.add(&line) {
+        Box::pin(record(master, &hello.id, true)).await;
+    }
+    let ended = converse(master, link, &mut keys, &line).await;
+    drop(peer);
+    if master.lines.remove(&line) {
+        let untaken = Vec::from(std::mem::take(&mut line.state.lock().untaken));
+        master.fire(&format!("brine/lost/{}", hello.id), &dict! { "id" => &hello.id, "untaken" => untaken });
+    }
+    ended
+}
+
+async fn converse(
+    master: &Arc<Master>,
+    link: &mut Link,
+    keys: &mut line::Line,
+    line: &Line,
+) -> io::Result<()> {
+    let wants_grains = Box::pin(lacks_grains(master, line)).await;
+    link.send(keys.seal(&Note::Open { wants_grains }).map_err(invalid)?).await?;
+    loop {
+        tokio::select! {
+            // Notes are read between any two that are sent, so neither side can block the other.
+            biased;
+            incoming = link.next() => {
+                if let Incoming::Message(message) = incoming? {
+                    hear(master, line, keys.open(&message.body).map_err(invalid)?);
+                }
+            }
+            () = line.changed.notified() => {
+                if let Some(note) = next_note(line)? {
+                    link.send(keys.seal(&note).map_err(invalid)?).await?;
+                    line.changed.notify_one();
+                }
+            }
+        }
+    }
+}
+
+/// A minion is targeted by what the master has of it, so a new or emptied store must be filled.
+async fn lacks_grains(master: &Arc<Master>, line: &Line) -> bool {
+    let (store, id) = (master.store.clone(), line.session.id.clone());
+    let look =
+        move || store.data(DataKind::Grains, &id).map(|grains| grains.as_ref().is_none_or(Dict::is_empty));
+    master.options.get(opt::MINION_DATA_CACHE) && master.pools.general.run(look).await.unwrap_or(true)
+}
+
+/// Jobs go before a call, so that its answer covers them.
+fn next_note(line: &Line) -> io::Result<Option<Note>> {
+    let mut state = line.state.lock();
+    if state.must_close {
+        return Err(io::ErrorKind::ConnectionAborted.into());
+    }
+    let note = match state.unsent.pop_front() {
+        Some(parcel) => Some(Note::Job(parcel.job_for(&line.session.id))),
+        None => {
+            // What a burst has grown is not kept.
+            state.unsent.shrink_to_fit();
+            state.call.take().map(Note::Call)
+        }
+    };
+    drop(state);
+    match note.is_none() || line.session.is_accepted() {
+        true => Ok(note),
+        false => Err(io::Error::other("its key is no longer accepted")),
+    }
+}
+
+fn hear(master: &Master, line: &Line, note: Note) {
+    let acknowledge = |jid: &Jid| {
+        let untaken = &mut line.state.lock().untaken;
+        let found = untaken.iter().position(|sent| sent == jid).and_then(|index| untaken.remove(index));
+        if untaken.is_empty() {
+            untaken.shrink_to_fit();
+        }
+        found.is_some()
+    };
+    match note {
+        Note::Took(jid) => drop(acknowledge(&jid)),
+        Note::Declined(jid) if acknowledge(&jid) => {
+            let id = &line.session.id;
+            master.fire(&format!("brine/declined/{id}"), &dict! { "id" => id, "jid" => jid });
+        }
+        Note::Here(call, mut jobs) => {
+            jobs.truncate(MAX_JOBS_NAMED);
+            jobs.shrink_to_fit();
+            line.state.lock().answer = (call, jobs);
+        }
+        Note::Leaving => line.state.lock().is_leaving = true,
+        _ => {}
+    }
+}
