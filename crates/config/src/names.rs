@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use brine_value::{Error, FromValue, Result, Str, Value};
 
@@ -105,7 +106,11 @@ impl Jid {
     }
 
     pub fn now() -> Self {
-        Self::at(jiff::Timestamp::now())
+        // Threads that ask in the same microsecond must not get the same id.
+        static LATEST: AtomicI64 = AtomicI64::new(0);
+        let now = jiff::Timestamp::now();
+        LATEST.fetch_max(now.as_microsecond(), Ordering::Relaxed);
+        Self::at(jiff::Timestamp::from_microsecond(LATEST.fetch_add(1, Ordering::Relaxed)).unwrap_or(now))
     }
 
     /// When the job was made, if its id says.

@@ -18,6 +18,7 @@ enum Kind {
     Data { kind: DataKind, minion: MinionId, data: Vec<u8> },
     Mine { minion: MinionId, entries: Vec<(String, Vec<u8>)>, clear: bool },
     MineDelete { minion: MinionId, function: String },
+    DataDelete { kind: DataKind, minion: MinionId },
     Forget(MinionId),
     Expire { before: i64, most: u32 },
 }
@@ -48,6 +49,10 @@ impl Change {
 
     pub fn data(kind: DataKind, minion: &MinionId, data: &Dict) -> Result<Self> {
         Ok(Self(Kind::Data { kind, minion: minion.clone(), data: pack(&data.into())? }))
+    }
+
+    pub fn data_delete(kind: DataKind, minion: &MinionId) -> Self {
+        Self(Kind::DataDelete { kind, minion: minion.clone() })
     }
 
     /// Stores `{function: value}`, after dropping the minion's other entries if `clear`.
@@ -104,6 +109,9 @@ impl Change {
             }
             Kind::MineDelete { minion, function } => {
                 run(db, "DELETE FROM mine WHERE minion = ? AND function = ?", [minion.as_str(), function])
+            }
+            Kind::DataDelete { kind, minion } => {
+                run(db, "DELETE FROM minion_data WHERE kind = ? AND minion = ?", [kind.name(), minion.as_str()])
             }
             Kind::Forget(minion) => {
                 run(db, CLEAR_MINE, [minion.as_str()])?;

@@ -144,6 +144,11 @@ impl Store {
         self.pairs("SELECT minion, data FROM mine WHERE function = ? ORDER BY minion", [function])
     }
 
+    /// All that one minion has sent, by function.
+    pub fn mine_of(&self, minion: &MinionId) -> Result<Vec<(String, Value)>> {
+        self.pairs("SELECT function, data FROM mine WHERE minion = ? ORDER BY function", [minion.as_str()])
+    }
+
     /// The minions that have grains, pillar or mine here.
     pub fn known_minions(&self) -> Result<Vec<MinionId>> {
         self.rows("SELECT minion FROM minion_data UNION SELECT minion FROM mine", [], |row| name(row, 0))

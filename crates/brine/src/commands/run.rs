@@ -1,19 +1,19 @@
 //! `salt-run`: run a function on the master's host.
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
-use brine_client::runners::{Master, runners};
+use brine_client::runners::{Call, Finished, Kind, current_user};
 use brine_config::{Jid, Role, opt};
-use brine_value::{Dict, Error, ErrorKind, Value};
+use brine_value::{Dict, Error, ErrorKind};
 use clap::Parser;
 
 use super::call::print_manuals;
 use crate::console::{self, Console};
-use crate::exit::{Status, Stop};
-use crate::flags::{self, CommonFlags, InputFlags, Lacking, OutputFlags, set};
+use crate::exit::{self, Status, Stop};
+use crate::flags::{self, CommonFlags, InputFlags, OutputFlags, set};
 use crate::{account, setup};
-
-const LACKING: Lacking = &[(&["async"], false)];
 
 /// Run a function on the master's host: look jobs up, see which minions are there, watch events.
 #[derive(Parser)]
@@ -32,6 +32,15 @@ struct Flags {
     /// The job id to use
     #[arg(long, value_parser = Jid::new)]
     jid: Option<Jid>,
+    /// Print the job id first
+    #[arg(long)]
+    show_jid: bool,
+    /// Go on in the background; the result goes to the event bus and the job store
+    #[arg(long = "async", id = "async")]
+    detached: bool,
+    /// Marks the copy that `--async` starts, with its job id
+    #[arg(long, hide = true, value_parser = Jid::new)]
+    in_background: Option<Jid>,
     /// Do not print the result
     #[arg(long)]
     quiet: bool,
@@ -48,7 +57,7 @@ struct Flags {
 
 pub fn run(words: Vec<OsString>) -> Status {
     let flags: Flags =
-        flags::parse(words, &[LACKING, flags::EXTERNAL_AUTH, flags::EXTERNAL_AUTH_SHORT, flags::PROFILING])?;
+        flags::parse(words.clone(), &[flags::EXTERNAL_AUTH, flags::EXTERNAL_AUTH_SHORT, flags::PROFILING])?;
     let Some(function) = flags.function.as_ref().filter(|_| !flags.doc) else {
         return print_manuals(&manuals(flags.function.as_deref().unwrap_or_default())).map(|()| 0);
     };
@@ -56,29 +65,55 @@ pub fn run(words: Vec<OsString>) -> Status {
     set(&overrides, opt::TIMEOUT, flags.timeout);
     let options = setup::options(Role::Master, &flags.common, overrides)?;
     let console = Console::new(&options, &flags.output, &args)?;
-    account::become_configured_user(&options, &[])?;
-
     let print = |line: &str| console::print(line).map_err(|_| Error::execution("standard output was closed"));
-    let jid = flags.jid.clone().unwrap_or_else(Jid::now);
-    let result = Master { options, print }.run(&jid, function, args).map_err(|error| match error.kind {
+    let jid = flags.in_background.clone().or(flags.jid.clone()).unwrap_or_else(Jid::now);
+    let call = Call { jid, print, ..Call::new(Kind::Runner, function, args, &current_user(&options)) };
+    if flags.in_background.is_some() {
+        nix::unistd::setsid().map_err(|error| Stop::new(1, format!("cannot leave the terminal: {error}")))?;
+    } else if flags.detached {
+        call.check()?;
+        return start_in_background(&call, &words).map(|()| 0);
+    }
+    account::become_configured_user(&options, &[])?;
+    if flags.show_jid || options.get(opt::SHOW_JID) {
+        console::print(&format!("jid: {}", call.jid))?;
+    }
+
+    let Finished { result, retcode, .. } = call.run(&options);
+    let result = result.map_err(|error| match error.kind {
         ErrorKind::Type => {
             let usage = manuals(function).get(function).unwrap_or_default();
             Stop::new(1, format!("\nPassed invalid arguments: {error}\n\nUsage:\n{usage}"))
         }
         _ => error.into(),
     })?;
-    let (data, outputter) = match (result.get("data"), result.get("outputter")) {
-        (Some(data), Some(outputter)) if result.length() == Some(2) => (data, outputter),
-        _ => (result, Value::None),
-    };
+    let outputter = result.get("outputter").unwrap_or_default();
+    // An orchestration also has a retcode, and Salt's data formats then show all three.
+    let data = result.get("data").filter(|_| result.length() == Some(2) && !outputter.is_none()).unwrap_or(result);
     // What streams has said all that it had to.
     if !flags.quiet && !data.is_none() {
         console.show(&data, outputter.as_str(), false)?;
     }
-    Ok(0)
+    Ok(exit::code_of(retcode))
+}
+
+/// Starts this command again rather than forking, since nothing in Brine forks without exec.
+fn start_in_background(call: &Call, words: &[OsString]) -> Result<(), Stop> {
+    let start = |program| {
+        let mut command = Command::new(program);
+        command.arg0("salt-run").arg(format!("--in-background={}", call.jid)).args(words);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+    };
+    std::env::current_exe().and_then(start).map_err(|error| Error::io(&error, "salt-run"))?;
+    tracing::warn!(
+        "Running in asynchronous mode. Results of this execution may be collected by attaching to the master \
+         event bus or by examining the master job cache, if configured. This execution is running under tag {}",
+        call.tag()
+    );
+    Ok(())
 }
 
 fn manuals(prefix: &str) -> Dict {
-    let wanted = runners().into_iter().filter(|(name, _)| name.starts_with(prefix));
+    let wanted = Kind::Runner.functions().into_iter().filter(|(name, _)| name.starts_with(prefix));
     wanted.map(|(name, runner)| (name, runner.signature.manual("salt-run"))).collect()
 }

@@ -1,23 +1,33 @@
-//! Runners: functions that run on the master's host, through `salt-run`.
+//! Runners and wheel functions: what runs on the master's host. [`Call`] runs one by name.
 
+mod call;
 mod jobs;
 mod manage;
 mod state;
+mod wheel;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicI64, Ordering};
 
-use brine_config::{Jid, MinionId, Options, opt};
-use brine_job::{Function, input};
-use brine_store::{Change, Store};
-use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, dict, nearest};
-
-use crate::bus::fire;
+use brine_config::{Jid, Options};
+use brine_job::Function;
+use brine_value::{Result, Value, dict};
+pub use call::{Call, Finished, current_user};
 
 /// What a runner is given.
 pub struct Master {
     pub options: Options,
+    pub jid: Jid,
     /// Prints a line at once, for a runner that streams.
     pub print: fn(&str) -> Result<()>,
+    retcode: AtomicI64,
+}
+
+impl Master {
+    /// Fails the job although it has a result.
+    pub fn set_retcode(&self, retcode: i64) {
+        self.retcode.store(retcode, Ordering::Relaxed);
+    }
 }
 
 pub type Runner = Function<Master>;
@@ -26,10 +36,31 @@ pub struct Registered(&'static Runner);
 
 inventory::collect!(Registered);
 
-/// By name and by alias.
-pub fn runners() -> BTreeMap<&'static str, &'static Runner> {
-    let all = inventory::iter::<Registered>.into_iter();
-    all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))).collect()
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Runner,
+    /// Declared as a runner whose name starts with `wheel.`.
+    Wheel,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Runner => "runner",
+            Self::Wheel => "wheel",
+        }
+    }
+
+    /// By name and by alias.
+    pub fn functions(self) -> BTreeMap<&'static str, &'static Runner> {
+        let own = move |name: &'static str| match name.strip_prefix("wheel.") {
+            Some(name) => (self == Self::Wheel).then_some(name),
+            None => (self == Self::Runner).then_some(name),
+        };
+        let all = inventory::iter::<Registered>.into_iter();
+        all.flat_map(|entry| entry.0.signature.names.iter().filter_map(move |name| Some((own(name)?, entry.0))))
+            .collect()
+    }
 }
 
 /// A result that names its own outputter.
@@ -37,43 +68,5 @@ fn shown_with(outputter: Option<impl Into<Value>>, data: impl Into<Value>) -> Va
     match outputter {
         Some(name) => dict! { "outputter" => name.into(), "data" => data.into() }.into(),
         None => data.into(),
-    }
-}
-
-impl Master {
-    /// Runs a runner as a job: announced on the event bus, and kept in the store.
-    pub fn run(&self, jid: &Jid, name: &str, args: Args) -> Result<Value> {
-        let all = runners();
-        let runner = all.get(name).ok_or_else(|| {
-            let hint = nearest(name, all.keys()).map(|near| format!(" Did you mean '{near}'?"));
-            Error::new(ErrorKind::Key, format!("'{name}' is not available.{}", hint.unwrap_or_default()))
-        })?;
-        input::check_keywords(&runner.signature, &args)?;
-        let mut fun_args = args.positional.clone();
-        fun_args.extend((!args.keywords.is_empty()).then(|| args.keywords_dict().into()));
-        let user = crate::publish::caller_name(&self.options);
-        let job =
-            dict! { "fun" => format!("runner.{name}"), "jid" => jid, "user" => user, "fun_args" => fun_args };
-        fire(&self.options, &format!("salt/run/{jid}/new"), &job);
-
-        let result = runner.call(self, args);
-        job.insert("return", result.clone().unwrap_or_else(|error| error.message.into()));
-        job.insert("success", result.is_ok());
-        if let Err(error) = self.keep(jid, &job) {
-            tracing::warn!("The runner's result was not stored: {error}");
-        }
-        fire(&self.options, &format!("salt/run/{jid}/ret"), &job);
-        result
-    }
-
-    fn keep(&self, jid: &Jid, job: &Dict) -> Result<()> {
-        if !self.options.get(opt::RUNNER_RETURNS) {
-            return Ok(());
-        }
-        let id = MinionId::new(&self.options.get(opt::ID))?;
-        let load = dict! { "fun" => job.get("fun"), "user" => job.get("user"), "tgt" => &id };
-        let changes =
-            [Change::job(jid, &load, &[])?, Change::job_return(jid, &id, &dict! { "return" => job })?];
-        Store::existing(&self.options)?.write(&changes)
     }
 }

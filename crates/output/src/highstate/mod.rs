@@ -20,10 +20,18 @@ pub fn render(data: &Value, settings: &Settings) -> Option<String> {
 }
 
 fn render_at(data: &Value, depth: usize, settings: &Settings) -> Option<String> {
-    let hosts = data.as_dict()?.entries();
+    let hosts = unwrapped(data).as_dict()?.entries();
     let reports =
         hosts.iter().map(|(host, result)| Some(report(&host.to_string(), result, depth, settings)?.text));
     Some(reports.collect::<Option<Vec<_>>>()?.join("\n"))
+}
+
+/// An orchestration's reports, out of what a runner, a state or the job store has put around them.
+fn unwrapped(data: &Value) -> Value {
+    let of_runner = |result: Value| result.get("outputter").and(result.get("data"));
+    let stored = || data.as_dict().filter(|one| one.len() == 1)?.entries().values().next()?.get("return");
+    let found = of_runner(data.clone()).or_else(|| of_runner(data.get("return")?)).or_else(|| of_runner(stored()?));
+    found.unwrap_or_else(|| data.clone())
 }
 
 struct HostReport {

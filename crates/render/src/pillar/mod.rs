@@ -18,15 +18,14 @@ use crate::{Renderer, Strategy, pipe};
 /// `overrides` are merged over the result. `on_demand` is one more external pillar, which a minion
 /// asked for.
 pub fn compile(renderer: &Renderer, overrides: &Dict, on_demand: Option<&Value>) -> Result<Dict> {
-    let options = renderer.options();
-    let roots = Arc::new(Roots::pillar(options)?);
-    let strategy = Strategy::named(
-        &options.get(opt::PILLAR_SOURCE_MERGING_STRATEGY),
-        &options.get(opt::RENDERER),
-        options.get(opt::PILLAR_MERGE_LISTS),
-    );
-    let files = renderer.over(roots.clone());
-    Compiler { minion: renderer, files, roots, strategy, overrides, errors: Vec::new() }.run(on_demand)
+    Compiler::new(renderer, overrides)?.run(on_demand)
+}
+
+/// The merged top data, for every minion, and what failed to render.
+pub fn top(renderer: &Renderer) -> Result<(Dict, Vec<String>)> {
+    let overrides = Dict::new();
+    let mut compiler = Compiler::new(renderer, &overrides)?;
+    Ok((compiler.top().0, compiler.errors))
 }
 
 struct Compiler<'a> {
@@ -40,7 +39,19 @@ struct Compiler<'a> {
     errors: Vec<String>,
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    fn new(renderer: &'a Renderer, overrides: &'a Dict) -> Result<Self> {
+        let options = renderer.options();
+        let roots = Arc::new(Roots::pillar(options)?);
+        let strategy = Strategy::named(
+            &options.get(opt::PILLAR_SOURCE_MERGING_STRATEGY),
+            &options.get(opt::RENDERER),
+            options.get(opt::PILLAR_MERGE_LISTS),
+        );
+        let files = renderer.over(roots.clone());
+        Ok(Self { minion: renderer, files, roots, strategy, overrides, errors: Vec::new() })
+    }
+
     fn run(mut self, on_demand: Option<&Value>) -> Result<Dict> {
         let (options, pillar) = (self.minion.options(), &self.minion.subject.pillar);
         let top = self.top();

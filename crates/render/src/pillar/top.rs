@@ -10,7 +10,7 @@ use crate::Matches;
 use crate::top::{names_for, section, sections, top_file, top_path};
 
 /// `{environment: {target: [entry]}}`.
-pub(super) struct Top(Dict);
+pub(super) struct Top(pub(super) Dict);
 
 impl Top {
     /// Whether a target that has `ignore_missing` lists this SLS.

@@ -96,7 +96,7 @@ pub struct Action {
     pub gen_signature: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Making keys and signatures")]
 pub struct Generate {
     /// Where --gen-keys writes

@@ -1,17 +1,16 @@
 //! `salt-key`: minions' keys.
 
 mod flags;
-mod generate;
 
 use std::ffi::OsString;
 use std::io::Write;
 
-use brine_client::keys::{self, Decision, Listed};
+use brine_client::keys::{self, Decision, Signature};
 use brine_config::{Options, Role, opt};
 use brine_store::{KeyState, Keys};
-use brine_value::{Args, Dict, Error, List, Result, Value};
-use brine_wire::crypto::fingerprint;
-use flags::Flags;
+use brine_value::{Args, Dict, List, Result, Value};
+use brine_wire::crypto::KeyPair;
+use flags::{Flags, Generate};
 
 use crate::console::{self, Console};
 use crate::exit::{Status, Stop};
@@ -22,7 +21,9 @@ pub fn run(words: Vec<OsString>) -> Status {
     let flags: Flags = crate::flags::parse(words, &[EXTERNAL_AUTH])?;
     let action = &flags.action;
     if let Some(name) = &action.gen_keys {
-        return Ok(generate::keys(name, &flags.generate).map(|()| 0)?);
+        // A pair that exists is left as it is.
+        let Generate { gen_keys_dir, keysize, .. } = &flags.generate;
+        return Ok(KeyPair::load_or_generate(gen_keys_dir, name, *keysize, None).map(|_| 0)?);
     }
     let overrides = flags.output.overrides();
     set(&overrides, opt::USER, flags.user.as_ref());
@@ -38,7 +39,8 @@ pub fn run(words: Vec<OsString>) -> Status {
 
     let globs = |given: &Option<String>, all: bool| given.clone().or(all.then(|| "*".into()));
     if action.gen_signature {
-        Ok(generate::signature(&command.options, &flags.generate).map(|()| 0)?)
+        let Generate { private, public, signature_path: folder, auto_create, keysize, .. } = flags.generate.clone();
+        Ok(Signature { private, public, folder, auto_create, keysize }.write(&command.options).map(|()| 0)?)
     } else if let Some(globs) = globs(&action.accept, action.accept_all) {
         command.decide(Decision::Accept, &globs)
     } else if let Some(globs) = globs(&action.reject, action.reject_all) {
@@ -46,9 +48,9 @@ pub fn run(words: Vec<OsString>) -> Status {
     } else if let Some(globs) = globs(&action.delete, action.delete_all) {
         command.decide(Decision::Delete, &globs)
     } else if let Some(globs) = globs(&action.print, action.print_all) {
-        command.show(command.details(&globs, |pem| Ok(pem.into()))?)
+        command.show(keys::details(&command.options, &globs, |pem| Ok(pem.into()))?)
     } else if let Some(globs) = globs(&action.finger, action.finger_all) {
-        command.show(command.fingerprints(&globs)?)
+        command.show(keys::fingerprints(&command.options, &globs, &command.options.get(opt::HASH_TYPE))?)
     } else {
         command.list(action.list.as_deref().unwrap_or("all"))
     }
@@ -86,43 +88,6 @@ impl KeyCommand<'_> {
         };
         let keys = Keys::new(&self.options);
         self.show(states.iter().map(|state| Ok((state.folder(), keys.list(*state)?))).collect::<Result<_>>()?)
-    }
-
-    /// `{state: {id: detail}}`.
-    fn details(&self, globs: &str, detail: impl Fn(&str) -> Result<String>) -> Result<Dict> {
-        let groups = Dict::new();
-        for Listed { state, id, pem } in
-            keys::select(&self.options, &KeyState::ALL, |id| keys::is_named(id, globs))?
-        {
-            let group = groups.get_dict(state.folder()).unwrap_or_default();
-            group.insert(id, detail(&pem)?);
-            groups.insert(state.folder(), group);
-        }
-        Ok(groups)
-    }
-
-    fn fingerprints(&self, globs: &str) -> Result<Dict> {
-        let (hash_type, pki_dir) = (self.options.get(opt::HASH_TYPE), self.options.get(opt::PKI_DIR));
-        let (groups, own) = (self.details(globs, |pem| fingerprint(pem, &hash_type))?, Dict::new());
-        let files = std::fs::read_dir(&pki_dir).into_iter().flatten().flatten();
-        let mut names: Vec<_> = files.filter_map(|file| file.file_name().into_string().ok()).collect();
-        names
-            .retain(|name| (name.ends_with(".pub") || name.ends_with(".pem")) && keys::is_named(name, globs));
-        names.sort();
-        for name in names {
-            let path = pki_dir.join(&name);
-            own.insert(
-                name,
-                fingerprint(
-                    &std::fs::read_to_string(&path).map_err(|error| Error::io(&error, &path))?,
-                    &hash_type,
-                )?,
-            );
-        }
-        if !own.is_empty() {
-            groups.insert("local", own);
-        }
-        Ok(groups)
     }
 
     /// The states that a decision applies to, each with its name in messages.
