@@ -1,12 +1,15 @@
 //! The `sys` functions about runners. Only the executable holds both the minion's and the master's side.
 
-use brine_client::runners::runners;
+use brine_client::runners::Kind;
 use brine_job::function;
 use brine_modules::sys::Catalog;
 use brine_value::{Dict, Result};
 
 fn catalog() -> Catalog {
-    Catalog::new("salt-run", runners().into_iter().map(|(name, runner)| (name, &runner.signature)))
+    Catalog::new(
+        "salt-run",
+        Kind::Runner.functions().into_iter().map(|(name, runner)| (name, &runner.signature)),
+    )
 }
 
 /// Lists the modules of runners: all of them, or those that match the given globs.

@@ -103,9 +103,7 @@ fn decide_one(
     Listed { state, id, pem }: &Listed,
 ) -> Result<()> {
     if keys.read(*state, id)?.as_ref() != Some(pem) {
-        return Err(Error::execution(format!(
-            "The key for {id} changed meanwhile, and was left alone."
-        )));
+        return Err(Error::execution(format!("The key for {id} changed meanwhile, and was left alone.")));
     }
     let event = dict! { "result" => true, "id" => id };
     let (act, to) = match decision {
@@ -138,30 +136,31 @@ pub struct Signature {
 
 impl Signature {
     pub fn write(&self, options: &Options) -> Result<()> {
-    let read = |path: &Path| fs::read(path).map_err(|error| Error::io(&error, path));
-    let (pki_dir, name) = (options.get(opt::PKI_DIR), options.get(opt::MASTER_SIGN_KEY_NAME));
-    let passphrase = options.get(opt::SIGNING_KEY_PASS);
-    let public = read(self.public.as_ref().unwrap_or(&pki_dir.join("master.pub")))?;
-    let signer = match &self.private {
-        Some(path) => PrivateKey::from_pem(&read(path)?, passphrase.as_deref())?,
-        None if self.auto_create => {
-            KeyPair::load_or_generate(&pki_dir, &name, self.keysize, passphrase.as_deref())?.private
+        let read = |path: &Path| fs::read(path).map_err(|error| Error::io(&error, path));
+        let (pki_dir, name) = (options.get(opt::PKI_DIR), options.get(opt::MASTER_SIGN_KEY_NAME));
+        let passphrase = options.get(opt::SIGNING_KEY_PASS);
+        let public = read(self.public.as_ref().unwrap_or(&pki_dir.join("master.pub")))?;
+        let signer = match &self.private {
+            Some(path) => PrivateKey::from_pem(&read(path)?, passphrase.as_deref())?,
+            None if self.auto_create => {
+                KeyPair::load_or_generate(&pki_dir, &name, self.keysize, passphrase.as_deref())?.private
+            }
+            None => {
+                let missing = || Error::execution("No usable private-key found; --auto-create makes one");
+                KeyPair::load(&pki_dir, &name, passphrase.as_deref())?.ok_or_else(missing)?.private
+            }
+        };
+        let file =
+            options.get(opt::MASTER_PUBKEY_SIGNATURE).unwrap_or_else(|| "master_pubkey_signature".into());
+        let path = self.folder.as_ref().unwrap_or(&pki_dir).join(file);
+        if path.exists() {
+            return Err(Error::execution(format!(
+                "{} exists; remove it to make a new signature",
+                path.display()
+            )));
         }
-        None => {
-            let missing = || Error::execution("No usable private-key found; --auto-create makes one");
-            KeyPair::load(&pki_dir, &name, passphrase.as_deref())?.ok_or_else(missing)?.private
-        }
-    };
-    let file = options.get(opt::MASTER_PUBKEY_SIGNATURE).unwrap_or_else(|| "master_pubkey_signature".into());
-    let path = self.folder.as_ref().unwrap_or(&pki_dir).join(file);
-    if path.exists() {
-        return Err(Error::execution(format!(
-            "{} exists; remove it to make a new signature",
-            path.display()
-        )));
+        let signature =
+            signer.sign(clean_pem(&String::from_utf8_lossy(&public)).as_bytes(), Default::default())?;
+        brine_os::atomic::write(&path, format!("{}\n", BASE64_STANDARD.encode(signature)).as_bytes(), 0o644)
     }
-    let signature =
-        signer.sign(clean_pem(&String::from_utf8_lossy(&public)).as_bytes(), Default::default())?;
-    brine_os::atomic::write(&path, format!("{}\n", BASE64_STANDARD.encode(signature)).as_bytes(), 0o644)
-}
 }

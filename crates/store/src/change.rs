@@ -110,9 +110,11 @@ impl Change {
             Kind::MineDelete { minion, function } => {
                 run(db, "DELETE FROM mine WHERE minion = ? AND function = ?", [minion.as_str(), function])
             }
-            Kind::DataDelete { kind, minion } => {
-                run(db, "DELETE FROM minion_data WHERE kind = ? AND minion = ?", [kind.name(), minion.as_str()])
-            }
+            Kind::DataDelete { kind, minion } => run(
+                db,
+                "DELETE FROM minion_data WHERE kind = ? AND minion = ?",
+                [kind.name(), minion.as_str()],
+            ),
             Kind::Forget(minion) => {
                 run(db, CLEAR_MINE, [minion.as_str()])?;
                 run(db, "DELETE FROM minion_data WHERE minion = ?", [minion.as_str()])

@@ -89,7 +89,8 @@ pub fn run(words: Vec<OsString>) -> Status {
     })?;
     let outputter = result.get("outputter").unwrap_or_default();
     // An orchestration also has a retcode, and Salt's data formats then show all three.
-    let data = result.get("data").filter(|_| result.length() == Some(2) && !outputter.is_none()).unwrap_or(result);
+    let data =
+        result.get("data").filter(|_| result.length() == Some(2) && !outputter.is_none()).unwrap_or(result);
     // What streams has said all that it had to.
     if !flags.quiet && !data.is_none() {
         console.show(&data, outputter.as_str(), false)?;

@@ -69,11 +69,13 @@ impl Call {
         let mut fun_args = self.args.positional.clone();
         fun_args.extend((!self.args.keywords.is_empty()).then(|| self.args.keywords_dict().into()));
         let fun_args = Value::from(fun_args).deep_copy();
-        let record = dict! { "fun" => &name, "jid" => &self.jid, "user" => &self.user, "fun_args" => fun_args };
+        let record =
+            dict! { "fun" => &name, "jid" => &self.jid, "user" => &self.user, "fun_args" => fun_args };
         fire(options, &format!("{tag}/new"), &record);
 
-        let ended = catch_unwind(AssertUnwindSafe(|| self.perform(options)))
-            .unwrap_or_else(|_| Err(Error::execution(format!("{name} met a bug in Brine; the log has details"))));
+        let ended = catch_unwind(AssertUnwindSafe(|| self.perform(options))).unwrap_or_else(|_| {
+            Err(Error::execution(format!("{name} met a bug in Brine; the log has details")))
+        });
         let retcode = ended.as_ref().map_or(1, |(_, retcode)| *retcode);
         let result = ended.map(|(value, _)| value);
         record.insert("return", result.clone().unwrap_or_else(|error| self.word(&name, &error).into()));
@@ -116,7 +118,9 @@ impl Call {
     /// A new private key goes to the caller alone.
     fn without_secrets(&self, record: &Dict) -> Dict {
         let shown = record.shallow_copy();
-        if let Some(pair) = record.get_dict("return").filter(|pair| self.kind == Kind::Wheel && pair.contains("priv")) {
+        if let Some(pair) =
+            record.get_dict("return").filter(|pair| self.kind == Kind::Wheel && pair.contains("priv"))
+        {
             shown.insert("return", dict! { "priv" => "**********", "pub" => pair.get("pub") });
         }
         shown
@@ -128,8 +132,10 @@ impl Call {
         }
         let id = MinionId::new(&options.get(opt::ID))?;
         let load = dict! { "fun" => record.get("fun"), "user" => &self.user, "tgt" => &id };
-        let changes =
-            [Change::job(&self.jid, &load, &[])?, Change::job_return(&self.jid, &id, &dict! { "return" => record })?];
+        let changes = [
+            Change::job(&self.jid, &load, &[])?,
+            Change::job_return(&self.jid, &id, &dict! { "return" => record })?,
+        ];
         Store::existing(options)?.write(&changes)
     }
 }

@@ -58,8 +58,10 @@ impl Kind {
             None => (self == Self::Runner).then_some(name),
         };
         let all = inventory::iter::<Registered>.into_iter();
-        all.flat_map(|entry| entry.0.signature.names.iter().filter_map(move |name| Some((own(name)?, entry.0))))
-            .collect()
+        all.flat_map(|entry| {
+            entry.0.signature.names.iter().filter_map(move |name| Some((own(name)?, entry.0)))
+        })
+        .collect()
     }
 }
 

@@ -13,8 +13,8 @@ use super::Master;
 use crate::Publisher;
 use crate::keys::{self, Decision, Signature};
 
-/// Larger keys take minutes to make.
-const KEY_BITS: std::ops::RangeInclusive<u32> = 2048..=16_384;
+/// The master takes no larger key.
+const KEY_BITS: std::ops::RangeInclusive<u32> = 2048..=8192;
 
 /// Globs, in a list or with commas between them.
 struct Globs(String);
@@ -183,7 +183,8 @@ fn finger_master(master: &Master, hash_type: Option<String>) -> Result<Dict> {
 }
 
 fn bits(keysize: u32) -> Result<u32> {
-    let refusal = || Error::invocation(format!("keysize must be from {} to {}", KEY_BITS.start(), KEY_BITS.end()));
+    let refusal =
+        || Error::invocation(format!("keysize must be from {} to {}", KEY_BITS.start(), KEY_BITS.end()));
     KEY_BITS.contains(&keysize).then_some(keysize).ok_or_else(refusal)
 }
 
@@ -237,7 +238,8 @@ fn gen_signature(
     #[default(false)] auto_create: bool,
     #[default(2048)] keysize: u32,
 ) -> Result<bool> {
-    let signature = Signature { private, public, folder: signature_path, auto_create, keysize: bits(keysize)? };
+    let signature =
+        Signature { private, public, folder: signature_path, auto_create, keysize: bits(keysize)? };
     signature.write(&master.options).map(|()| true)
 }
 

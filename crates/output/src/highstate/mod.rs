@@ -30,7 +30,8 @@ fn render_at(data: &Value, depth: usize, settings: &Settings) -> Option<String> 
 fn unwrapped(data: &Value) -> Value {
     let of_runner = |result: Value| result.get("outputter").and(result.get("data"));
     let stored = || data.as_dict().filter(|one| one.len() == 1)?.entries().values().next()?.get("return");
-    let found = of_runner(data.clone()).or_else(|| of_runner(data.get("return")?)).or_else(|| of_runner(stored()?));
+    let found =
+        of_runner(data.clone()).or_else(|| of_runner(data.get("return")?)).or_else(|| of_runner(stored()?));
     found.unwrap_or_else(|| data.clone())
 }
 

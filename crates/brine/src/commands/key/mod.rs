@@ -39,7 +39,8 @@ pub fn run(words: Vec<OsString>) -> Status {
 
     let globs = |given: &Option<String>, all: bool| given.clone().or(all.then(|| "*".into()));
     if action.gen_signature {
-        let Generate { private, public, signature_path: folder, auto_create, keysize, .. } = flags.generate.clone();
+        let Generate { private, public, signature_path: folder, auto_create, keysize, .. } =
+            flags.generate.clone();
         Ok(Signature { private, public, folder, auto_create, keysize }.write(&command.options).map(|()| 0)?)
     } else if let Some(globs) = globs(&action.accept, action.accept_all) {
         command.decide(Decision::Accept, &globs)
