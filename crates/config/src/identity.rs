@@ -1,5 +1,8 @@
 //! Who a job runs as.
 
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
 use brine_value::{Dict, Frozen};
 
 use crate::{MinionId, Options};
@@ -13,12 +16,25 @@ pub struct Identity {
     options: Options,
     grains: Frozen,
     pillar: Frozen,
+    companion: Arc<OnceLock<Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Identity {
     /// An identity whose pillar is empty.
     pub fn new(id: MinionId, options: Options, grains: &Dict) -> Self {
-        Self { id, options, grains: Frozen::new(grains), pillar: Frozen::default() }
+        Self {
+            id,
+            options,
+            grains: Frozen::new(grains),
+            pillar: Frozen::default(),
+            companion: Arc::default(),
+        }
+    }
+
+    /// The one value that this identity shares with those made from it by a refresh, and with no
+    /// other: its Python children. It must not hold the identity.
+    pub fn companion<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        self.companion.get_or_init(|| Arc::new(T::default())).clone().downcast().unwrap_or_default()
     }
 
     pub fn id(&self) -> &MinionId {

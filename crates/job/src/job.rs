@@ -11,7 +11,8 @@ use brine_os::stop::Stop;
 use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, nearest};
 use parking_lot::Mutex;
 
-use crate::{Function, Uplink, functions};
+use crate::extension::Kind;
+use crate::{Uplink, functions};
 
 /// Ends a template or a state that calls for itself to be run.
 const DEEPEST_CALL: u16 = 50;
@@ -41,6 +42,8 @@ pub struct Job {
     children: ChildSettings,
     /// How many calls lie between the current function and the one that the user asked for.
     depth: u16,
+    /// The extension that is waiting for the current function, if one called it.
+    caller: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// The job's own mutable copies of its identity's data, each made on first use.
@@ -75,6 +78,7 @@ impl Job {
             retcode: Arc::default(),
             children: ChildSettings::default(),
             depth: 0,
+            caller: None,
         }
     }
 
@@ -94,6 +98,15 @@ impl Job {
 
     pub fn with_children(&self, children: ChildSettings) -> Self {
         Self { children, ..self.clone() }
+    }
+
+    /// The same job, for the functions that an extension calls. Calls back to extensions find it again.
+    pub fn with_caller(&self, caller: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { caller: Some(caller), ..self.clone() }
+    }
+
+    pub fn caller<T: 'static>(&self) -> Option<&T> {
+        self.caller.as_ref()?.downcast_ref()
     }
 
     /// The same job, as a template, a state or another function sees it.
@@ -169,7 +182,7 @@ impl Job {
 
     /// Calls an execution function from within this job.
     pub fn call(&self, name: &str, args: Args) -> Result<Value> {
-        let function = Function::find(name).ok_or_else(|| Self::not_available(name))?;
+        let function = self.function(name).ok_or_else(|| self.missing(name))?;
         self.stop().check()?;
         if self.depth >= DEEPEST_CALL {
             return Err(Error::limit(format!("function calls are nested more than {DEEPEST_CALL} deep")));
@@ -177,26 +190,14 @@ impl Job {
         brine_value::grow(|| function.call(&self.nested(), args))
     }
 
+    /// As [`Job::not_available`], but with the reason if an extension of that name did not load.
+    pub fn missing(&self, name: &str) -> Error {
+        let obstacle = self.obstacle(Kind::Module, name);
+        obstacle.map_or_else(|| Self::not_available(name), |why| Error::new(ErrorKind::Key, why))
+    }
+
     pub fn not_available(name: &str) -> Error {
         let hint = nearest(name, functions().keys()).map(|near| format!(" Did you mean '{near}'?"));
         Error::new(ErrorKind::Key, format!("'{name}' is not available.{}", hint.unwrap_or_default()))
-    }
-}
-
-impl brine_render::Functions for Job {
-    fn has(&self, name: &str) -> bool {
-        Function::find(name).is_some()
-    }
-
-    fn has_module(&self, module: &str) -> bool {
-        functions().keys().any(|name| name.strip_prefix(module).is_some_and(|rest| rest.starts_with('.')))
-    }
-
-    fn names(&self) -> Vec<String> {
-        functions().keys().map(|name| (*name).to_owned()).collect()
-    }
-
-    fn call(&self, name: &str, args: Args) -> Result<Value> {
-        Job::call(self, name, args)
     }
 }

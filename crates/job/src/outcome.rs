@@ -3,9 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use brine_config::Jid;
-use brine_value::{Args, Dict, Error, ErrorKind, Value};
+use brine_value::{Args, Dict, Error, ErrorKind, Str, Value};
 
-use crate::{Function, Job, functions, input};
+use crate::extension::Found;
+use crate::{Job, functions, input};
 
 /// What a minion returns for a job.
 #[derive(Clone, Debug)]
@@ -15,7 +16,7 @@ pub struct Outcome {
     pub value: Value,
     pub retcode: i32,
     /// The return's `out`.
-    pub outputter: Option<&'static str>,
+    pub outputter: Option<Str>,
     /// Why there is no result. `salt-call` words this in its own way.
     pub failure: Option<Failure>,
 }
@@ -25,7 +26,8 @@ pub enum Failure {
     NoSuchFunction,
     /// The function was never called.
     UnknownKeywords(Error),
-    Error(Error),
+    /// With the function's manual.
+    Error(Error, String),
 }
 
 impl Outcome {
@@ -35,11 +37,12 @@ impl Outcome {
 }
 
 /// Offers the manuals of the functions that start with `name`, if there are any.
-fn word_missing(name: &str) -> Value {
-    let message = Job::not_available(name).message;
+fn word_missing(job: &Job, name: &str) -> Value {
+    let message = job.missing(name).message;
     let mut similar: Vec<_> = functions().iter().filter(|(known, _)| known.starts_with(name)).collect();
     similar.sort_by_key(|(known, _)| **known);
-    let manuals: Dict = similar.iter().map(|(known, function)| (**known, function.manual())).collect();
+    let manuals: Dict =
+        similar.iter().map(|(known, function)| (**known, Found::Native(**function).manual())).collect();
     if manuals.is_empty() {
         return message.into();
     }
@@ -47,32 +50,41 @@ fn word_missing(name: &str) -> Value {
     manuals.into()
 }
 
-fn word_error(name: &str, function: &Function, error: &Error) -> Value {
+fn word_error(name: &str, function: &Found, error: &Error) -> Value {
     Value::from(match error.kind {
         ErrorKind::Execution => format!("ERROR: {error}"),
         ErrorKind::Invocation => format!("ERROR executing '{name}': {error}"),
         ErrorKind::Type => format!("Passed invalid arguments to {name}: {error}\n{}", function.manual()),
+        _ if error.message.starts_with("Traceback") => {
+            format!("The minion function caused an exception: {error}")
+        }
         kind => format!("The minion function caused an exception: {}: {error}", kind.python_name()),
     })
 }
 
 impl Job {
     /// Runs a job's own function. Whatever happens in it, the caller gets an outcome.
-    pub fn execute(&self, name: &str, args: Args) -> Outcome {
+    pub fn execute(&self, name: &str, mut args: Args) -> Outcome {
         let jid = self.info().jid.clone();
         let failed = |jid, value, failure| Outcome {
             jid,
             value,
             retcode: 1,
-            outputter: Some("nested"),
+            outputter: Some("nested".into()),
             failure: Some(failure),
         };
-        let Some(function) = Function::find(name) else {
-            return failed(jid, word_missing(name), Failure::NoSuchFunction);
+        let Some(function) = self.function(name) else {
+            return failed(jid, word_missing(self, name), Failure::NoSuchFunction);
         };
         self.set_retcode(0);
-        if let Err(error) = input::check_keywords(&function.signature, &args) {
-            return failed(jid, word_error(name, function, &error), Failure::UnknownKeywords(error));
+        if let Err(error) = input::check_keywords(function.signature(), &args) {
+            return failed(jid, word_error(name, &function, &error), Failure::UnknownKeywords(error));
+        }
+        if matches!(function, Found::Foreign(_)) && function.signature().takes_any_keyword() {
+            let published = self.info().published.deep_copy();
+            args.keywords.extend(
+                published.entries().iter().map(|(key, value)| (format!("__pub_{key}").into(), value.clone())),
+            );
         }
         let call = || self.stop().check().and_then(|()| function.call(self, args));
         let result = catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| {
@@ -86,10 +98,15 @@ impl Job {
                     0 => i32::from(denies("result") || denies("success")),
                     set => set,
                 };
-                let outputter = Some(function.outputter).filter(|name| !name.is_empty());
-                Outcome { jid, value, retcode, outputter, failure: None }
+                let outputter = match &function {
+                    Found::Native(native) => Some(native.outputter).filter(|name| !name.is_empty()),
+                    Found::Foreign(foreign) => foreign.outputter.as_deref(),
+                };
+                Outcome { jid, value, retcode, outputter: outputter.map(Str::from), failure: None }
             }
-            Err(error) => failed(jid, word_error(name, function, &error), Failure::Error(error)),
+            Err(error) => {
+                failed(jid, word_error(name, &function, &error), Failure::Error(error, function.manual()))
+            }
         }
     }
 }

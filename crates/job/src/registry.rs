@@ -20,10 +20,11 @@ impl Function {
     pub fn find(name: &str) -> Option<&'static Self> {
         functions().get(name).copied()
     }
+}
 
-    /// The text of `sys.doc`.
-    pub fn manual(&self) -> String {
-        self.signature.manual("salt '*'")
+impl<Caller> AsRef<Signature> for Function<Caller> {
+    fn as_ref(&self) -> &Signature {
+        &self.signature
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use brine_render::{Matches, Renderer, Subject, Top};
-use brine_value::Result;
+use brine_render::{Extension, Matches, Renderer, Subject, Top};
+use brine_value::{Args, Error, Result, Value};
 
-use crate::Job;
+use crate::extension::{Kind, Reach, Setting};
+use crate::{Job, functions};
 
 impl Job {
     /// A renderer whose templates see this job's grains, pillar and options, and call its functions.
@@ -24,5 +25,53 @@ impl Job {
     /// What `top` and the master's `master_tops` assign to this minion.
     pub fn top_matches(&self, top: &Top) -> Result<Matches> {
         self.renderer().top_matches(top, &self.uplink().master_tops(self.identity())?)
+    }
+}
+
+fn function_of(extension: Extension<'_>) -> (Kind, String) {
+    match extension {
+        Extension::Renderer(name) => (Kind::Renderer, format!("{name}.render")),
+        Extension::Template(name) => (Kind::Template, format!("{name}.template")),
+        Extension::Pillar(name) => (Kind::Pillar, format!("{name}.ext_pillar")),
+        Extension::Top(name) => (Kind::Top, format!("{name}.top")),
+    }
+}
+
+impl brine_render::Functions for Job {
+    fn has(&self, name: &str) -> bool {
+        self.function(name).is_some()
+    }
+
+    fn has_module(&self, module: &str) -> bool {
+        functions().keys().any(|name| name.strip_prefix(module).is_some_and(|rest| rest.starts_with('.')))
+            || !self.foreigners(Kind::Module, Reach::All, &|name| name == module).is_empty()
+    }
+
+    /// Without those of an installed Salt, which would have to load every module that it has.
+    fn names(&self) -> Vec<String> {
+        let own = self.foreigners(Kind::Module, Reach::Own, &|_| true);
+        let own = own
+            .iter()
+            .map(|function| function.signature.name())
+            .filter(|name| !functions().contains_key(name));
+        own.chain(functions().keys().copied()).map(str::to_owned).collect()
+    }
+
+    fn call(&self, name: &str, args: Args) -> Result<Value> {
+        Job::call(self, name, args)
+    }
+
+    fn extension(
+        &self,
+        which: Extension<'_>,
+        is_built_in: bool,
+        args: &dyn Fn() -> Args,
+    ) -> Option<Result<Value>> {
+        let (kind, name) = function_of(which);
+        match self.foreign(kind, &name, Reach::for_name(is_built_in)) {
+            Some(function) => Some(self.nested().call_foreign(&function, args(), Setting::default())),
+            None if is_built_in => None,
+            None => self.obstacle(kind, &name).map(|why| Err(Error::execution(why))),
+        }
     }
 }

@@ -1,12 +1,13 @@
 //! Declared parameters, and binding a call's arguments to them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
 use brine_value::{Args, Dict, Error, FromValue, List, Result, Value, nearest};
 
 pub struct Parameter {
-    pub name: &'static str,
+    pub name: Cow<'static, str>,
     pub role: ParameterRole,
 }
 
@@ -28,7 +29,7 @@ impl Parameter {
 impl fmt::Display for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.role {
-            ParameterRole::Required => f.write_str(self.name),
+            ParameterRole::Required => f.write_str(&self.name),
             ParameterRole::Optional(default) => write!(f, "{}={default:?}", self.name),
             ParameterRole::Args => write!(f, "*{}", self.name),
             ParameterRole::Kwargs => write!(f, "**{}", self.name),
@@ -51,6 +52,8 @@ pub struct Signature {
     pub example: &'static str,
     declare: fn(&mut Vec<Parameter>),
     parameters: OnceLock<Vec<Parameter>>,
+    /// The name and manual of one that is not built in.
+    foreign: Option<(String, String)>,
 }
 
 impl Signature {
@@ -60,11 +63,22 @@ impl Signature {
         example: &'static str,
         declare: fn(&mut Vec<Parameter>),
     ) -> Self {
-        Self { names, doc, example, declare, parameters: OnceLock::new() }
+        Self { names, doc, example, declare, parameters: OnceLock::new(), foreign: None }
     }
 
-    pub fn name(&self) -> &'static str {
-        self.names.first().copied().unwrap_or_default()
+    /// That of an extension, whose manual is shown as it is.
+    pub fn foreign(name: String, manual: String, parameters: Vec<Parameter>) -> Self {
+        Self {
+            parameters: parameters.into(),
+            foreign: Some((name, manual)),
+            ..Self::new(&[], "", "", |_| {})
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.foreign
+            .as_ref()
+            .map_or_else(|| self.names.first().copied().unwrap_or_default(), |(name, _)| name)
     }
 
     pub fn parameters(&self) -> &[Parameter] {
@@ -77,6 +91,9 @@ impl Signature {
 
     /// The description, the parameters, and an example that starts with `command`.
     pub fn manual(&self, command: &str) -> String {
+        if let Some((_, manual)) = &self.foreign {
+            return manual.clone();
+        }
         let parameters: Vec<_> = self.parameters().iter().map(Parameter::to_string).collect();
         let (name, parameters) = (self.name(), parameters.join(", "));
         let example = format!("{command} {name} {}", self.example);
@@ -98,7 +115,7 @@ impl Signature {
     /// ` Did you mean 'x'?` for a keyword that is not declared, or nothing.
     pub fn suggestion(&self, keyword: &str) -> String {
         let names = self.parameters().iter().filter(|parameter| parameter.is_named());
-        nearest(keyword, names.map(|parameter| parameter.name))
+        nearest(keyword, names.map(|parameter| &*parameter.name))
             .map_or_else(String::new, |name| format!(" Did you mean '{name}'?"))
     }
 
@@ -125,7 +142,7 @@ impl Signature {
         }
 
         for (name, value) in args.keywords {
-            match parameters.iter().position(|parameter| parameter.name == &*name && parameter.is_named()) {
+            match parameters.iter().position(|parameter| *parameter.name == *name && parameter.is_named()) {
                 Some(index) if values[index].is_none() => values[index] = Some(value),
                 Some(_) => return Err(fail(format!("got multiple values for argument '{name}'"))),
                 None if self.takes_any_keyword() => drop(rest.insert(name, value)),

@@ -40,7 +40,7 @@ impl Parameter {
         } else {
             Self {
                 declaration: quote! {
-                    into.push(::brine_job::Parameter { name: #name, role: ::brine_job::ParameterRole::#role });
+                    into.push(::brine_job::Parameter { name: #name.into(), role: ::brine_job::ParameterRole::#role });
                 },
                 conversion: quote!(bound.take()?),
             }

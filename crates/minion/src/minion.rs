@@ -7,7 +7,7 @@ use brine_config::{Identity, Options, opt};
 use brine_files::{Files, Roots};
 use brine_job::{Job, JobInfo, Outcome, PillarRequest, Uplink};
 use brine_modules::standalone::{self, Masterless};
-use brine_value::{Args, Dict, Error, Result, Value, dict};
+use brine_value::{Args, Dict, Error, Result, dict};
 use brine_wire::event::Sockets;
 use parking_lot::{Mutex, RwLock};
 
@@ -50,8 +50,7 @@ impl Minion {
             identity = standalone::identity(options)?;
             link = has_master.then(|| Link::new(&identity).map(Arc::new)).transpose()?;
         } else {
-            let grains = brine_modules::grains::collect(&options)?;
-            identity = Identity::new(Value::from(options.get(opt::ID)).to()?, options, &grains);
+            identity = brine_modules::grains::identify(options)?;
             let master = Arc::new(Link::new(&identity)?);
             (source, link) = (Source::Master(master.clone()), Some(master));
         }
@@ -105,7 +104,7 @@ impl Minion {
     pub fn refresh(&self, grains: bool, pillar: bool) -> Result<()> {
         let _alone = self.refreshing.lock();
         if grains {
-            let fresh = brine_modules::grains::refresh(&self.options())?;
+            let fresh = brine_modules::grains::refresh(&self.identity())?;
             let mut identity = self.identity.write();
             self.is_out_of_step.fetch_or(identity.grains().inspect(|old| *old != fresh), Ordering::Relaxed);
             *identity = identity.with_grains(&fresh);
@@ -165,7 +164,7 @@ pub struct Refresh {
 pub fn return_load(outcome: &Outcome) -> Dict {
     let load =
         dict! { "success" => outcome.success(), "return" => &outcome.value, "retcode" => outcome.retcode };
-    if let Some(outputter) = outcome.outputter {
+    if let Some(outputter) = &outcome.outputter {
         load.insert("out", outputter);
     }
     load

@@ -1,6 +1,6 @@
 //! `mine.*`: results that a minion keeps on the master for other minions to read.
 
-use brine_job::{Function, Job, MineRequest, function};
+use brine_job::{Job, MineRequest, function};
 use brine_value::{Args, Dict, Error, List, Result, Str, Value, dict};
 
 /// One item of `mine_functions`, or the arguments of `mine.send`.
@@ -144,7 +144,7 @@ fn valid(job: &Job) -> Result<Option<Dict>> {
     for (name, item) in functions.entries().iter() {
         let Definition { function: aliased, mut positional, keywords, .. } = Definition::parse(item)?;
         let function = aliased.as_deref().map_or_else(|| name.to_string(), str::to_owned);
-        if Function::find(&function).is_none() {
+        if job.function(&function).is_none() {
             tracing::error!("Function {function} in mine_functions not available");
         } else if aliased.is_some() {
             positional.extend(keywords.entries().iter().map(|(key, value)| dict! { key => value }.into()));

@@ -85,7 +85,7 @@ fn argspec_of(signature: &Signature) -> Dict {
     });
     let or_none = |items: Vec<Value>| (!items.is_empty()).then_some(items);
     dict! {
-        "args" => or_none(positional().map(|parameter| parameter.name.into()).collect()),
+        "args" => or_none(positional().map(|parameter| (*parameter.name).into()).collect()),
         "defaults" => or_none(defaults.collect()),
         "varargs" => parameters.iter().any(|parameter| matches!(parameter.role, ParameterRole::Args)).then_some(true),
         "kwargs" => signature.takes_any_keyword().then_some(true),
@@ -150,7 +150,8 @@ fn state_schema(#[default("")] module: String) -> Result<Vec<Dict>> {
 fn schema_of(name: &str, signature: &Signature) -> Dict {
     let property = |parameter: &Parameter| {
         let choice = |kind: &str| {
-            let choice = dict! { "type" => kind, "title" => parameter.name, "description" => parameter.name };
+            let choice =
+                dict! { "type" => kind, "title" => &*parameter.name, "description" => &*parameter.name };
             if let ParameterRole::Optional(default) = &parameter.role
                 && !default.is_none()
             {
@@ -159,7 +160,7 @@ fn schema_of(name: &str, signature: &Signature) -> Dict {
             choice
         };
         (
-            parameter.name,
+            parameter.name.to_string(),
             dict! { "oneOf" => Vec::from(["boolean", "integer", "number", "string"].map(choice)) },
         )
     };

@@ -4,7 +4,7 @@ use brine_os::stop::sleep;
 use std::cmp::Ordering;
 use std::time::{Duration, Instant};
 
-use brine_job::{Function, Job, state};
+use brine_job::{Job, state};
 use brine_state::{Context, Plan, Report, State};
 use brine_target::{Compare, Subdict};
 use brine_value::{Args, Dict, Error, Result, Value};
@@ -31,7 +31,7 @@ struct Until {
 
 type Comparison = Box<dyn Fn(&Job, &Value, &Value) -> Result<bool>>;
 
-fn comparison(name: &str) -> Option<Comparison> {
+fn comparison(job: &Job, name: &str) -> Option<Comparison> {
     let by_order = |symbol: &'static str, holds: fn(Ordering) -> bool| -> Comparison {
         Box::new(move |_, answer, expected| Ok(answer.order(expected, symbol)?.is_some_and(holds)))
     };
@@ -51,7 +51,7 @@ fn comparison(name: &str) -> Option<Comparison> {
             Ok(answer.as_dict().is_some_and(|answer| pattern.matches(answer)))
         }),
         _ => {
-            let function = Function::find(name).map(|_| name.to_owned())?;
+            let function = job.function(name).map(|_| name.to_owned())?;
             Box::new(move |job, answer, expected| {
                 Ok(job.call(&function, Args::new([answer, expected]))?.is_truthy())
             })
@@ -74,9 +74,10 @@ impl State for Until {
 
     fn apply(&self, (): (), cx: &Context, report: &mut Report) -> Result<()> {
         let Self { name, compare_operator: operator, .. } = self;
-        Function::find(name)
+        cx.job()
+            .function(name)
             .ok_or_else(|| Error::execution(format!("Module.function \"{name}\" is unavailable.")))?;
-        let is_expected = comparison(operator)
+        let is_expected = comparison(cx.job(), operator)
             .ok_or_else(|| Error::invocation(format!("Invalid operator \"{operator}\" supplied.")))?;
         let args = Args::new(self.args.iter().flatten()).with_all(&self.kwargs.clone().unwrap_or_default());
         sleep(self.init_wait)?;

@@ -4,6 +4,7 @@
 //! [`Files`](brine_files::Files) and calls functions through [`Functions`], and knows nothing of
 //! where either comes from.
 
+mod foreign;
 mod formats;
 mod gpg;
 mod jinja;
@@ -25,7 +26,16 @@ pub use origin::Origin;
 pub use pipe::RENDERERS;
 pub use renderer::{Document, Renderer, Subject};
 pub use sls::Sls;
-pub use top::{Matches, Top, master_tops};
+pub use top::{Matches, Top};
+
+/// A part of rendering that an extension may provide, by its name.
+#[derive(Clone, Copy)]
+pub enum Extension<'a> {
+    Renderer(&'a str),
+    Template(&'a str),
+    Pillar(&'a str),
+    Top(&'a str),
+}
 
 /// The execution functions that a template reaches through `salt[...]`.
 pub trait Functions: Send + Sync {
@@ -38,4 +48,13 @@ pub trait Functions: Send + Sync {
     fn names(&self) -> Vec<String>;
 
     fn call(&self, name: &str, args: Args) -> Result<Value>;
+
+    /// Runs an extension, with the arguments that Salt would give it. `None` if there is none. In place
+    /// of what is built in, only the user's own counts.
+    fn extension(
+        &self,
+        which: Extension<'_>,
+        is_built_in: bool,
+        args: &dyn Fn() -> Args,
+    ) -> Option<Result<Value>>;
 }

@@ -5,7 +5,7 @@ use brine_value::{Dict, Error, Result, Value, nearest};
 
 use crate::origin::{Lines, Text};
 use crate::renderer::source_text;
-use crate::{Document, Origin, Renderer, formats, gpg, jinja, stateconf};
+use crate::{Document, Origin, Renderer, foreign, formats, gpg, jinja, stateconf};
 
 /// Each with what `sys.renderer_doc` says of it.
 pub const RENDERERS: [(&str, &str); 7] = [
@@ -101,6 +101,10 @@ pub(crate) fn step(
     if !is_allowed(renderer.options(), name) {
         tracing::warn!("The renderer \"{name}\" is disallowed by configuration and will be skipped.");
         return Ok(input);
+    }
+    let is_built_in = name == "tomlmod" || names().contains(&name);
+    if let Some(output) = foreign::step(renderer, document, (name, arguments), is_built_in, &input) {
+        return output;
     }
     let fail = |problem: String| Err(Error::render(format!("{problem}\nin {}", document.name)));
     match (name, arguments) {

@@ -9,7 +9,7 @@ use brine_text::codec;
 use brine_value::{Dict, Error, Result, Set, Str, Value};
 use parking_lot::Mutex;
 
-use crate::{Functions, jinja, pipe};
+use crate::{Functions, foreign, jinja, pipe};
 
 /// The minion that is rendered for. The dicts are the job's own, and templates may change them.
 #[derive(Clone)]
@@ -87,7 +87,7 @@ impl Renderer {
         context: &Dict,
     ) -> Result<Vec<u8>> {
         if engine != "jinja" {
-            return Err(Error::render(format!("Specified template format {engine} is not supported")));
+            return foreign::template(self, engine, (name, bytes), env, context);
         }
         let text = match str::from_utf8(bytes) {
             Ok(text) => text.to_owned(),

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use brine_config::{MinionId, Options, SaltEnv, opt};
 use brine_os::process::Command;
-use brine_value::{Dict, Error, Result, Value, dict, grow};
+use brine_value::{Args, Dict, Error, Result, Value, dict, grow, merge};
 
-use crate::{Origin, Renderer};
+use crate::{Extension, Origin, Renderer};
 
 /// How long a node classifier may take.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -269,17 +269,36 @@ fn join(earlier: &Value, later: &Value) -> Value {
     joined.into()
 }
 
-/// `{environment: [sls]}` from the sources that the `master_tops` option names.
-pub fn master_tops(options: &Options, id: &MinionId) -> Result<Dict> {
-    let mut assigned = Dict::new();
-    for (source, setting) in options.get(opt::MASTER_TOPS).entries().iter().filter(|(_, on)| on.is_truthy()) {
-        if source.as_str() != Some("ext_nodes") {
-            return Err(Error::execution(format!("The master_tops source '{source}' is not available")));
+impl Renderer {
+    /// `{environment: [sls]}` from the sources that the `master_tops` option names. `opts` are the minion's.
+    pub fn master_tops(&self, opts: &Dict) -> Result<Dict> {
+        let assigned = Dict::new();
+        let args = || Args::default().with("opts", opts).with("grains", &self.subject.grains);
+        let sources = self.options().get(opt::MASTER_TOPS);
+        for (source, setting) in
+            sources.entries().iter().map(|(source, setting)| (source.to_string(), setting))
+        {
+            let is_built_in = source == "ext_nodes";
+            let more = match self.functions.extension(Extension::Top(&source), is_built_in, &args) {
+                Some(answer) => {
+                    answer.and_then(|answer| answer.to::<Option<Dict>>()).map(Option::unwrap_or_default)
+                }
+                None if !setting.is_truthy() => continue,
+                None if is_built_in => external_nodes(&setting.to_string(), &self.subject.id),
+                None => {
+                    return Err(Error::execution(format!(
+                        "The master_tops source '{source}' is not available"
+                    )));
+                }
+            };
+            merge::update(
+                &assigned,
+                &more.map_err(|error| error.context(format!("master_tops: {source}")))?,
+                true,
+            )?;
         }
-        assigned = external_nodes(&setting.to_string(), id)
-            .map_err(|error| error.context("master_tops: ext_nodes"))?;
+        Ok(assigned)
     }
-    Ok(assigned)
 }
 
 /// Asks a Puppet-style node classifier.

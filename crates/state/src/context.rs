@@ -10,12 +10,15 @@ use brine_value::Dict;
 use crate::keywords::Requisite;
 use crate::low::{Graph, Node};
 
+#[derive(Clone)]
 pub struct Context {
     pub(crate) job: Job,
     pub(crate) saltenv: SaltEnv,
     pub(crate) low: Dict,
     pub(crate) graph: Arc<Graph>,
     pub(crate) node: Node,
+    /// Those of the run so far, by tag.
+    pub(crate) results: Dict,
 }
 
 impl Context {

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use brine_job::Signature;
+use brine_value::nearest;
+
 /// A requisite that orders two states. The order of the variants is Salt's ranking of them, which
 /// decides how far a state is pulled forward by those that need it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,4 +86,12 @@ engine_keywords! {
     "force_reload_modules" "listen" "listen_in" "no_log" "onchanges_in" "onfail_in" "onlyif" "order"
     "parallel" "prereq_in" "provider" "reload_grains" "reload_modules" "reload_pillar" "require_in" "retry"
     "runas" "runas_password" "saltenv" "umask" "unless" "use" "use_in" "watch_in"
+}
+
+/// The argument, the state's or the engine's, that `name` most likely misspells.
+pub(crate) fn nearest_argument<'a>(signature: &'a Signature, name: &str) -> Option<&'a str> {
+    let mut known: Vec<&str> = signature.parameters().iter().map(|parameter| &*parameter.name).collect();
+    known.extend(GENERAL);
+    known.extend(Requisite::ALL.map(Requisite::keyword));
+    nearest(name, known)
 }

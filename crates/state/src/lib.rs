@@ -8,6 +8,7 @@ extern crate self as brine_state;
 
 mod builtin;
 mod context;
+mod foreign;
 mod functions;
 mod high;
 mod keywords;

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use brine_job::{Bound, Signature};
-use brine_value::{Args, Result, nearest};
+use brine_value::{Args, Result};
 
-use crate::keywords::{GENERAL, Requisite};
-use crate::{Aggregate, Context, Mode, Report, State, lifecycle};
+use crate::{Aggregate, Context, Mode, Report, State, keywords, lifecycle};
 
 /// Made by [`brine_job::state`].
 pub struct StateFunction {
@@ -35,14 +34,19 @@ impl StateFunction {
     }
 
     /// The argument, its own or the engine's, that `name` most likely misspells.
-    pub fn nearest_argument(&self, name: &str) -> Option<&'static str> {
-        let own = self.signature.parameters().iter().map(|parameter| parameter.name);
-        nearest(name, own.chain(GENERAL.iter().copied()).chain(Requisite::ALL.map(Requisite::keyword)))
+    pub fn nearest_argument(&self, name: &str) -> Option<&str> {
+        keywords::nearest_argument(&self.signature, name)
     }
 
     pub fn run(&self, args: Args, cx: &Context, mode: Mode) -> Report {
         let report = self.signature.bind(args).and_then(|mut bound| (self.body)(&mut bound, cx, mode));
         report.unwrap_or_else(|error| Report::failure(error.message))
+    }
+}
+
+impl AsRef<Signature> for StateFunction {
+    fn as_ref(&self) -> &Signature {
+        &self.signature
     }
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use brine_config::{Options, Role, opt};
-use brine_job::{Failure, Function, Outcome};
+use brine_job::{Failure, Outcome};
 use brine_value::{Args, Dict, Error, ErrorKind, Value, dict};
 use clap::{CommandFactory, Parser};
 
@@ -123,10 +123,14 @@ pub fn run(words: Vec<OsString>) -> Status {
             "fun" => function, "fun_args" => flags.arguments.clone(), "id" => options.get(opt::ID),
             "jid" => &outcome.jid, "retcode" => outcome.retcode, "return" => &outcome.value,
         };
-        job.update(&outcome.outputter.map(|name| ("out", name)).into_iter().collect());
+        job.update(&outcome.outputter.as_ref().map(|name| ("out", name)).into_iter().collect());
         console.show(&dict! { "local" => job }.into(), None, !outcome.success())?;
     } else {
-        console.show(&dict! { "local" => &outcome.value }.into(), outcome.outputter, !outcome.success())?;
+        console.show(
+            &dict! { "local" => &outcome.value }.into(),
+            outcome.outputter.as_deref(),
+            !outcome.success(),
+        )?;
     }
     let code = if flags.retcode_passthrough {
         exit::code_of(outcome.retcode.into())
@@ -187,7 +191,7 @@ fn failure(name: &str, outcome: &Outcome) -> Result<Option<Stop>, Stop> {
         // The manuals of functions with similar names are shown as a result.
         Some(Failure::NoSuchFunction) => outcome.value.as_str().map(|message| Stop::new(255, message)),
         Some(Failure::UnknownKeywords(error)) => Some(Stop::new(1, &error.message)),
-        Some(Failure::Error(error)) => Some(Stop::new(
+        Some(Failure::Error(error, manual)) => Some(Stop::new(
             1,
             match error.kind {
                 ErrorKind::Type | ErrorKind::Invocation => {
@@ -195,7 +199,7 @@ fn failure(name: &str, outcome: &Outcome) -> Result<Option<Stop>, Stop> {
                         "\nPassed invalid arguments: {}.\n\nUsage:",
                         error.message.trim_end_matches('?')
                     );
-                    console::print(&Function::find(name).map(Function::manual).unwrap_or_default())?;
+                    console::print(manual)?;
                     String::new()
                 }
                 _ => format!("Error running '{name}': {error}"),

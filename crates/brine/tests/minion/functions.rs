@@ -111,7 +111,7 @@ fn mine_functions_are_checked_and_read_without_a_master() {
 }
 
 #[test]
-fn syncing_fails_by_name_when_the_tree_has_python() {
+fn syncing_copies_what_changed_and_removes_what_is_gone() {
     let fleet = Fleet::new();
     let minion = fleet.masterless(json!({}));
     fleet.write_state("_modules/README.md", "");
@@ -119,11 +119,14 @@ fn syncing_fails_by_name_when_the_tree_has_python() {
     assert_eq!((synced.as_object().unwrap().len(), &synced["proxymodules"]), (21, &json!([])));
 
     fleet.write_state("_modules/web/site.py", "");
-    for function in ["saltutil.sync_all", "saltutil.sync_modules"] {
-        assert!(minion.call(&[function]).stderr.contains("the tree has salt://_modules/web/site.py (base)"));
-    }
+    assert_eq!(minion.call(&["saltutil.sync_all"]).local()["modules"], json!(["modules.web.site"]));
+    assert_eq!(minion.call(&["saltutil.sync_modules"]).local(), json!([]));
+    fleet.write_state("_modules/web/site.py", "# changed");
+    assert_eq!(minion.call(&["saltutil.sync_modules"]).local(), json!(["modules.web.site"]));
+    assert_eq!(minion.call(&["saltutil.list_extmods"]).local(), json!({"modules": ["site"]}));
     assert_eq!(minion.call(&["saltutil.sync_states"]).local(), json!([]));
     assert_eq!(minion.call(&["saltutil.sync_modules", "extmod_blacklist=web.site"]).local(), json!([]));
+    assert_eq!(minion.call(&["saltutil.list_extmods"]).local(), json!({}));
 }
 
 #[test]

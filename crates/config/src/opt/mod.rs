@@ -80,8 +80,9 @@ mod cli;
 mod common;
 mod master;
 mod minion;
+mod python;
 mod render;
 mod state;
 mod system;
 
-areas!(cli, common, master, minion, render, state, system);
+areas!(cli, common, master, minion, python, render, state, system);

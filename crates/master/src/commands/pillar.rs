@@ -71,7 +71,12 @@ fn remember(master: &Master, id: &MinionId, data: Vec<(DataKind, Dict)>) -> Resu
     Ok(())
 }
 
-/// The options that the minion sends with this are not looked at.
+/// The options that the minion sends with this are data for the sources, and configure nothing.
 pub(super) fn master_tops(master: &Master, request: &Opened) -> Result<Value> {
-    standalone::master_tops(&master.options, request.id()?).map(Value::from)
+    standalone::master_tops(
+        &master.options,
+        request.id()?,
+        &request.load.get_dict("opts").unwrap_or_default(),
+    )
+    .map(Value::from)
 }

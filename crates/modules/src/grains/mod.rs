@@ -1,6 +1,7 @@
 //! Grains: collecting them, and the `grains.*` functions.
 
 mod addresses;
+mod custom;
 mod distribution;
 mod hardware;
 mod platform;
@@ -12,7 +13,7 @@ mod write;
 
 use std::path::PathBuf;
 
-use brine_config::{Options, opt};
+use brine_config::{Identity, MinionId, Options, opt};
 use brine_text::fnmatch;
 use brine_text::regex::{Flags, Regex};
 use brine_value::{Dict, Result, Value, dict};
@@ -21,9 +22,15 @@ use root::Root;
 
 brine_job::inventory::submit!(brine_state::GrainSource(refresh));
 
-/// The core grains, then the `grains` file over them, then the `grains` option over both.
-pub fn collect(options: &Options) -> Result<Dict> {
-    let grains = Dict::new();
+/// A new identity for the minion that `options` describe, with its grains and no pillar.
+pub fn identify(options: Options) -> Result<Identity> {
+    let identity = Identity::new(MinionId::new(&options.get(opt::ID))?, options, &Dict::new());
+    Ok(identity.with_grains(&collect(&identity)?))
+}
+
+/// The core grains, then over them those of `_grains`, the `grains` file and the `grains` option.
+fn collect(identity: &Identity) -> Result<Dict> {
+    let (grains, options) = (Dict::new(), identity.options());
     if options.get(opt::SKIP_GRAINS) {
         return Ok(grains);
     }
@@ -33,6 +40,7 @@ pub fn collect(options: &Options) -> Result<Dict> {
     platform::add(&grains, &root);
     hardware::add(&grains, &root, options);
     virtualization::add(&grains, &root);
+    custom::add(&grains, identity)?;
 
     match read_file(options) {
         Ok(own) if options.get(opt::GRAINS_DEEP_MERGE) => brine_value::merge::update(&grains, &own, false)?,
@@ -51,15 +59,18 @@ pub fn collect(options: &Options) -> Result<Dict> {
     Ok(grains)
 }
 
-/// As [`collect`], with the `grains` option as the configuration files have it now.
-pub fn refresh(options: &Options) -> Result<Dict> {
-    let Some(folder) = options.value("config_dir") else { return collect(options) };
+/// Grains as they are now, with the `grains` option as the configuration files have it now.
+pub fn refresh(identity: &Identity) -> Result<Dict> {
+    let options = identity.options();
+    let Some(folder) = options.value("config_dir") else { return collect(identity) };
     let fixed = dict! { "id" => options.get(opt::ID) };
     match brine_config::load(options.role(), Some(&folder.to::<PathBuf>()?), &fixed) {
-        Ok(now) => collect(&options.with(&dict! { "grains" => now.get(opt::GRAINS) })?),
+        Ok(now) => {
+            collect(&identity.with_options(options.with(&dict! { "grains" => now.get(opt::GRAINS) })?))
+        }
         Err(error) => {
             tracing::warn!("Keeping the 'grains' option as it was: {error}");
-            collect(options)
+            collect(identity)
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `saltutil.*`: the minion's own jobs, data, cache and keys.
 
+mod mirror;
 mod states;
 mod sync;
 
@@ -76,11 +77,12 @@ fn refresh_grains(
     Ok(true)
 }
 
-/// Has the minion daemon take up new grains. Its modules are built in, and need no reloading.
+/// Has the minion daemon take up new grains. Each job loads extensions afresh.
 ///
 /// With `async=False`, waits until that is done.
 #[function("saltutil.refresh_modules")]
 fn refresh_modules(job: &Job, #[default(true)] r#async: bool) -> Result<bool> {
+    job.reload_extensions();
     match r#async {
         true => job.uplink().fire_event("module_refresh", &Dict::new().into()),
         false => order_and_wait(job, "module_refresh", MODULES_REFRESHED, MODULES_TIMEOUT),

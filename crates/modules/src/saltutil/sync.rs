@@ -1,9 +1,10 @@
-//! `saltutil.sync_*`. Brine loads no Python extensions, so there is either nothing to sync, or an
-//! error that names what the tree has.
+//! `saltutil.sync_*`: copying Python extensions from the file server to `extension_modules`.
 
-use brine_config::{SaltEnv, opt};
+use brine_config::{Role, SaltEnv, opt};
 use brine_job::{Job, Parameters, function};
-use brine_value::{Dict, Error, List, Result, Value};
+use brine_value::{Dict, Error, Result, Value};
+
+use super::mirror;
 
 /// What `sync_all` reports, each with the tree's folder less its `_`.
 const KINDS: [(&str, &str); 18] = [
@@ -27,8 +28,11 @@ const KINDS: [(&str, &str); 18] = [
     ("resources", "resources"),
 ];
 const MASTERLESS_KINDS: [(&str, &str); 3] = [("tops", "tops"), ("pillar", "pillar"), ("wrapper", "wrapper")];
-/// How many files an error names.
-const MAX_NAMED: usize = 20;
+const MASTER_KINDS: [(&str, &str); 4] =
+    [("runners", "runners"), ("wheel", "wheel"), ("tops", "tops"), ("pillar", "pillar")];
+/// The folders whose modules Brine runs. An installed Salt's `sdb.*` reads `sdb`.
+const LOADED: &str =
+    "beacons grains modules pillar proxy renderers returners runners sdb serializers states tops utils";
 
 #[derive(Parameters)]
 struct Choice {
@@ -70,100 +74,134 @@ impl Choice {
         if !self.saltenv.is_empty() {
             return self.saltenv.iter().flat_map(|names| names.split(',')).map(SaltEnv::new).collect();
         }
-        let matched: Vec<_> =
-            job.top_matches(&job.renderer().top()?)?.into_iter().map(|(env, _)| env).collect();
+        let mut matched = Vec::new();
+        if job.options().role() == Role::Minion {
+            // A source that `master_tops` names may be among what is yet to be synced.
+            let assigned = job.uplink().master_tops(job.identity()).unwrap_or_else(|error| {
+                tracing::warn!("Syncing without the environments of master_tops: {error}");
+                Dict::new()
+            });
+            let renderer = job.renderer();
+            matched
+                .extend(renderer.top_matches(&renderer.top()?, &assigned)?.into_iter().map(|(env, _)| env));
+        }
         Ok(if matched.is_empty() { vec![SaltEnv::base()] } else { matched })
     }
 
-    /// Fails if the tree has extensions of these kinds.
-    fn check(&self, job: &Job, kinds: &[&str]) -> Result<()> {
-        let mut found = Vec::new();
+    /// For each kind, the names of the extensions that were new or had changed.
+    fn sync(&self, job: &Job, kinds: &[&str]) -> Result<Vec<Vec<String>>> {
+        let mut offered = Vec::new();
         for env in self.environments(job)? {
-            let is_wanted = |path: &String| {
-                extension(path)
-                    .is_some_and(|(kind, name)| kinds.contains(&kind) && self.lists.allow(job, kind, &name))
-            };
-            let paths = job.files().list(&env, "_")?.into_iter().filter(is_wanted);
-            found.extend(paths.map(|path| format!("salt://{path} ({env})")));
+            offered.extend(job.files().list(&env, "_")?.into_iter().map(|path| (env.clone(), path)));
         }
-        if found.is_empty() {
-            return Ok(());
-        }
-        let more = found.len().checked_sub(MAX_NAMED + 1).map(|more| format!(" and {} more", more + 1));
-        found.truncate(MAX_NAMED);
-        let (named, more) = (found.join(", "), more.unwrap_or_default());
-        Err(Error::execution(format!(
-            "Python extensions are not implemented, and the tree has {named}{more}"
-        )))
+        let sync_kind = |kind: &&str| {
+            let wanted = offered.iter().filter_map(|(env, path)| {
+                let file = path.strip_prefix('_')?.strip_prefix(kind)?.strip_prefix('/')?;
+                self.lists.allow(job, kind, &module_name(file)?).then_some((file, env))
+            });
+            // Of two environments with one file, the later wins.
+            let copied = mirror::update(job, kind, &wanted.collect())?;
+            let names: Vec<_> =
+                copied.into_iter().filter_map(module_name).map(|name| format!("{kind}.{name}")).collect();
+            if !names.is_empty() && !LOADED.split(' ').any(|loaded| loaded == *kind) {
+                tracing::warn!(
+                    "Brine runs no extensions from _{kind}, so these have no effect: {}",
+                    names.join(", ")
+                );
+            }
+            Ok(names)
+        };
+        let synced = kinds.iter().map(sync_kind).collect();
+        job.reload_extensions();
+        synced
+    }
+
+    fn sync_one(&self, job: &Job, kind: &str) -> Result<Vec<String>> {
+        self.sync(job, &[kind]).map(|synced| synced.concat())
     }
 
     /// For the kinds whose sync ends in new grains and pillar.
-    fn check_and_refresh(&self, job: &Job, kinds: &[&str]) -> Result<List> {
-        self.check(job, kinds)?;
-        self.refresh.then(|| job.uplink().refresh(true)).transpose().map(|_| List::new())
+    fn then_refresh<T>(&self, job: &Job, synced: T) -> Result<T> {
+        self.refresh.then(|| job.uplink().refresh(true)).transpose().map(|_| synced)
     }
 }
 
-/// The kind and dotted name of a file such as `_modules/web/site.py`.
-fn extension(path: &str) -> Option<(&str, String)> {
-    let (kind, file) = path.strip_prefix('_')?.split_once('/')?;
+/// The dotted name of a file such as `web/site.py`, if it is an extension.
+fn module_name(file: &str) -> Option<String> {
     let (name, suffix) = file.rsplit_once('.')?;
-    matches!(suffix, "py" | "pyx" | "so" | "zip").then(|| (kind, name.replace('/', ".")))
+    matches!(suffix, "py" | "pyx" | "so" | "zip").then(|| name.replace('/', "."))
 }
 
-fn is_masterless(job: &Job) -> bool {
-    job.options().get(opt::FILE_CLIENT) == "local"
+/// The kinds that only a host with its own pillar and top sources has.
+fn local_kinds(job: &Job) -> &'static [(&'static str, &'static str)] {
+    match job.options().role() {
+        Role::Master => &MASTER_KINDS,
+        Role::Minion if job.options().get(opt::FILE_CLIENT) == "local" => &MASTERLESS_KINDS,
+        Role::Minion => &[],
+    }
 }
 
-/// Returns an empty list for each kind of Python extension, and refreshes grains and pillar.
+/// Copies Python extensions of every kind from the file server, and refreshes grains and pillar.
 ///
-/// It fails, naming the files, if the tree has extensions that the lists do not rule out.
+/// Returns, for each kind, those that were new or had changed.
 #[function("saltutil.sync_all", example = "saltenv=base,dev")]
 fn sync_all(
     job: &Job,
     #[flatten] choice: Choice,
     #[default(false)] _clean_pillar_cache: bool,
 ) -> Result<Dict> {
-    let kinds = || KINDS.iter().chain(MASTERLESS_KINDS.iter().filter(|_| is_masterless(job)));
-    choice.check_and_refresh(job, &kinds().map(|(_, folder)| *folder).collect::<Vec<_>>())?;
-    Ok(kinds().map(|(name, _)| (*name, List::new())).collect())
+    let (names, folders): (Vec<_>, Vec<_>) = KINDS.iter().chain(local_kinds(job)).copied().unzip();
+    choice.then_refresh(job, names.into_iter().zip(choice.sync(job, &folders)?).collect())
 }
 
-/// Returns `[]` and refreshes grains and pillar, or fails if the tree has Python in `_grains`.
+/// Copies `_grains` from the file server, and refreshes grains and pillar.
 #[function("saltutil.sync_grains")]
 fn sync_grains(
     job: &Job,
     #[flatten] choice: Choice,
     #[default(false)] _clean_pillar_cache: bool,
-) -> Result<List> {
-    choice.check_and_refresh(job, &["grains"])
+) -> Result<Vec<String>> {
+    choice.then_refresh(job, choice.sync_one(job, "grains")?)
 }
 
-/// Returns `[]` and refreshes grains and pillar, or fails if the tree has Python in `_pillar`.
+/// Copies `_pillar` from the file server to a masterless minion, and refreshes grains and pillar.
 #[function("saltutil.sync_pillar")]
 fn sync_pillar(
     job: &Job,
     #[flatten] choice: Choice,
     #[default(false)] _clean_pillar_cache: bool,
-) -> Result<List> {
-    if !is_masterless(job) {
+) -> Result<Vec<String>> {
+    if local_kinds(job).is_empty() {
         return Err(Error::execution("Pillar modules can only be synced to masterless minions"));
     }
-    choice.check_and_refresh(job, &["pillar"])
+    choice.then_refresh(job, choice.sync_one(job, "pillar")?)
 }
 
-/// Returns `[]`, or fails if the tree has Python in `_sdb`.
+/// Copies `_sdb` from the file server.
 #[function("saltutil.sync_sdb")]
-fn sync_sdb(job: &Job, #[default(())] saltenv: Vec<String>, #[flatten] lists: Lists) -> Result<List> {
-    Choice { saltenv, refresh: false, lists }.check_and_refresh(job, &["sdb"])
+fn sync_sdb(job: &Job, #[default(())] saltenv: Vec<String>, #[flatten] lists: Lists) -> Result<Vec<String>> {
+    Choice { saltenv, refresh: false, lists }.sync_one(job, "sdb")
+}
+
+/// Lists the extensions that have been synced, by kind.
+#[function("saltutil.list_extmods")]
+fn list_extmods(job: &Job) -> Result<Dict> {
+    let listed = Dict::new();
+    for file in mirror::files_in(&job.options().get(opt::EXTENSION_MODULES))? {
+        let (Some((kind, _)), Some(name)) = (file.split_once('/'), file.rsplit('/').next()) else { continue };
+        let mut names: Vec<String> = listed.get(kind).unwrap_or_default().to()?;
+        names.extend(name.split('.').next().map(str::to_owned).filter(|name| !names.contains(name)));
+        listed.insert(kind, names);
+    }
+    Ok(listed)
 }
 
 macro_rules! sync_functions {
     ($($function:ident: $($name:literal),+ => $folder:literal;)+) => {$(
-        /// Returns `[]`, or fails, naming the files, if the tree has Python extensions of this kind.
+        /// Copies Python extensions of this kind from the file server, and lists those that changed.
         #[function($($name),+)]
-        fn $function(job: &Job, #[flatten] choice: Choice) -> Result<List> {
-            choice.check(job, &[$folder]).map(|()| List::new())
+        fn $function(job: &Job, #[flatten] choice: Choice) -> Result<Vec<String>> {
+            choice.sync_one(job, $folder)
         }
     )+};
 }
@@ -181,6 +219,7 @@ sync_functions! {
     sync_renderers: "saltutil.sync_renderers" => "renderers";
     sync_resources: "saltutil.sync_resources" => "resources";
     sync_returners: "saltutil.sync_returners" => "returners";
+    sync_runners: "saltutil.sync_runners" => "runners";
     sync_serializers: "saltutil.sync_serializers" => "serializers";
     sync_states: "saltutil.sync_states" => "states";
     sync_thorium: "saltutil.sync_thorium" => "thorium";

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use brine_config::{Identity, Jid, MinionId, Options, Role, opt};
 use brine_files::Roots;
 use brine_job::{Job, JobInfo, MineRequest, PillarRequest, Uplink};
-pub use brine_render::master_tops;
 use brine_value::{Dict, Error, Result, Value, dict};
 
 /// How many pillar compiles may be under way, each called from a template of the one before.
@@ -20,8 +19,7 @@ pub fn job(options: Options, info: JobInfo) -> Result<Job> {
 
 /// A masterless minion's id, grains and pillar.
 pub fn identity(options: Options) -> Result<Identity> {
-    let grains = crate::grains::collect(&options)?;
-    let identity = Identity::new(MinionId::new(&options.get(opt::ID))?, options, &grains);
+    let identity = crate::grains::identify(options)?;
     let pillar = Masterless::new(identity.clone()).pillar(&identity, &PillarRequest::default())?;
     Ok(identity.with_pillar(&pillar))
 }
@@ -31,6 +29,22 @@ pub fn identity(options: Options) -> Result<Identity> {
 pub fn pillar(options: &Options, id: &MinionId, grains: &Dict, request: &PillarRequest) -> Result<Dict> {
     let identity = Identity::new(id.clone(), options.clone(), grains);
     Masterless::new(identity.clone()).pillar(&identity, request)
+}
+
+/// What `master_tops` assigns to the minion whose own options, with its grains among them, are `opts`.
+pub fn master_tops(options: &Options, id: &MinionId, opts: &Dict) -> Result<Dict> {
+    if options.get(opt::MASTER_TOPS).is_empty() {
+        return Ok(Dict::new());
+    }
+    let grains = opts.get_dict("grains").unwrap_or_default();
+    // A minion must not be given another's states for claiming its id.
+    [opts, &grains].into_iter().for_each(|claimed| drop(claimed.insert("id", id)));
+    errand(Identity::new(id.clone(), options.clone(), &grains))?.renderer().master_tops(opts)
+}
+
+/// A job that nobody published, in which a daemon runs extensions for its own ends.
+pub fn errand(identity: Identity) -> Result<Job> {
+    Masterless::new(identity).job(JobInfo { jid: Jid::now(), published: Dict::new() })
 }
 
 /// The [`Uplink`] of a minion that has no master and no daemon.
@@ -86,7 +100,11 @@ impl Uplink for Masterless {
     }
 
     fn master_tops(&self, identity: &Identity) -> Result<Dict> {
-        master_tops(identity.options(), identity.id())
+        if identity.options().get(opt::MASTER_TOPS).is_empty() {
+            return Ok(Dict::new());
+        }
+        let job = errand(identity.clone())?;
+        job.renderer().master_tops(job.opts())
     }
 
     fn mine(&self, request: MineRequest) -> Result<Value> {

@@ -15,25 +15,28 @@ pub(super) fn variables(renderer: &Renderer, document: &Document<'_>, role: Role
         "saltenv" => document.env,
     };
     if role == Role::Pipe {
-        let file_name = document.name.rsplit('/').next().unwrap_or_default();
-        let (sls, path) =
-            document.sls.unwrap_or(("", file_name.split("?saltenv=").next().unwrap_or_default()));
-        let folder = folder_of(path);
-        variables.update(&dict! {
-            "proxy" => Dict::new(),
-            "rendered_sls" => renderer.rendered.clone(),
-            "sls" => sls,
-            "slspath" => folder,
-            "slsdotpath" => folder.replace('/', "."),
-            "slscolonpath" => folder.replace('/', ":"),
-            "sls_path" => folder.replace('/', "_"),
-        });
-        set_file(&variables, path, folder);
+        variables.update(&dict! { "proxy" => Dict::new(), "rendered_sls" => renderer.rendered.clone() });
+        add_place(&variables, document);
     }
     if let Some(context) = document.context {
         variables.update(context);
     }
     variables
+}
+
+/// `sls`, `tpldir` and their like.
+pub(crate) fn add_place(variables: &Dict, document: &Document<'_>) {
+    let file_name = document.name.rsplit('/').next().unwrap_or_default();
+    let (sls, path) = document.sls.unwrap_or(("", file_name.split("?saltenv=").next().unwrap_or_default()));
+    let folder = folder_of(path);
+    variables.update(&dict! {
+        "sls" => sls,
+        "slspath" => folder,
+        "slsdotpath" => folder.replace('/', "."),
+        "slscolonpath" => folder.replace('/', ":"),
+        "sls_path" => folder.replace('/', "_"),
+    });
+    set_file(variables, path, folder);
 }
 
 pub(super) fn folder_of(path: &str) -> &str {

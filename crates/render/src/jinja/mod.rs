@@ -5,6 +5,7 @@ mod loader;
 mod print;
 mod salt;
 
+pub(crate) use self::context::add_place;
 use std::borrow::Cow;
 use std::fmt;
 

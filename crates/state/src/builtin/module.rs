@@ -1,7 +1,8 @@
 //! `module.*`: execution functions as states.
 
-use brine_job::{Function, Job, ParameterRole, state};
-use brine_value::{Args, Dict, Error, ErrorKind, MAX_DEPTH, Result, Value, grow};
+use brine_job::extension::Found;
+use brine_job::{Job, ParameterRole, Signature, state};
+use brine_value::{Args, Dict, Error, ErrorKind, MAX_DEPTH, Result, Value, dict, grow};
 
 use super::inert;
 use crate::{Context, Plan, Report, State};
@@ -20,7 +21,7 @@ inert!(Wait, |_, _| Plan::settled(Report::success("")));
 ///
 /// Each argument `module.function` is a call, with a list of its arguments; add `:anything` to call
 /// one twice. In the older syntax `name` is the function and the other arguments are its own, with
-/// `m_` before `name`, `names`, `fun`, `state` and `saltenv`.
+/// `m_` before `name`, `names`, `fun`, `state` and `saltenv`. `returner` also gets each answer.
 #[state("module.run", "module.mod_watch")]
 struct Run {
     #[kwargs]
@@ -29,33 +30,30 @@ struct Run {
 
 enum Step {
     /// The older syntax.
-    Named(&'static Function),
+    Named(Found),
     /// The keys of the calls.
     Listed(Vec<String>),
 }
 
 impl State for Run {
-    /// Whether a `watch` made the call.
-    type Seen = bool;
+    type Seen = Plan<Step>;
     type Step = Step;
 
-    fn observe(&self, cx: &Context) -> Result<bool> {
-        match self.kwargs.get("returner").filter(Value::is_truthy) {
-            Some(_) => Err(Error::invocation("The 'returner' argument of module.run is not implemented")),
-            None => Ok(cx.low().contains("__reqs__")),
-        }
-    }
-
-    fn plan(&self, is_watching: bool) -> Result<Plan<Step>> {
+    fn observe(&self, cx: &Context) -> Result<Plan<Step>> {
+        let (job, is_watching) = (cx.job(), cx.low().contains("__reqs__"));
         let keys: Vec<String> =
             self.kwargs.keys().iter().map(Value::to_string).filter(|key| key != "name").collect();
-        let mut own = keys.iter().filter(|key| *key != "sfun").peekable();
+        let mut own = keys.iter().filter(|key| !matches!(key.as_str(), "sfun" | "returner")).peekable();
         if own.peek().is_some() && own.all(|key| key.contains('.')) {
             // Salt names the result after every keyword that it passed, its own included.
-            return Ok(plan_listed(keys.into_iter().chain(is_watching.then(|| "__reqs__".into())).collect()));
+            return Ok(plan_listed(
+                job,
+                keys.into_iter().chain(is_watching.then(|| "__reqs__".into())).collect(),
+            ));
         }
         let name = self.kwargs.get("name").unwrap_or_default().to_string();
-        let function = Function::find(&name)
+        let function = job
+            .function(&name)
             .ok_or_else(|| Error::execution(format!("Module function {name} is not available")))?;
         Ok(Plan {
             steps: vec![Step::Named(function)],
@@ -64,14 +62,21 @@ impl State for Run {
         })
     }
 
+    fn plan(&self, plan: Plan<Step>) -> Result<Plan<Step>> {
+        Ok(plan)
+    }
+
     fn apply(&self, step: Step, cx: &Context, report: &mut Report) -> Result<()> {
         match step {
             Step::Named(function) => {
-                let (name, args) =
-                    (self.kwargs.get("name").unwrap_or_default(), self.named_arguments(function)?);
+                let (name, args) = (
+                    self.kwargs.get("name").unwrap_or_default(),
+                    self.named_arguments(function.signature())?,
+                );
                 let answer = cx.job().call(&name.to_string(), args).map_err(|error| {
                     Error::execution(format!("Module function {name} threw an exception. Exception: {error}"))
                 })?;
+                self.send_on(cx.job(), &name.to_string(), &answer);
                 report.result = Some(is_success(&answer));
                 report.changes.insert("ret", answer);
                 Ok(())
@@ -85,14 +90,14 @@ fn function_of(key: &str) -> &str {
     key.split_once(':').map_or(key, |(function, _)| function)
 }
 
-fn plan_listed(keys: Vec<String>) -> Plan<Step> {
+fn plan_listed(job: &Job, keys: Vec<String>) -> Plan<Step> {
     let named = |report: Report| {
         report.extra.insert("name", keys.clone());
         report
     };
     let calls: Vec<String> = keys.iter().filter(|key| key.contains('.')).cloned().collect();
     let (known, missing): (Vec<&str>, Vec<&str>) =
-        calls.iter().map(|key| function_of(key)).partition(|name| Function::find(name).is_some());
+        calls.iter().map(|key| function_of(key)).partition(|name| job.function(name).is_some());
     let listed = |names: &[&str], before: &str, between: &str, after: &str| {
         let plural = if names.len() > 1 { "s" } else { "" };
         (!names.is_empty()).then(|| format!("{before}{plural}{between}{}{after}", names.join(", ")))
@@ -108,12 +113,23 @@ fn plan_listed(keys: Vec<String>) -> Plan<Step> {
 }
 
 impl Run {
+    /// Hands a function's answer to the `returner`, if there is one.
+    fn send_on(&self, job: &Job, function: &str, answer: &Value) {
+        if let Some(returner) = self.kwargs.get_str("returner") {
+            let (id, jid) = (job.identity().id(), brine_config::Jid::now());
+            let result =
+                dict! { "id" => id, "ret" => answer, "return" => answer, "fun" => function, "jid" => &jid };
+            job.send_to_returners(&returner, &result);
+        }
+    }
+
     fn call_listed(&self, job: &Job, calls: &[String], report: &mut Report) -> Result<()> {
         let (mut failures, mut successes) = (Vec::new(), Vec::new());
         for key in calls {
             let name = function_of(key);
-            let args = listed_arguments(name, &self.kwargs.get(key).unwrap_or_default());
-            match args.and_then(|args| job.call(name, args)) {
+            let args = listed_arguments(job, name, &self.kwargs.get(key).unwrap_or_default());
+            match args.and_then(|args| job.call(name, args)).inspect(|answer| self.send_on(job, name, answer))
+            {
                 Ok(answer) if is_success(&answer) => {
                     let comment = answer
                         .as_dict()
@@ -138,17 +154,16 @@ impl Run {
     }
 
     /// In the older syntax `*args` and `**kwargs` are each given as one argument of that name.
-    fn named_arguments(&self, function: &Function) -> Result<Args> {
+    fn named_arguments(&self, signature: &Signature) -> Result<Args> {
         let (mut args, mut missing) = (Args::default(), String::new());
         let given = self.kwargs.shallow_copy();
-        for key in ["name", "sfun"] {
+        for key in ["name", "sfun", "returner"] {
             given.remove(key);
         }
         let mut is_past_varargs = false;
-        let has_varargs =
-            function.signature.parameters().iter().any(|one| matches!(one.role, ParameterRole::Args));
-        for parameter in function.signature.parameters() {
-            let is_reserved = matches!(parameter.name, "name" | "names" | "fun" | "state" | "saltenv");
+        let has_varargs = signature.parameters().iter().any(|one| matches!(one.role, ParameterRole::Args));
+        for parameter in signature.parameters() {
+            let is_reserved = matches!(&*parameter.name, "name" | "names" | "fun" | "state" | "saltenv");
             let key = format!("{}{}", if is_reserved { "m_" } else { "" }, parameter.name);
             let is_positional = has_varargs && !is_past_varargs;
             match (&parameter.role, given.remove(&key)) {
@@ -165,7 +180,7 @@ impl Run {
                     args.positional.push(default.deep_copy())
                 }
                 (_, Some(value)) if is_positional => args.positional.push(value),
-                (_, Some(value)) => args = args.with(parameter.name, value),
+                (_, Some(value)) => args = args.with(&parameter.name, value),
                 (_, None) => {}
             }
         }
@@ -176,7 +191,7 @@ impl Run {
         for key in given.keys() {
             tracing::warn!(
                 "module.run does not pass '{key}' to {}, which has no such parameter",
-                function.signature.name()
+                signature.name()
             );
         }
         if missing.is_empty() {
@@ -192,7 +207,7 @@ fn must_be(key: &str, kind: &str) -> Error {
 }
 
 /// Each item is a positional argument, or a dict of keyword arguments.
-fn listed_arguments(name: &str, items: &Value) -> Result<Args> {
+fn listed_arguments(job: &Job, name: &str, items: &Value) -> Result<Args> {
     let mut args = Args::default();
     for item in items.to::<Vec<Value>>()? {
         match item {
@@ -200,12 +215,13 @@ fn listed_arguments(name: &str, items: &Value) -> Result<Args> {
             other => args.positional.push(other),
         }
     }
-    let parameters = Function::find(name).map(|function| function.signature.parameters()).unwrap_or_default();
+    let function = job.function(name);
+    let parameters = function.as_ref().map(|function| function.signature().parameters()).unwrap_or_default();
     let unfilled = parameters.iter().skip(args.positional.len()).filter(|parameter| {
         matches!(parameter.role, ParameterRole::Required)
-            && !args.keywords.iter().any(|(key, _)| &**key == parameter.name)
+            && !args.keywords.iter().any(|(key, _)| **key == *parameter.name)
     });
-    let missing: Vec<&str> = unfilled.map(|parameter| parameter.name).collect();
+    let missing: Vec<&str> = unfilled.map(|parameter| &*parameter.name).collect();
     if missing.is_empty() {
         Ok(args)
     } else {

@@ -12,7 +12,7 @@ use super::disable::objections;
 use super::session::{Session, Step, Stop, no_problems, session};
 use super::settings::{Names, Scope, Settings};
 use super::store::HighCache;
-use crate::StateFunction;
+use crate::foreign;
 use crate::high::{self, Audience};
 use crate::low::{Chunk, Graph};
 use crate::run::faults;
@@ -152,9 +152,16 @@ fn apply_assigned(session: &mut Session) -> Step<Dict> {
         Stop::failure(dict! { "no_|-states_|-states_|-None" => result })
     };
     sync(session)?;
+    // Pillar may fail only for want of a grain or a module that is about to be synced.
+    let top = session.top();
+    if let Ok(matches) = &top
+        && !matches.is_empty()
+    {
+        session.autoload(matches)?;
+    }
     session.check_pillar()?;
     apply_cached(session, |session| {
-        let mut matches = session.top()?;
+        let mut matches = top?;
         if matches.is_empty() {
             return Err(nothing(
                 "No Top file or master_tops data matches found. Please see master log for details.",
@@ -210,7 +217,8 @@ fn single(
     queue: Option<Value>,
     #[kwargs] kwargs: Dict,
 ) -> Result<Value> {
-    let declares = |keyword| StateFunction::find(&fun).is_some_and(|state| state.signature.declares(keyword));
+    let declares =
+        |keyword| foreign::find(job, &fun).is_some_and(|state| state.signature().declares(keyword));
     let own = ["concurrent", "localconfig", "mock", "pillar", "pillar_enc", "pillarenv", "saltenv"].map(
         |keyword| {
             (
@@ -243,7 +251,7 @@ fn low(job: &Job, data: Dict, queue: Option<Value>, #[kwargs] kwargs: Dict) -> R
 }
 
 fn apply_chunk(session: &mut Session, low: Dict) -> Step<Dict> {
-    let faults = faults(&low);
+    let faults = faults(&session.job, &low);
     if !faults.is_empty() {
         return Err(Stop::messages(faults));
     }

@@ -3,7 +3,7 @@
 use brine_config::{SaltEnv, opt};
 use brine_job::{Job, PillarRequest};
 use brine_render::Matches;
-use brine_value::{Dict, Error, Result, Value};
+use brine_value::{Args, Dict, Error, Result, Value};
 
 use super::disable::disabled;
 use super::settings::{Scope, Settings};
@@ -11,7 +11,7 @@ use super::turnstile::{self, Admission};
 use crate::high::{self, Audience, Gatherer};
 use crate::low::{self, Graph};
 use crate::problem::{Problem, Sources};
-use crate::run::Run;
+use crate::run::{Run, with_new_grains};
 
 const COMPILER_ERROR: i32 = 1;
 const STATE_FAILURE: i32 = 2;
@@ -151,6 +151,23 @@ impl Session {
         Ok(self.job.top_matches(&top)?)
     }
 
+    /// Syncs the extensions of the environments in a highstate. New grain modules mean new grains and pillar.
+    pub(super) fn autoload(&mut self, matches: &Matches) -> Result<()> {
+        const SYNC: &str = "saltutil.sync_all";
+        if !self.job.options().get(opt::AUTOLOAD_DYNAMIC_MODULES) || self.job.function(SYNC).is_none() {
+            return Ok(());
+        }
+        let envs: Vec<_> = matches.iter().map(|(env, _)| env.clone()).collect();
+        let synced = self.job.call(SYNC, Args::new([envs]).with("refresh", false))?;
+        if synced.get("grains").is_some_and(|names| names.is_truthy()) {
+            let identity = with_new_grains(self.job.identity())?;
+            let pillar = self.job.uplink().pillar(&identity, &self.pillar)?;
+            self.job = self.job.with_identity(identity.with_pillar(&pillar));
+            self.job.uplink().refresh(true)?;
+        }
+        Ok(())
+    }
+
     pub(super) fn gather(&mut self, matches: &[(SaltEnv, Vec<String>)]) -> Step<Dict> {
         self.gather_with(|gatherer| gatherer.matches(matches))
     }
@@ -195,7 +212,8 @@ impl Session {
         let count = chunks.len();
         let chunks = low::without_disabled(chunks, &disabled(&self.job));
         self.left_out = count - chunks.len();
-        let (graph, problems) = low::link(chunks, &self.job.options().get(opt::DISABLED_REQUISITES));
+        let (graph, problems) =
+            low::link(&self.job, chunks, &self.job.options().get(opt::DISABLED_REQUISITES));
         no_problems(problems).map(|()| graph)
     }
 

@@ -55,7 +55,7 @@ fn listed(graph: &Graph) -> List {
 /// A graph with a cycle is the one most worth drawing, so problems do not stop it.
 fn drawn(session: &mut Session, high: Dict) -> Step<String> {
     no_problems(high::verify(&high))?;
-    Ok(low::link(session.chunks(high)?, &[]).0.to_dot())
+    Ok(low::link(&session.job, session.chunks(high)?, &[]).0.to_dot())
 }
 
 /// Returns the high data of the SLS files `mods`. The keywords are those of `state.sls`.

@@ -1,16 +1,17 @@
 //! Resolving the requisites of chunks into a graph.
 
+use brine_job::Job;
 use brine_value::{List, Value};
 use foldhash::HashMap;
 
 use super::graph::Edge;
 use super::{Chunk, Graph, Index, Node, Reference, cycle, order};
-use crate::StateFunction;
 use crate::keywords::Requisite;
 use crate::problem::{MOST_SUGGESTIONS, Problem};
+use crate::{StateFunction, foreign};
 
 /// The graph of these chunks, in the order of the run. If there are problems it must not be run.
-pub(crate) fn link(chunks: Vec<Chunk>, disabled: &[String]) -> (Graph, Vec<Problem>) {
+pub(crate) fn link(job: &Job, chunks: Vec<Chunk>, disabled: &[String]) -> (Graph, Vec<Problem>) {
     let mut linker = Linker {
         chunks: &chunks,
         index: Index::new(&chunks),
@@ -24,7 +25,7 @@ pub(crate) fn link(chunks: Vec<Chunk>, disabled: &[String]) -> (Graph, Vec<Probl
     let is_enabled = |requisite: &Requisite| !disabled.iter().any(|name| name == requisite.keyword());
     let enabled: Vec<Requisite> = Requisite::ALL.into_iter().filter(is_enabled).collect();
     for (at, chunk) in chunks.iter().enumerate() {
-        demote_watch(chunk);
+        demote_watch(job, chunk);
         if let Err(problem) = enabled.iter().try_for_each(|&requisite| linker.follow(at, requisite)) {
             linker.problems.push(problem);
         }
@@ -39,12 +40,13 @@ pub(crate) fn link(chunks: Vec<Chunk>, disabled: &[String]) -> (Graph, Vec<Probl
 }
 
 /// In a module that cannot react to changes, `watch` means `require`.
-fn demote_watch(chunk: &Chunk) {
+fn demote_watch(job: &Job, chunk: &Chunk) {
     // Salt's modules that react. Should one be missing here, its states fail by name when they run.
     const REACTIVE: [&str; 9] = ["at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"];
     let reacts = || {
         REACTIVE.contains(&&*chunk.module)
             || StateFunction::find(&format!("{}.mod_watch", chunk.module)).is_some()
+            || foreign::hook(job, &chunk.module, &chunk.function, "mod_watch").is_some()
     };
     for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
         if chunk.low.contains(watch) && !reacts() {

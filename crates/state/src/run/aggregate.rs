@@ -1,21 +1,33 @@
 //! `aggregate`: letting one state do the work of later ones too, as one call of a package manager can.
 
-use brine_value::Value;
+use brine_job::extension::Found;
+use brine_value::{Args, Dict, Result, Value};
 
-use crate::StateFunction;
+use super::call::Call;
 use crate::low::{Chunk, Graph, Node};
+use crate::{Context, foreign};
 
 /// How many turns ahead a state looks for others.
 const LOOKAHEAD: usize = 500;
 
 /// Offers the state whose turn it is those later ones that `would_run` if their turn were now.
-pub(super) fn absorb(graph: &Graph, turn: usize, setting: &Value, would_run: impl Fn(Node) -> bool) {
+pub(super) fn absorb(
+    call: &Call,
+    graph: &Graph,
+    turn: usize,
+    setting: &Value,
+    would_run: impl Fn(Node) -> bool,
+) {
     let own = graph.chunk(graph.nodes[turn]);
     if !may_aggregate(own, setting) {
         return;
     }
-    let function = StateFunction::find(&format!("{}.{}", own.module, own.function));
-    let Some(aggregate) = function.and_then(|function| function.aggregate) else { return };
+    let Ok(cx) = call.context() else { return };
+    let native = match foreign::find(&cx.job, &format!("{}.{}", own.module, own.function)) {
+        Some(Found::Native(function)) if function.aggregate.is_some() => function.aggregate,
+        Some(Found::Foreign(_)) => None,
+        _ => return,
+    };
     let later = graph.nodes[turn + 1..].iter().take(LOOKAHEAD).filter(|node| !node.is_forecast());
     let others = later.filter_map(|&node| {
         let chunk = graph.chunk(node);
@@ -24,7 +36,22 @@ pub(super) fn absorb(graph: &Graph, turn: usize, setting: &Value, would_run: imp
         let fits = chunk.module == own.module && !is_guarded && may_aggregate(chunk, setting);
         (fits && would_run(node)).then(|| chunk.low.clone())
     });
-    aggregate(&own.low, &others.collect::<Vec<_>>());
+    let others: Vec<_> = others.collect();
+    match native {
+        Some(aggregate) => aggregate(&own.low, &others),
+        None => ask_extension(own, others, &cx).unwrap_or_else(|error| {
+            tracing::error!("Failed to execute aggregate for state {}: {error}", own.module)
+        }),
+    }
+}
+
+fn ask_extension(own: &Chunk, others: Vec<Dict>, cx: &Context) -> Result<()> {
+    let hook = foreign::hook(&cx.job, &own.module, &own.function, "mod_aggregate");
+    let Some(hook) = hook.filter(|_| !others.is_empty()) else { return Ok(()) };
+    own.low.insert("__agg__", true);
+    let args = Args::new([Value::from(&own.low), others.into(), foreign::finished(&cx.results).into()]);
+    own.low.update(&foreign::call(&hook, args, cx)?.to()?);
+    Ok(())
 }
 
 /// The setting is `True`, or a list of modules. A state's own `aggregate` overrides it.

@@ -1,13 +1,13 @@
 //! From a low chunk to a state's function and its arguments.
 
-use brine_job::ParameterRole;
+use brine_job::extension::{Found, Kind, Reach};
+use brine_job::{Job, ParameterRole, Signature};
 use brine_value::{Args, Dict, Str, Value, nearest};
 
-use crate::keywords;
-use crate::{StateFunction, states};
+use crate::{StateFunction, foreign, keywords, states};
 
 /// The function that a chunk calls, or why it cannot be called at all.
-pub(super) fn function(low: &Dict) -> Result<&'static StateFunction, Vec<String>> {
+pub(super) fn function(job: &Job, low: &Dict) -> Result<Found<StateFunction>, Vec<String>> {
     let entries = low.entries();
     let required = ["state", "fun", "name"].into_iter();
     let mut faults: Vec<String> = required
@@ -26,31 +26,40 @@ pub(super) fn function(low: &Dict) -> Result<&'static StateFunction, Vec<String>
         return Err(faults);
     };
     let full = format!("{module}.{function}");
-    let function = StateFunction::find(&full).ok_or_else(|| not_found(&full, entries.get("__sls__")))?;
+    let function = foreign::find(job, &full).ok_or_else(|| not_found(job, &full, entries.get("__sls__")))?;
     let required =
-        function.signature.parameters().iter().filter(|one| matches!(one.role, ParameterRole::Required));
-    let missing = required.filter(|parameter| !entries.contains_key(parameter.name));
+        function.signature().parameters().iter().filter(|one| matches!(one.role, ParameterRole::Required));
+    let missing = required.filter(|parameter| !entries.contains_key(&*parameter.name));
     faults.extend(missing.map(|parameter| format!("Missing parameter {} for state {full}", parameter.name)));
     if faults.is_empty() { Ok(function) } else { Err(faults) }
 }
 
 /// Why a chunk cannot be called at all. Empty if it can.
-pub(crate) fn faults(low: &Dict) -> Vec<String> {
-    function(low).err().unwrap_or_default()
+pub(crate) fn faults(job: &Job, low: &Dict) -> Vec<String> {
+    function(job, low).err().unwrap_or_default()
 }
 
-fn not_found(full: &str, sls: Option<&Value>) -> Vec<String> {
+fn not_found(job: &Job, full: &str, sls: Option<&Value>) -> Vec<String> {
+    let obstacle = job.obstacle(Kind::State, full);
     let mut faults = match sls {
         Some(sls) => {
             vec![
                 format!("State '{full}' was not found in SLS '{sls}'"),
-                format!("Reason: '{full}' is not available."),
+                format!(
+                    "Reason: {}",
+                    obstacle.clone().unwrap_or_else(|| format!("'{full}' is not available."))
+                ),
             ]
         }
         None => vec![format!("Specified state '{full}' was not found")],
     };
-    if !full.contains(".mod_") {
-        faults.extend(nearest(full, states().keys()).map(|near| format!("Did you mean '{near}'?")));
+    if let Some(why) = obstacle {
+        faults.extend(sls.is_none().then(|| format!("Reason: {why}")));
+    } else if !full.contains(".mod_") {
+        let module = full.split('.').next();
+        let own = job.foreigners(Kind::State, Reach::Own, &|name| Some(name) == module);
+        let known = own.iter().map(|state| state.signature.name()).chain(states().keys().copied());
+        faults.extend(nearest(full, known).map(|near| format!("Did you mean '{near}'?")));
     }
     faults
 }
@@ -63,8 +72,7 @@ pub(super) fn umask(given: &Value) -> Option<u32> {
 
 /// Private copies of the arguments that are the function's business, or the complaint about
 /// those that are nobody's.
-pub(super) fn select(low: &Dict, function: &StateFunction) -> Result<Args, String> {
-    let signature = &function.signature;
+pub(super) fn select(low: &Dict, signature: &Signature) -> Result<Args, String> {
     let takes_any = signature.takes_any_keyword();
     let (mut args, mut unknown) = (Args::default(), Vec::new());
     for (key, value) in low.entries().iter() {
@@ -77,11 +85,11 @@ pub(super) fn select(low: &Dict, function: &StateFunction) -> Result<Args, Strin
         }
     }
     // `mod_watch` is given another function's arguments, and that one has checked them.
-    if unknown.is_empty() || low.contains("sfun") { Ok(args) } else { Err(complaint(&unknown, function)) }
+    if unknown.is_empty() || low.contains("sfun") { Ok(args) } else { Err(complaint(&unknown, signature)) }
 }
 
-fn complaint(unknown: &[Str], function: &StateFunction) -> String {
-    let full = function.signature.name();
+fn complaint(unknown: &[Str], signature: &Signature) -> String {
+    let full = signature.name();
     let quoted: Vec<String> = unknown.iter().map(|name| format!("'{name}'")).collect();
     let mut text = match quoted.split_last() {
         Some((last, most)) if !most.is_empty() => {
@@ -89,7 +97,7 @@ fn complaint(unknown: &[Str], function: &StateFunction) -> String {
         }
         _ => format!("{} is an invalid keyword argument for '{full}'", quoted.concat()),
     };
-    for near in unknown.iter().filter_map(|name| function.nearest_argument(name)) {
+    for near in unknown.iter().filter_map(|name| keywords::nearest_argument(signature, name)) {
         text.push_str(&format!("\nDid you mean '{near}'?"));
     }
     text

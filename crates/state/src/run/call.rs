@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use brine_config::{SaltEnv, opt};
+use brine_job::extension::Found;
 use brine_job::{ChildSettings, Job};
 use brine_value::{Args, Dict, Result, Value, dict};
 use jiff::Timestamp;
@@ -13,8 +14,8 @@ use super::outcome::{Course, Outcome};
 use super::retry::Retry;
 use super::verdict::Reaction;
 use super::{Rules, arguments, guards, slots};
-use crate::low::{Graph, Node};
-use crate::{Context, Mode, Report, StateFunction};
+use crate::low::{Chunk, Graph, Node};
+use crate::{Context, Mode, Report, StateFunction, foreign};
 
 pub(super) struct Call {
     job: Job,
@@ -23,6 +24,7 @@ pub(super) struct Call {
     graph: Arc<Graph>,
     node: Node,
     low: Dict,
+    results: Dict,
 }
 
 /// The first half of a call, which happens in the state's turn even if the rest is parallel.
@@ -34,8 +36,8 @@ pub(super) struct Screened {
 enum Next {
     Refuse(Report),
     /// Something other than the state's function has the answer.
-    Answer(&'static StateFunction, Report),
-    Call(&'static StateFunction, Args),
+    Answer(Found<StateFunction>, Report),
+    Call(Found<StateFunction>, Args),
 }
 
 impl Screened {
@@ -50,8 +52,8 @@ impl Screened {
 }
 
 impl Call {
-    pub(super) fn new(job: Job, rules: Arc<Rules>, graph: Arc<Graph>, node: Node) -> Self {
-        Self { job, mode: rules.mode, rules, low: graph.chunk(node).low.clone(), graph, node }
+    pub(super) fn new(job: Job, rules: Arc<Rules>, graph: Arc<Graph>, node: Node, results: Dict) -> Self {
+        Self { job, mode: rules.mode, rules, low: graph.chunk(node).low.clone(), graph, node, results }
     }
 
     /// The dry run that a `prereq` asks for.
@@ -67,11 +69,11 @@ impl Call {
     /// Checks the arguments and the conditions.
     pub(super) fn screen(&self) -> Screened {
         let started = (Timestamp::now(), Instant::now());
-        let next = match arguments::function(&self.low) {
+        let next = match arguments::function(&self.job, &self.low) {
             Err(faults) => Next::Refuse(Report::failure(faults.join("\n") + "\n")),
-            Ok(function) => match arguments::select(&self.low, function) {
+            Ok(function) => match arguments::select(&self.low, function.signature()) {
                 Err(complaint) => Next::Refuse(Report::failure(complaint)),
-                Ok(args) => match contained(|| self.objection()) {
+                Ok(args) => match contained(|| self.objection(&function)) {
                     Ok(None) => Next::Call(function, args),
                     Ok(Some(report)) | Err(report) => Next::Answer(function, report),
                 },
@@ -115,11 +117,12 @@ impl Call {
             Next::Refuse(report) => return Outcome::instant(report, Course::Refused),
             Next::Answer(function, report) => (function, report),
             Next::Call(function, args) => {
-                (function, contained(|| self.invoke(function, args)).unwrap_or_else(|e| e))
+                let report = contained(|| self.invoke(&function, args)).unwrap_or_else(|e| e);
+                (function, report)
             }
         };
         if let Some(commands) = self.low.get("check_cmd")
-            && !function.signature.declares("check_cmd")
+            && !function.signature().declares("check_cmd")
         {
             let checked =
                 contained(|| guards::check_cmd(&self.job_with(None), &commands)).unwrap_or_else(|e| e);
@@ -129,8 +132,14 @@ impl Call {
     }
 
     /// Why the function is not to be called, if anything speaks against it.
-    fn objection(&self) -> Result<Option<Report>> {
-        if let Some(report) = guards::objection(&self.low, || self.job_with(None))? {
+    fn objection(&self, function: &Found<StateFunction>) -> Result<Option<Report>> {
+        let mut has_own_guards = false;
+        if let Found::Foreign(_) = function {
+            let Chunk { module, function, .. } = self.graph.chunk(self.node);
+            foreign::initialize(module, function, &self.context()?)?;
+            has_own_guards = foreign::hook(&self.job, module, function, "mod_run_check").is_some();
+        }
+        if !has_own_guards && let Some(report) = guards::objection(&self.low, || self.job_with(None))? {
             return Ok(Some(report));
         }
         if self.rules.is_mocked {
@@ -140,21 +149,28 @@ impl Call {
         Ok((!is_met).then(|| Report::pending("Failed to meet global state conditions. State not called.")))
     }
 
-    fn invoke(&self, function: &StateFunction, mut args: Args) -> Result<Report> {
-        self.job.stop().check()?;
+    pub(super) fn context(&self) -> Result<Context> {
         let job = self.job_with(self.low.get("umask").and_then(|given| arguments::umask(&given)));
-        let job = self.with_providers(job)?;
-        let had_slots = slots::fill(&job, &mut args)?;
-        let name =
-            args.keywords.iter().find(|(key, _)| had_slots && &**key == "name").map(|(_, name)| name.clone());
-        let cx = Context {
-            job,
+        Ok(Context {
+            job: self.with_providers(job)?,
             saltenv: self.saltenv()?,
             low: self.low.clone(),
             graph: self.graph.clone(),
             node: self.node,
+            results: self.results.clone(),
+        })
+    }
+
+    fn invoke(&self, function: &Found<StateFunction>, mut args: Args) -> Result<Report> {
+        self.job.stop().check()?;
+        let cx = self.context()?;
+        let had_slots = slots::fill(&cx.job, &mut args)?;
+        let name =
+            args.keywords.iter().find(|(key, _)| had_slots && &**key == "name").map(|(_, name)| name.clone());
+        let report = match function {
+            Found::Native(function) => function.run(args, &cx, self.mode),
+            Found::Foreign(function) => foreign::run(function, args, &cx)?,
         };
-        let report = function.run(args, &cx, self.mode);
         if let Some(name) = name.filter(|_| !report.extra.contains("name")) {
             report.extra.insert("name", name);
         }

@@ -14,7 +14,7 @@ mod verdict;
 
 use std::sync::Arc;
 
-use brine_config::{Options, opt};
+use brine_config::{Identity, opt};
 use brine_job::{Job, PillarRequest};
 use brine_value::{Dict, Result, Value};
 use jiff::tz::TimeZone;
@@ -27,9 +27,16 @@ use crate::functions::Pauses;
 use crate::low::{Chunk, Graph};
 
 /// How `reload_grains` collects grains. The crate that knows how submits one to `inventory`.
-pub struct GrainSource(pub fn(&Options) -> Result<Dict>);
+pub struct GrainSource(pub fn(&Identity) -> Result<Dict>);
 
 inventory::collect!(GrainSource);
+
+pub(crate) fn with_new_grains(identity: &Identity) -> Result<Identity> {
+    match inventory::iter::<GrainSource>.into_iter().next() {
+        Some(GrainSource(collect)) => Ok(identity.with_grains(&collect(identity)?)),
+        None => Ok(identity.clone()),
+    }
+}
 
 /// What holds for every state of a run.
 pub(crate) struct Rules {
@@ -121,6 +128,8 @@ impl Run {
 
     fn record(&mut self, chunk: &Chunk, outcome: Outcome, number: usize, total: usize) {
         let is_at_fault = outcome.report.result == Some(false) && outcome.course != Course::Skipped;
+        let has_changed = !outcome.report.changes.is_empty();
+        let parts = outcome.report.extra.remove("sub_state_run");
         let result = outcome.into_result(chunk, number, &self.rules.time_zone);
         // Taken from the result, in which `no_log` has masked it.
         let comment = || result.get("comment").unwrap_or_default();
@@ -130,9 +139,23 @@ impl Run {
             tracing::info!("Completed state [{}]: {}", chunk.id, comment());
         }
         self.results.insert(&chunk.tag, &result);
+        parts.into_iter().for_each(|parts| self.record_parts(chunk, &parts));
         self.announce(chunk, &result, total);
+        if chunk.low.flag("force_reload_modules") || has_changed && may_add_extensions(chunk) {
+            self.job.reload_extensions();
+        }
         if let Err(error) = self.reload(&chunk.low) {
             tracing::error!("Could not reload after '{}': {error}", chunk.id);
+        }
+    }
+
+    /// The results of the states that an extension ran within its own.
+    fn record_parts(&mut self, chunk: &Chunk, parts: &Value) {
+        for part in parts.to::<Vec<Dict>>().unwrap_or_default() {
+            let tag = Chunk::new(part.remove("low").and_then(|low| low.to().ok()).unwrap_or_default()).tag;
+            let number = self.take_numbers(1);
+            part.update(&brine_value::dict! { "__state_ran__" => true, "__run_num__" => number, "__sls__" => chunk.sls() });
+            self.results.insert(tag, part);
         }
     }
 
@@ -157,12 +180,9 @@ impl Run {
         }
     }
 
-    /// `reload_modules` has nothing to do, because no function is ever unavailable from a cache.
     fn reload(&mut self, low: &Dict) -> Result<()> {
-        if low.flag("reload_grains")
-            && let Some(GrainSource(collect)) = inventory::iter::<GrainSource>.into_iter().next()
-        {
-            self.job = self.job.with_identity(self.job.identity().with_grains(&collect(self.job.options())?));
+        if low.flag("reload_grains") {
+            self.job = self.job.with_identity(with_new_grains(self.job.identity())?);
         }
         if low.flag("reload_pillar") {
             let pillar = self.job.uplink().pillar(self.job.identity(), &self.pillar)?;
@@ -170,6 +190,19 @@ impl Run {
         }
         Ok(())
     }
+}
+
+/// Whether its changes may let a module load that did not before.
+fn may_add_extensions(chunk: &Chunk) -> bool {
+    let name = &chunk.name;
+    let by_its_kind = match (&*chunk.module, &*chunk.function) {
+        ("pkg" | "ports" | "pip", _) | ("file", "recurse") => true,
+        ("file", "managed") => [".py", ".pyc", ".so"].iter().any(|suffix| name.ends_with(suffix)),
+        ("file", "symlink") => name.contains("bin"),
+        _ => false,
+    };
+    by_its_kind
+        || ["reload_modules", "reload_grains", "reload_pillar"].into_iter().any(|key| chunk.low.flag(key))
 }
 
 #[cfg(test)]

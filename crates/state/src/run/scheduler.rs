@@ -151,7 +151,13 @@ impl<'a> Scheduler<'a> {
     }
 
     fn call(&self, node: Node) -> Call {
-        Call::new(self.run.job.clone(), self.run.rules.clone(), self.graph.clone(), node)
+        Call::new(
+            self.run.job.clone(),
+            self.run.rules.clone(),
+            self.graph.clone(),
+            node,
+            self.run.results.clone(),
+        )
     }
 
     fn forecast(&mut self, node: Node) {
@@ -162,11 +168,11 @@ impl<'a> Scheduler<'a> {
 
     fn start(&mut self, turn: usize, reaction: Reaction) {
         let node = self.graph.nodes[turn];
-        aggregate::absorb(&self.graph, turn, &self.run.rules.aggregate, |later| {
+        let call = self.call(node);
+        aggregate::absorb(&call, &self.graph, turn, &self.run.rules.aggregate, |later| {
             self.countdown.is_ready(later) && matches!(self.verdict(later), Verdict::Run(_))
         });
         tracing::info!("Running state [{}]", self.graph.chunk(node).id);
-        let call = self.call(node);
         let screened = call.screen();
         if screened.is_cleared() && self.graph.chunk(node).low.flag("parallel") {
             let number = self.run.take_numbers(1);

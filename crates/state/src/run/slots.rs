@@ -1,7 +1,7 @@
 //! Slots: arguments of the form `__slot__:salt:module.function(a, b=c).key ~ suffix`, which are
 //! worked out just before the state is called.
 
-use brine_job::{Function, Job};
+use brine_job::Job;
 use brine_value::{Args, Dict, Result, Value, path};
 
 const MARKER: &str = "__slot__:";
@@ -52,7 +52,7 @@ impl Filler<'_> {
     fn evaluate(&mut self, value: &Value) -> Result<Option<Value>> {
         let Some(text) = value.as_str().and_then(|text| text.strip_prefix(MARKER)) else { return Ok(None) };
         let slot = text.strip_prefix("salt:").and_then(Slot::parse);
-        let Some(slot) = slot.filter(|slot| Function::find(slot.function).is_some()) else {
+        let Some(slot) = slot.filter(|slot| self.job.function(slot.function).is_some()) else {
             tracing::warn!(
                 "A slot is malformed or names no function. The form is {MARKER}salt:module.function(...)"
             );

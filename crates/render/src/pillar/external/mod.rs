@@ -8,7 +8,7 @@ use brine_value::{Args, Dict, Error, Result, Str, Value, dict, nearest};
 
 use super::Compiler;
 use crate::gpg::Gpg;
-use crate::{Renderer, formats};
+use crate::{Extension, Renderer, formats};
 
 const KNOWN: [&str; 6] = ["cmd_json", "cmd_yaml", "file_tree", "gpg", "nodegroups", "stack"];
 
@@ -64,7 +64,14 @@ impl Compiler<'_> {
             single => Args::new([single]),
         };
         let minion = self.minion;
+        let with_minion = || {
+            let first = [Value::from(&minion.subject.id), (&minion.subject.pillar).into()];
+            Args { positional: first.into_iter().chain(args.positional.clone()).collect(), ..args.clone() }
+        };
+        let foreign =
+            minion.functions.extension(Extension::Pillar(name), KNOWN.contains(&name), &with_minion);
         let data = match name {
+            _ if let Some(data) = foreign => data?,
             "cmd_json" => brine_text::json::parse(&run(minion, "cmd.run", args, false)?)?,
             "cmd_yaml" => formats::plain_yaml(&run(minion, "cmd.run_stdout", args, true)?)?,
             "file_tree" => file_tree::load(minion, &self.roots, args)?.into(),

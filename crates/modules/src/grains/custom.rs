@@ -1,0 +1,32 @@
+//! Grains from the user's own Python.
+
+use brine_config::{Identity, opt};
+use brine_job::extension::{Kind, Reach, Setting};
+use brine_value::{Args, Dict, Result, Value, merge};
+
+use crate::standalone;
+
+/// Adds what each public function of each grain module returns. One that fails is logged and left out.
+pub(super) fn add(grains: &Dict, identity: &Identity) -> Result<()> {
+    let job = standalone::errand(identity.with_grains(&Dict::new()))?;
+    for function in job.foreigners(Kind::Grains, Reach::Own, &|_| true) {
+        job.grains().update(grains);
+        let offered = [("grains", grains.into()), ("proxy", Value::None)].into_iter();
+        let wanted = offered.filter(|(name, _)| function.signature.declares(name));
+        let args = wanted.fold(Args::default(), |args, (name, value)| args.with(name, value));
+        match job.call_foreign(&function, args, Setting::default()) {
+            Ok(Value::Dict(more)) if job.options().get(opt::GRAINS_DEEP_MERGE) => {
+                merge::update(grains, &more, false)?
+            }
+            Ok(Value::Dict(more)) => grains.update(&more),
+            Ok(_) => {}
+            Err(error) => {
+                let (name, file) = (function.signature.name(), function.file.display());
+                tracing::error!(
+                    "Failed to load grains defined in grain file {file} in function {name}: {error}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
