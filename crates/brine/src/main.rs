@@ -40,7 +40,9 @@ fn subcommand(name: OsString, words: Vec<OsString>) -> exit::Status {
         "-h" | "--help" | "help" => console::print(&usage()).map(|()| 0),
         "-V" | "--version" => console::print(&format!("brine {}", env!("CARGO_PKG_VERSION"))).map(|()| 0),
         "" => Err(exit::Stop::usage(usage())),
-        _ => Err(exit::Stop::usage(format!("brine: there is no command '{name}'\n\n{}", usage()))),
+        _ => commands::run_hidden(&name).unwrap_or_else(|| {
+            Err(exit::Stop::usage(format!("brine: there is no command '{name}'\n\n{}", usage())))
+        }),
     }
 }
 

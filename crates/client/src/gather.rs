@@ -18,6 +18,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// How long a minion that has lost its connection in mid-job gets to come back: a little more than
 /// the longest first wait of `recon_default`.
 const COMEBACK: Duration = Duration::from_millis(1500);
+/// The same for one whose job outlasts the daemon, and may be upgrading it.
+const RESTART: Duration = Duration::from_secs(60);
 
 pub struct Answer {
     pub jid: Jid,
@@ -78,6 +80,8 @@ struct Wait {
     call: Option<u64>,
     /// The pending minions that have lost their connection, and when to see whether they are back.
     lost: BTreeMap<MinionId, (Instant, Silence)>,
+    /// The minions that run it in a process of its own.
+    apart: HashSet<MinionId>,
 }
 
 impl Wait {
@@ -142,6 +146,7 @@ impl Gatherer {
                 may_be_running: true,
                 call: None,
                 lost: BTreeMap::new(),
+                apart: HashSet::new(),
             };
             let absent = missing.iter().chain(offline);
             self.ready
@@ -190,10 +195,19 @@ impl Gatherer {
         if let Some(news) = event.tag().strip_prefix("brine/") {
             return self.take_news(news.split_once('/')?.0, event.data().ok()?.as_dict()?);
         }
-        let (jid, minion) = event.tag().strip_prefix("salt/job/")?.split_once("/ret/")?;
+        let (jid, rest) = event.tag().strip_prefix("salt/job/")?.split_once('/')?;
+        if let Some(minion) = rest.strip_prefix("apart/") {
+            let minion = MinionId::new(minion).ok()?;
+            let wait = self.waits.iter_mut().find(|wait| *wait.jid == *jid && wait.pending.contains(&minion))?;
+            wait.apart.insert(minion);
+            return Some(());
+        }
         let is_probe = |wait: &Wait| wait.probe.as_deref() == Some(jid);
-        let index = self.waits.iter().position(|wait| *wait.jid == *jid || is_probe(wait))?;
-        let minion = MinionId::new(minion).ok()?;
+        let minion = MinionId::new(rest.strip_prefix("ret/")?).ok()?;
+        // The rounds of a batch share an id.
+        let round = self.waits.iter().position(|wait| *wait.jid == *jid && wait.pending.contains(&minion));
+        let index =
+            round.or_else(|| self.waits.iter().position(|wait| *wait.jid == *jid || is_probe(wait)))?;
         let mut result = Return::from_load(event.data().ok()?.as_dict()?)?;
         let wait = &mut self.waits[index];
         if is_probe(wait) {
@@ -213,7 +227,8 @@ impl Gatherer {
         for wait in self.waits.iter_mut().filter(|wait| wait.pending.contains(&minion)) {
             if kind == "lost" {
                 let silence = if untaken.contains(&wait.jid) { Silence::Missed } else { Silence::Lost };
-                wait.lost.entry(minion.clone()).or_insert((Instant::now() + COMEBACK, silence));
+                let grace = if wait.apart.contains(&minion) { RESTART } else { COMEBACK };
+                wait.lost.entry(minion.clone()).or_insert((Instant::now() + grace, silence));
             } else if kind == "declined" && data.get_str("jid").as_deref() == Some(&wait.jid) {
                 self.ready.extend(wait.give_up(minion.clone(), Some(Silence::Declined)));
             }
@@ -259,7 +274,8 @@ impl Gatherer {
         if wait.call.is_none() && !running.is_empty() {
             (self.on_running)(&wait.jid, &running);
         }
-        if std::mem::take(&mut wait.may_be_running) || !running.is_empty() {
+        let is_restarting = wait.lost.keys().any(|minion| wait.apart.contains(minion));
+        if std::mem::take(&mut wait.may_be_running) || !running.is_empty() || is_restarting {
             if !plain.is_empty() {
                 let probe = Request::new(plain, "list", "saltutil.find_job", &Args::new([&wait.jid]));
                 let sent = self.publisher.publish(&probe).inspect_err(|error| tracing::warn!("{error}"));

@@ -2,6 +2,7 @@
 //!
 //! It is all blocking code, so a command starts no runtime and no thread.
 
+pub mod batch;
 mod bus;
 mod gather;
 pub mod keys;

@@ -24,6 +24,8 @@ pub struct Request {
     pub arguments: Vec<Value>,
     /// `delimiter`, `metadata` and the like.
     pub extra: Dict,
+    /// Left to the master, unless the job goes out in several rounds.
+    pub jid: Option<Jid>,
 }
 
 impl Request {
@@ -34,6 +36,7 @@ impl Request {
             function: function.into(),
             arguments: input::to_published(args),
             extra: Dict::new(),
+            jid: None,
         }
     }
 
@@ -80,7 +83,7 @@ impl Publisher {
         let reply = self.ask(&dict! {
             "cmd" => "publish", "tgt" => &request.target, "tgt_type" => &request.target_type,
             "fun" => &request.function, "arg" => request.arguments.clone(), "kwargs" => &request.extra,
-            "ret" => "", "jid" => "", "brine" => true,
+            "ret" => "", "jid" => request.jid.as_deref().unwrap_or_default(), "brine" => true,
         })?;
         let load = reply.get("load").ok_or_else(|| Error::execution("Authentication error occurred."))?;
         let field = |name| load.get(name).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use brine_config::{Options, opt};
@@ -16,6 +16,9 @@ use crate::log::throttled;
 use crate::master::Master;
 use crate::patterns::fits;
 use crate::{lines, publish};
+
+/// The length of the keys that Salt and Brine make.
+const SHORTEST_KEY: usize = 76;
 
 pub(crate) struct Clients {
     pub(crate) acl: Acl,
@@ -35,7 +38,7 @@ pub(crate) struct Client {
 }
 
 impl Clients {
-    /// Writes a new key file for the master's own user, and for each user that has rules.
+    /// Writes a key file for the master's own user, and a new one for each user that has rules.
     pub(crate) fn new(options: &Options) -> Result<Self> {
         let (acl, cachedir, own_user) = (Acl::new(options)?, options.get(opt::CACHEDIR), current_user_name());
         let mut others = Vec::new();
@@ -53,7 +56,9 @@ impl Clients {
             opened.map_err(|error| Error::io(&error, &cachedir))?;
         }
         let sudo_acl = options.get(opt::SUDO_ACL) && acl.users().next().is_some();
-        Ok(Self { own_key: write_key(&cachedir, &own_user, None)?, acl, own_user, others, sudo_acl })
+        let own_key =
+            kept_key(&cachedir, &own_user).map_or_else(|| write_key(&cachedir, &own_user, None), Ok)?;
+        Ok(Self { own_key, acl, own_user, others, sudo_acl })
     }
 
     /// The key says who the client is. Only the holder of the master's own may go by another name.
@@ -84,6 +89,15 @@ fn accounts_with_rules(acl: &Acl) -> Vec<User> {
     let local = passwd.lines().filter_map(|line| line.split(':').next());
     let matched = local.filter(|name| acl.users().any(|pattern| fits(name, pattern)));
     matched.chain(acl.users()).collect::<BTreeSet<_>>().into_iter().filter_map(User::by_name).collect()
+}
+
+/// Salt's client reads the key once, so it outlasts a restart, unless another could have read it.
+fn kept_key(cachedir: &Path, user: &str) -> Option<String> {
+    let path = cachedir.join(format!(".{user}_key"));
+    let about = path.symlink_metadata().ok()?;
+    let is_private = about.is_file() && about.uid() == current_uid() && about.mode() & 0o077 == 0;
+    let key = fs::read_to_string(path).ok()?.trim().to_owned();
+    (is_private && key.len() >= SHORTEST_KEY).then_some(key)
 }
 
 fn write_key(cachedir: &Path, user: &str, uid: Option<u32>) -> Result<String> {

@@ -13,6 +13,7 @@ use brine_wire::zmtp::SocketType;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::job_files::Signs;
 use crate::ledger::Ledger;
 use crate::link::{Port, accept_all};
 use crate::master::Master;
@@ -41,6 +42,7 @@ async fn run(options: Options, started: fn()) -> Result<()> {
     let requests = Port::bind(&options, options.get(opt::RET_PORT))?;
     let jobs = Port::bind(&options, options.get(opt::PUBLISH_PORT))?;
     let hub = Hub::bind(&Sockets::master(&options.get(opt::SOCK_DIR)), options.get(opt::MAX_EVENT_SIZE))?;
+    let _signs = Signs::put_up(&options)?;
 
     let cachedir = options.get(opt::CACHEDIR);
     DirBuilder::new()

@@ -8,6 +8,7 @@ mod autosign;
 mod clients;
 mod commands;
 mod daemon;
+mod job_files;
 mod key_pair;
 mod ledger;
 mod lines;

@@ -13,6 +13,7 @@ use brine_wire::zmtp::Budget;
 
 use crate::clients::Clients;
 use crate::commands::MineReaders;
+use crate::job_files::JobFiles;
 use crate::key_pair::MasterKeys;
 use crate::ledger::Ledger;
 use crate::lines::Lines;
@@ -42,6 +43,7 @@ pub(crate) struct Master {
     /// For reading. Writes go through the ledger.
     pub(crate) store: Arc<Store>,
     pub(crate) ledger: Ledger,
+    pub(crate) job_files: JobFiles,
     pub(crate) pools: Pools,
     /// What connections on which no minion has proved itself may hold between them.
     pub(crate) strangers: Budget,
@@ -73,6 +75,7 @@ impl Master {
             lines: Lines::new(&store, publisher::backlog(&options))?,
             roots: Roots::files(&options)?,
             mine_readers: MineReaders::new(&options).map_err(|error| error.context("mine_get"))?,
+            job_files: JobFiles::new(&options)?,
             pools: Pools {
                 sign_in: Pool::new(std::thread::available_parallelism().map_or(2, usize::from).min(16)),
                 pillar: Pool::new(options.get(opt::WORKER_THREADS).clamp(1, 256)),

@@ -1,6 +1,6 @@
 //! From a client's `publish` to a job that is checked, recorded, announced and sent.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use brine_config::{Jid, MinionId, opt};
 use brine_store::Change;
@@ -78,7 +78,7 @@ pub(crate) fn resolve(master: &Master, load: &Dict) -> Result<(Vec<MinionId>, Ve
 
 /// Has every minion notice a new publish key now, and not at the next job.
 pub(crate) fn ping_everyone(master: &Master) -> Result<()> {
-    let load = dict! { "tgt" => "*", "fun" => "test.ping" };
+    let load = dict! { "tgt" => "*", "fun" => "test.ping", "brine" => true };
     send(master, &master.options.get(opt::USER), &load, &Audience::of(master, &load)?).map(drop)
 }
 
@@ -180,8 +180,20 @@ fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result
     let job = job_for_minions(master, load, &asked, audience);
     let record = job.shallow_copy();
     record.update(&asked);
+    // Each round of a batch comes under the same id.
+    let earlier = load.flag("jid").then(|| master.store.job(&jid).ok()?).flatten();
+    let everyone = earlier.into_iter().flat_map(|job| job.minions).chain(audience.minions.iter().cloned());
+    let everyone = Vec::from_iter(BTreeSet::from_iter(everyone));
     // Queued before the job leaves, so that it is ahead of every return.
-    let committed = master.ledger.queue(vec![Change::job(&jid, &record, &audience.minions)?])?;
+    let mut changes = vec![Change::job(&jid, &record, &everyone)?];
+    changes.extend(load.flag("jid").then(|| Change::job_minions(&jid, &everyone)).transpose()?);
+    let committed = master.ledger.queue(changes)?;
+    // Brine's own client reads the store.
+    if !load.flag("brine")
+        && let Err(error) = master.job_files.add_job(&jid, &record, &everyone)
+    {
+        throttled!(warn, "Salt's client will not find job {jid}: {error}");
+    }
 
     asked.insert("minions", audience.minions.iter().collect::<List>());
     asked.insert("missing", audience.missing.clone());

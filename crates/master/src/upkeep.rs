@@ -60,6 +60,7 @@ pub(crate) fn rotate_if_due(master: &Master) -> Result<()> {
 fn expire(master: &Master) -> Result<()> {
     master.sessions.drop_expired();
     let Some(kept) = retention(&master.options) else { return Ok(()) };
+    master.job_files.expire(kept);
     let before = jiff::Timestamp::now().as_second().saturating_sub_unsigned(kept.as_secs());
     while master.store.has_job_before(before)? {
         master.ledger.queue(vec![Change::expire(before, EXPIRY_BATCH)])?()?;

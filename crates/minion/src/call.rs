@@ -29,7 +29,7 @@ pub fn call(options: Options, function: &str, args: Args) -> Result<Outcome> {
 
     let mut entry = minion.running.enter(&info);
     entry.show_to_other_processes();
-    let (outcome, refresh) = minion.execute(&info, function, args);
+    let (outcome, refresh) = entry.stop().scope(|| minion.execute(&info, function, args));
     drop(entry);
 
     if refresh.is_some()
@@ -59,7 +59,7 @@ fn add_metadata(load: &Dict, options: &Options) {
 }
 
 /// Waits for a master that is out of reach, but not for a key to be accepted.
-fn sign_in(link: &Link, options: &Options) -> Result<()> {
+pub fn sign_in(link: &Link, options: &Options) -> Result<()> {
     let (start, patience) =
         (Instant::now(), options.get(opt::AUTH_TIMEOUT).saturating_mul(options.get(opt::AUTH_TRIES)));
     let tries = u32::try_from(options.get(opt::MASTER_TRIES)).ok().filter(|tries| *tries > 0);

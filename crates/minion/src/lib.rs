@@ -13,4 +13,5 @@ mod running;
 mod uplink;
 
 pub use call::call;
+pub use daemon::apart::{COMMAND as APART_COMMAND, run_apart};
 pub use daemon::{serve, serve_all};

@@ -141,6 +141,17 @@ impl Minion {
         function: &str,
         args: Args,
     ) -> (Outcome, Option<Refresh>) {
+        self.execute_prepared(info, function, args, |_| ())
+    }
+
+    /// The same, after `prepare` has seen the job.
+    pub fn execute_prepared(
+        self: &Arc<Self>,
+        info: &JobInfo,
+        function: &str,
+        args: Args,
+        prepare: impl FnOnce(&Job),
+    ) -> (Outcome, Option<Refresh>) {
         let identity = self.identity();
         let files: Arc<dyn Files> = match &self.source {
             Source::Master(link) => {
@@ -149,7 +160,9 @@ impl Minion {
             Source::Local(roots) => roots.clone(),
         };
         let uplink = Arc::new(JobUplink::new(self.clone()));
-        let outcome = Job::new(identity, info.clone(), files, uplink.clone()).execute(function, args);
+        let job = Job::new(identity, info.clone(), files, uplink.clone());
+        prepare(&job);
+        let outcome = job.execute(function, args);
         (outcome, uplink.wanted_refresh())
     }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use brine_config::{Identity, Jid, Role, opt};
 use brine_job::{Events, MineRequest, PillarRequest, Uplink};
 use brine_modules::standalone::Masterless;
+use brine_os::stop::{self, Signal};
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::event::{self, Event, Listener, Sockets};
 use parking_lot::Mutex;
@@ -17,6 +18,8 @@ use crate::minion::{Minion, Refresh, Source};
 
 /// How long a daemon on this host may take to accept an event or a listener.
 const BUS_TIMEOUT: Duration = Duration::from_secs(5);
+/// How soon a job that waits for an event notices that it is to stop.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
 pub struct JobUplink {
     minion: Arc<Minion>,
@@ -113,6 +116,10 @@ impl Uplink for JobUplink {
         Ok(self.minion.running.list(except))
     }
 
+    fn signal_job(&self, jid: &Jid, signal: Signal) -> Result<bool> {
+        self.minion.running.signal(jid, signal)
+    }
+
     fn ask_master(&self, command: &str, load: Dict) -> Result<Option<Value>> {
         self.minion.link.as_ref().map(|link| link.ask(command, load)).transpose()
     }
@@ -140,7 +147,15 @@ struct Heard(Listener);
 
 impl Events for Heard {
     fn next(&mut self, deadline: Option<Instant>) -> Result<Option<(String, Value)>> {
-        let event = self.0.next(deadline).map_err(|error| Error::execution(error.to_string()))?;
+        let event = loop {
+            stop::check()?;
+            let look = Instant::now() + BETWEEN_LOOKS;
+            let until = deadline.map_or(look, |deadline| deadline.min(look));
+            let event = self.0.next(Some(until)).map_err(|error| Error::execution(error.to_string()))?;
+            if event.is_some() || Some(until) == deadline {
+                break event;
+            }
+        };
         // What a stranger to msgpack has fired is heard without its data.
         Ok(event.map(|event| (event.tag().to_owned(), event.data().unwrap_or_default())))
     }

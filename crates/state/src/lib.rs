@@ -23,4 +23,4 @@ pub use context::Context;
 pub use lifecycle::{Aggregate, Mode, Plan, State};
 pub use registry::{Registered, StateFunction, states};
 pub use report::Report;
-pub use run::GrainSource;
+pub use run::{GrainSource, Lifeline};

@@ -14,6 +14,7 @@ pub struct Change(Kind);
 
 enum Kind {
     Job { jid: Jid, load: Vec<u8>, minions: Vec<u8> },
+    JobMinions { jid: Jid, minions: Vec<u8> },
     Return { jid: Jid, minion: MinionId, result: Vec<u8>, was_first: Arc<AtomicBool> },
     Data { kind: DataKind, minion: MinionId, data: Vec<u8> },
     Mine { minion: MinionId, entries: Vec<(String, Vec<u8>)>, clear: bool },
@@ -28,6 +29,12 @@ impl Change {
     pub fn job(jid: &Jid, load: &Dict, minions: &[MinionId]) -> Result<Self> {
         let minions = pack(&minions.iter().collect::<List>().into())?;
         Ok(Self(Kind::Job { jid: jid.clone(), load: pack(&load.into())?, minions }))
+    }
+
+    /// Replaces the minions that a recorded job is meant for.
+    pub fn job_minions(jid: &Jid, minions: &[MinionId]) -> Result<Self> {
+        let minions = pack(&minions.iter().collect::<List>().into())?;
+        Ok(Self(Kind::JobMinions { jid: jid.clone(), minions }))
     }
 
     /// A minion's `return`, `retcode`, `success` and `out` for a job that is recorded by then. The
@@ -83,6 +90,9 @@ impl Change {
                 "INSERT INTO jobs VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 params![jid.as_str(), now, load, minions],
             ),
+            Kind::JobMinions { jid, minions } => {
+                run(db, "UPDATE jobs SET minions = ? WHERE jid = ?", params![minions, jid.as_str()])
+            }
             Kind::Return { jid, minion, result, was_first } => {
                 let sql =
                     "INSERT INTO returns SELECT jid, ?2, ?3 FROM jobs WHERE jid = ?1 ON CONFLICT DO NOTHING";

@@ -3,12 +3,15 @@
 mod call;
 mod daemon;
 mod demo;
+mod hidden;
 mod key;
 mod link;
 mod run;
 mod salt;
 
 use std::ffi::OsString;
+
+use brine_config::Role;
 
 use crate::exit::Status;
 
@@ -26,8 +29,18 @@ pub const COMMANDS: &[Command] = &[
     Command { name: "key", link: Some("salt-key"), about: "Accept, reject and delete keys", run: key::run },
     Command { name: "run", link: Some("salt-run"), about: "Look up jobs, minions and events", run: run::run },
     Command { name: "call", link: Some("salt-call"), about: "Run a function on this host", run: call::run },
+    Command { name: "cp", link: Some("salt-cp"), about: "Copy files to minions", run: salt::copy::run },
     Command { name: "master", link: Some("salt-master"), about: "Be a master", run: daemon::master },
     Command { name: "minion", link: Some("salt-minion"), about: "Be a minion", run: daemon::minion },
     Command { name: "link", link: None, about: "Make those links in a folder", run: link::run },
     Command { name: "demo", link: None, about: "Try a small fleet on this machine", run: demo::run },
 ];
+
+/// Runs a command that only Brine itself starts, if there is one of this name.
+pub fn run_hidden(name: &str) -> Option<Status> {
+    match name {
+        brine_minion::APART_COMMAND => Some(hidden::obey(Role::Minion, brine_minion::run_apart)),
+        salt::batch::COMMAND => Some(hidden::obey(Role::Master, salt::batch::drive)),
+        _ => None,
+    }
+}

@@ -1,7 +1,9 @@
 //! The commands as users and scripts meet them: flags, output and exit codes.
 
+mod batch;
 mod call;
 mod compatibility;
+mod copy;
 mod daemon;
 mod demo;
 mod key;

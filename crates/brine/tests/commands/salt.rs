@@ -117,15 +117,13 @@ fn joined_functions_share_the_arguments_out() {
 }
 
 #[test]
-fn static_subset_and_batches_choose_who_runs_when() {
+fn static_subset_and_progress_choose_who_runs_and_what_is_shown() {
     let fleet = Fleet::new();
     let [master, _db, _web] = running(&fleet, json!({}));
     let together = master.salt(&["--static", "*", "test.ping"]).stdout;
     assert_eq!(together.parse::<brine_testkit::Json>().unwrap(), json!({"db1": true, "web1": true}));
     assert_eq!(master.salt(&["--subset=1", "*", "test.ping"]).local(), true);
 
-    let batches = master.run("salt", &["--out=txt", "-b", "50%", "*", "test.echo", "x"]).stdout;
-    assert_eq!(batches, "\nExecuting run on ['db1']\n\ndb1: x\n\nExecuting run on ['web1']\n\nweb1: x\n");
-    let halted = master.run("salt", &["-b1", "--failhard", "*", "cmd.run", "exit 3"]);
-    assert!(halted.code != 0 && !halted.stdout.contains("web1"), "{halted:?}");
+    let counted = master.run("salt", &["--progress", "*", "test.echo", "unseen"]).stdout;
+    assert!(counted.contains("# of minions returned: 2\n") && !counted.contains("unseen"), "{counted}");
 }

@@ -66,6 +66,10 @@ options! {
     LOG_DATEFMT: String = "log_datefmt";
     /// The layout of `%(asctime)s` in the log.
     LOG_DATEFMT_LOGFILE: String = "log_datefmt_logfile";
+    /// Has `salt` use batches for a target of at least this many minions.
+    BATCH_SAFE_LIMIT: usize = "batch_safe_limit";
+    /// The size of the batches that `batch_safe_limit` calls for. Unset, it is 8.
+    BATCH_SAFE_SIZE: Value = "batch_safe_size";
     /// The bytes that `salt-cp --chunked` sends in one job.
     SALT_CP_CHUNK_SIZE: usize = "salt_cp_chunk_size";
     /// Where a daemon writes its process id.

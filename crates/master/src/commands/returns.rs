@@ -5,9 +5,13 @@ use brine_store::Change;
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::message::field;
 
+use crate::log::throttled;
 use crate::master::Master;
 use crate::replay::Freshness;
 use crate::request::Opened;
+
+/// What is kept of a return.
+const RESULT: [&str; 4] = ["return", "retcode", "success", "out"];
 
 pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
     let (id, load) = (request.id()?, &request.load);
@@ -28,6 +32,13 @@ pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
     // A minion that missed our answer sends its result again.
     if stored == Ok(false) {
         return Ok(());
+    }
+    if kept && master.job_files.has(&jid) {
+        let (files, jid, id, result) =
+            (master.job_files.clone(), jid.clone(), id.clone(), only(load, &RESULT));
+        if let Err(error) = master.pools.general.run(move || files.add_return(&jid, &id, &result)).await {
+            throttled!(warn, "Salt's client will not find a return: {error}");
+        }
     }
     // Whoever waits for the result gets it even if the disk is full.
     tracing::info!("Got return from {id} for job {jid}");
@@ -54,7 +65,7 @@ fn as_own_job(id: &MinionId, load: &Dict) -> Dict {
 async fn store(master: &Master, jid: &Jid, id: &MinionId, load: &Dict) -> Result<bool> {
     let job = only(load, &["jid", "fun", "user", "metadata", "schedule"]);
     job.update(&as_own_job(id, load));
-    let result = only(load, &["return", "retcode", "success", "out"]);
+    let result = only(load, &RESULT);
     let result = Change::job_return(jid, id, &result)?;
     let was_first = result.was_first();
     master

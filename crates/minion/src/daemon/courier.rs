@@ -1,5 +1,6 @@
 //! Delivering the returns that their own jobs could not.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use brine_config::{Options, opt};
@@ -11,6 +12,7 @@ use super::spool::Spool;
 use super::task::failure;
 use crate::backoff::Backoff;
 use crate::link::Link;
+use crate::running;
 
 /// Never ends. It sets out whenever `wake` is notified, and keeps trying while anything is left.
 pub async fn deliver(link: &Arc<Link>, spool: &Arc<Spool>, options: &Options, wake: &Notify) {
@@ -19,8 +21,8 @@ pub async fn deliver(link: &Arc<Link>, spool: &Arc<Spool>, options: &Options, wa
         wake.notified().await;
         let mut pauses = Backoff::new(first, longest, true);
         loop {
-            let (link, spool) = (link.clone(), spool.clone());
-            if blocking(move || deliver_all(&link, &spool)).await {
+            let (link, spool, cachedir) = (link.clone(), spool.clone(), options.get(opt::CACHEDIR));
+            if blocking(move || deliver_all(&link, &spool, &cachedir)).await {
                 break;
             }
             _ = tokio::time::timeout(pauses.wait(), wake.notified()).await;
@@ -29,10 +31,15 @@ pub async fn deliver(link: &Arc<Link>, spool: &Arc<Spool>, options: &Options, wa
 }
 
 /// Oldest first. Returns whether the master took them all.
-fn deliver_all(link: &Link, spool: &Arc<Spool>) -> bool {
+fn deliver_all(link: &Link, spool: &Arc<Spool>, cachedir: &Path) -> bool {
     let mut is_done = true;
     for (jid, _) in spool.list() {
         let Some(slot) = spool.hold(&jid) else { continue };
+        // It runs in a process of its own, and has not been cut off.
+        if running::is_alive(cachedir, &jid) {
+            is_done = false;
+            continue;
+        }
         let load = slot.read().unwrap_or_else(|error| {
             let load =
                 failure(format!("ERROR: The minion lost this job's result, as in a power cut: {error}"));

@@ -3,6 +3,7 @@
 //! It can host many identities. Each has its own keys, connection, event bus and spool, and holds
 //! no thread while it is idle. They share only the [`Host`].
 
+pub mod apart;
 mod bus;
 mod courier;
 mod feed;

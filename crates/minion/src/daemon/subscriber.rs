@@ -153,7 +153,10 @@ impl<'a> Subscriber<'a> {
             };
             let answer = match arrival {
                 Arrival::Note(Note::Call(call)) => {
-                    Some(Note::Here(call, self.seat.spool.held(MAX_JOBS_NAMED)))
+                    let mut jobs = self.seat.spool.held(MAX_JOBS_NAMED);
+                    jobs.extend(self.seat.minion.running.elsewhere());
+                    jobs.truncate(MAX_JOBS_NAMED);
+                    Some(Note::Here(call, jobs))
                 }
                 _ if is_leaving => None,
                 Arrival::Note(Note::Job(job)) => self.intake.take_own(job),

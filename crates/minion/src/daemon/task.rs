@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use brine_config::{Identity, opt};
-use brine_job::{JobInfo, input};
+use brine_job::{Job, JobInfo, input};
+use brine_state::Lifeline;
 use brine_value::{Dict, Frozen, List, Value, dict};
 use brine_wire::message::{Call, Calls, PublishedJob};
 use brine_wire::msgpack;
 use parking_lot::Mutex;
 
+use super::apart;
 use super::seat::Seat;
 use super::spool::Slot;
 use crate::link::Link;
@@ -25,6 +27,17 @@ const CUT_OFF: &str = "ERROR: The minion stopped while this job was running, or 
     The job may have been carried out in part or in whole.";
 
 const NEVER_STARTED: &str = "ERROR: The minion did not start this job: it stopped before the job's turn came";
+
+const ABOUT_JOBS: [&str; 8] = [
+    "find_job",
+    "running",
+    "is_running",
+    "signal_job",
+    "term_job",
+    "kill_job",
+    "term_all_jobs",
+    "kill_all_jobs",
+];
 
 pub struct Task {
     pub seat: Arc<Seat>,
@@ -54,14 +67,19 @@ impl Task {
         self.seat.minion.running.enter(&self.info())
     }
 
-    /// Whether it asks what the minion is doing, which must not wait for what the minion is doing.
+    /// Whether it asks about or stops what the minion is doing, and so must not wait for what the minion is doing.
     pub fn is_status_query(&self) -> bool {
-        let queries = ["saltutil.find_job", "saltutil.running", "saltutil.is_running"];
-        matches!(&self.job.calls, Calls::One(call) if queries.contains(&&*call.function))
+        let Calls::One(call) = &self.job.calls else { return false };
+        call.function.strip_prefix("saltutil.").is_some_and(|name| ABOUT_JOBS.contains(&name))
     }
 
     /// The job is no longer listed by the time that the master hears of its end.
-    pub fn run(&self, mut entry: Entry) {
+    pub fn run(&self, entry: Entry) {
+        self.run_as(entry, false);
+    }
+
+    /// `is_apart` says that this process is the job's own, and not the daemon.
+    pub fn run_as(&self, mut entry: Entry, is_apart: bool) {
         let start = Instant::now();
         entry.show_to_other_processes();
         let (jid, load) = (&self.job.jid, &self.job.load);
@@ -73,10 +91,7 @@ impl Task {
         if load.flag("start_event") {
             self.announce();
         }
-        let result = match &self.job.calls {
-            Calls::One(call) => self.call(call),
-            Calls::Compound(calls) => self.call_each(calls),
-        };
+        let Some(result) = self.work(&mut entry, is_apart) else { return entry.hand_over() };
         let result = self.complete(result);
         self.put_by(slot.as_ref(), &result);
         if self.link.session().is_some_and(|session| !session.is_with_brine) {
@@ -87,6 +102,28 @@ impl Task {
         if load.flag("ret") {
             tracing::error!("Returner {} could not be loaded: returners are not implemented", field("ret"));
         }
+    }
+
+    /// `None` if another process has taken the job over.
+    fn work(&self, entry: &mut Entry, is_apart: bool) -> Option<Dict> {
+        let attempt = |entry: &Entry, guarded: &[String]| {
+            entry.stop().scope(|| match &self.job.calls {
+                Calls::One(call) => self.call(call, guarded),
+                Calls::Compound(calls) => Some(self.call_each(calls)),
+            })
+        };
+        if is_apart || entry.stop().cause().is_some() {
+            return attempt(entry, &[]);
+        }
+        if !apart::is_risky(&self.job)
+            && let Some(result) = attempt(entry, &apart::guarded_services(&self.job))
+        {
+            return Some(result);
+        }
+        entry.renew_stop();
+        let error = apart::hand_over(self).err()?;
+        tracing::warn!("Job {} will be cut off if it restarts the minion: {error}", self.job.jid);
+        attempt(entry, &[])
     }
 
     pub fn refuse(&self, reason: &str) {
@@ -108,16 +145,18 @@ impl Task {
         }
     }
 
-    fn call(&self, call: &Call) -> Dict {
+    /// `None` if nothing was done, because its states might restart one of the `guarded` services.
+    fn call(&self, call: &Call, guarded: &[String]) -> Option<Dict> {
         if let Some(reason) = self.objection(&call.function) {
-            return failure(format!("ERROR executing '{}': {reason}", call.function));
+            return Some(failure(format!("ERROR executing '{}': {reason}", call.function)));
         }
         // The function may change its arguments, and the return must show them as they came.
         let arguments: Vec<_> = call.arguments.iter().map(Value::deep_copy).collect();
-        let (outcome, refresh) =
-            self.seat.minion.execute(&self.info(), &call.function, input::from_published(&arguments));
+        let (args, mut lifeline) = (input::from_published(&arguments), None);
+        let guard = |job: &Job| lifeline.insert(job.context::<Lifeline>()).guard(guarded);
+        let (outcome, refresh) = self.seat.minion.execute_prepared(&self.info(), &call.function, args, guard);
         refresh.into_iter().for_each(|refresh| self.refresh(refresh));
-        return_load(&outcome)
+        lifeline.is_none_or(|lifeline| !lifeline.is_at_risk()).then(|| return_load(&outcome))
     }
 
     fn refresh(&self, Refresh { grains }: Refresh) {
@@ -131,7 +170,7 @@ impl Task {
     }
 
     fn call_each(&self, calls: &[Call]) -> Dict {
-        let results: Vec<_> = calls.iter().map(|call| self.call(call)).collect();
+        let results: Vec<_> = calls.iter().filter_map(|call| self.call(call, &[])).collect();
         let is_ordered = self.seat.minion.options().get(opt::MULTIFUNC_ORDERED);
         let column = |name: &str| -> Value {
             let values = results.iter().map(|result| result.get(name));

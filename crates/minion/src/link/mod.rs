@@ -260,7 +260,7 @@ impl Link {
                 return Err(Error::execution(format!("Message timed out: {command} to {master}: {cause}")));
             }
             tracing::debug!("Sending {command} to {master} again: {cause}");
-            std::thread::sleep(pause);
+            brine_os::stop::sleep(pause)?;
         }
     }
 }

@@ -8,8 +8,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use brine_config::{Role, opt};
+use brine_config::{Jid, Role, opt};
 use brine_job::{Events, Job, function};
+use brine_os::stop::Signal;
 use brine_text::fnmatch;
 use brine_value::{Dict, Error, Result, Value, dict};
 
@@ -42,6 +43,56 @@ fn find_job(job: &Job, jid: String) -> Result<Dict> {
         .into_iter()
         .find(|other| other.get_str("jid").as_deref() == Some(&jid))
         .unwrap_or_default())
+}
+
+/// Sends a signal, by number, to a job's child processes. Returns `''` if no such job is running.
+///
+/// A signal that would end a process also ends the job, which then returns an error. Children that
+/// outlast it by five seconds are killed.
+#[function("saltutil.signal_job", example = "20260101120000000000 15")]
+fn signal_job(job: &Job, jid: String, sig: i32) -> Result<String> {
+    signal(job, &find_job(job, jid)?, sig)
+}
+
+fn signal(job: &Job, other: &Dict, number: i32) -> Result<String> {
+    let unknown = |_| Error::invocation(format!("{number} is not the number of a signal"));
+    // Zero only asks whether the job is there.
+    let signal = (number != 0).then(|| Signal::try_from(number)).transpose().map_err(unknown)?;
+    let Some(jid) = other.get("jid").and_then(|jid| jid.to::<Jid>().ok()) else { return Ok(String::new()) };
+    Ok(match signal.map_or(Ok(true), |signal| job.uplink().signal_job(&jid, signal))? {
+        true => format!("Signal {number} sent to job {jid} at pid {}", other.get("pid").unwrap_or_default()),
+        false => format!("Job {jid} was not running and job data has been cleaned up"),
+    })
+}
+
+/// Newest first, so that no job begins because an earlier one has made room.
+fn signal_all(job: &Job, with: Signal) -> Result<Vec<String>> {
+    let sent: Vec<_> = running(job)?.iter().rev().map(|other| signal(job, other, with as i32)).collect();
+    sent.into_iter().rev().collect()
+}
+
+/// Ends a job, and sends its child processes SIGTERM.
+#[function("saltutil.term_job", example = "20260101120000000000")]
+fn term_job(job: &Job, jid: String) -> Result<String> {
+    signal_job(job, jid, Signal::SIGTERM as i32)
+}
+
+/// Ends a job, and sends its child processes SIGKILL.
+#[function("saltutil.kill_job", example = "20260101120000000000")]
+fn kill_job(job: &Job, jid: String) -> Result<String> {
+    signal_job(job, jid, Signal::SIGKILL as i32)
+}
+
+/// Ends every other job, and sends their child processes SIGTERM.
+#[function("saltutil.term_all_jobs")]
+fn term_all_jobs(job: &Job) -> Result<Vec<String>> {
+    signal_all(job, Signal::SIGTERM)
+}
+
+/// Ends every other job, and sends their child processes SIGKILL.
+#[function("saltutil.kill_all_jobs")]
+fn kill_all_jobs(job: &Job) -> Result<Vec<String>> {
+    signal_all(job, Signal::SIGKILL)
 }
 
 /// Has the minion daemon take up new grains and pillar for later jobs.

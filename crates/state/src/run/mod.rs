@@ -5,6 +5,7 @@ mod arguments;
 mod call;
 mod followups;
 mod guards;
+mod lifeline;
 mod outcome;
 mod pool;
 mod retry;
@@ -20,6 +21,7 @@ use brine_value::{Dict, Result, Value};
 use jiff::tz::TimeZone;
 
 pub(crate) use self::arguments::faults;
+pub use self::lifeline::Lifeline;
 use self::outcome::{Course, Outcome};
 use self::scheduler::Scheduler;
 use crate::Mode;
@@ -110,6 +112,7 @@ impl Run {
     fn schedule(&mut self, graph: Graph) -> Arc<Graph> {
         let graph = Arc::new(graph);
         if !graph.nodes.is_empty() {
+            Lifeline::inspect(&self.job, &graph.chunks);
             Scheduler::new(self, graph.clone()).run();
         }
         graph

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use brine_client::Request;
+use brine_client::batch::Size;
 use brine_config::opt;
 use brine_job::input;
 use brine_value::{Dict, Value, dict};
 use clap::{Args, Parser};
 
-use super::batch::Size;
 use crate::exit::Stop;
 use crate::flags::{CommonFlags, InputFlags, Lacking, OutputFlags, set};
 
@@ -41,7 +41,7 @@ pub struct Flags {
     #[arg(short = 's', long = "static", id = "static")]
     pub together: bool,
     /// Print the job id and do not wait
-    #[arg(long = "async", id = "async", conflicts_with = "batch")]
+    #[arg(long = "async", id = "async")]
     pub detached: bool,
     /// Count the returns instead of printing them
     #[arg(short = 'p', long)]
@@ -68,14 +68,14 @@ pub struct Flags {
     #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds)]
     pub batch_wait: Duration,
     /// Use batches if the target has at least this many minions
-    #[arg(long, value_name = "COUNT", default_value_t = 0, hide_default_value = true)]
-    pub batch_safe_limit: usize,
-    /// The size of those batches
-    #[arg(long, value_name = "SIZE", default_value = "8")]
-    pub batch_safe_size: Size,
+    #[arg(long, value_name = "COUNT")]
+    batch_safe_limit: Option<usize>,
+    /// The size of those batches [default: 8]
+    #[arg(long, value_name = "SIZE")]
+    batch_safe_size: Option<String>,
     /// Start no more of the batch after a failure
     #[arg(long)]
-    pub failhard: bool,
+    failhard: bool,
     /// Print the manual of a function or module, or of all
     #[arg(short = 'd', long, alias = "documentation")]
     doc: bool,
@@ -154,6 +154,13 @@ impl TargetKind {
     }
 }
 
+pub fn list_target(ids: &str) -> Value {
+    match ids.contains(',') {
+        true => Vec::from_iter(ids.replace(' ', "").split(',')).into(),
+        false => Vec::from_iter(ids.split_whitespace()).into(),
+    }
+}
+
 fn seconds(text: &str) -> brine_value::Result<Duration> {
     Value::from(text).to()
 }
@@ -165,6 +172,9 @@ impl Flags {
         set(&overrides, opt::SHOW_JID, self.show_jid.then_some(true));
         set(&overrides, opt::SHOW_TIMEOUT, self.hide_timeout.then_some(false));
         set(&overrides, opt::CLI_SUMMARY, self.cli_summary.then_some(true));
+        set(&overrides, opt::FAILHARD, self.failhard.then_some(true));
+        set(&overrides, opt::BATCH_SAFE_LIMIT, self.batch_safe_limit);
+        set(&overrides, opt::BATCH_SAFE_SIZE, self.batch_safe_size.as_ref());
         overrides
     }
 
@@ -174,10 +184,7 @@ impl Flags {
             None => {
                 return Err(Stop::new(INCOMPLETE, "\nCannot execute command without defining a target.\n"));
             }
-            Some(ids) if self.kind.list && ids.contains(',') => {
-                Vec::from_iter(ids.replace(' ', "").split(',')).into()
-            }
-            Some(ids) if self.kind.list => Vec::from_iter(ids.split_whitespace()).into(),
+            Some(ids) if self.kind.list => list_target(ids),
             Some(expression) => expression.into(),
         };
         let published = |words: &[&str]| input::to_published(&self.input.parse(words));
@@ -195,7 +202,7 @@ impl Flags {
         };
         let extra = dict! { "delimiter" => &self.delimiter };
         extra.update(&self.metadata.iter().map(|text| ("metadata", brine_yaml::argument(text))).collect());
-        Ok(Request { target, target_type: self.kind.name().into(), function, arguments, extra })
+        Ok(Request { target, target_type: self.kind.name().into(), function, arguments, extra, jid: None })
     }
 }
 

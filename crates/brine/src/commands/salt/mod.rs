@@ -1,16 +1,17 @@
 //! `salt`: run a function on minions.
 
-mod batch;
+pub mod batch;
+pub mod copy;
 mod flags;
 mod report;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, stderr};
 
-use brine_client::{Gatherer, Published, Publisher, Request};
+use brine_client::batch::random_subset;
+use brine_client::{Gatherer, Published, Publisher};
 use brine_config::{Options, Role, opt};
 use brine_job::input;
-use brine_value::Value;
 use flags::Flags;
 use report::Report;
 
@@ -33,52 +34,46 @@ pub fn run(words: Vec<OsString>) -> Status {
         return console.show(&brine_client::preview(&options, &request)?.into(), None, false).map(|()| 0);
     }
     if flags.subset > 0 {
-        request = random_subset(&options, &request, flags.subset)?;
+        request = random_subset(&mut Gatherer::connect(&options)?, &request, flags.subset)?;
     }
     let mut batch_size = flags.batch;
+    let safe_limit = options.get(opt::BATCH_SAFE_LIMIT);
     if batch_size.is_none()
-        && flags.batch_safe_limit > 1
-        && brine_client::preview(&options, &request)?.len() >= flags.batch_safe_limit
+        && safe_limit > 1
+        && brine_client::preview(&options, &request)?.len() >= safe_limit
     {
         console::print("\nNOTICE: Too many minions targeted, switching to batch execution.")?;
-        batch_size = Some(flags.batch_safe_size);
+        let size = Some(options.get(opt::BATCH_SAFE_SIZE)).filter(|size| !size.is_none());
+        let size = size.map_or_else(|| "8".into(), |size| size.to_string()).parse();
+        batch_size = Some(size.map_err(|error| Stop::usage(format!("batch_safe_size: {error}")))?);
     }
-    if flags.detached && batch_size.is_none() {
+    let mut report = Report::new(&options, &flags, &console, request.function == "sys.doc");
+    if let Some(size) = batch_size {
+        return batch::run(&options, &request, size, &flags, report);
+    }
+    if flags.detached {
         let Published { jid, .. } = Publisher::new(&options).publish(&request)?.ok_or_else(no_match)?;
         return console::print(&format!("Executed command with job ID: {jid}")).map(|()| 0);
     }
 
-    let mut gatherer = Gatherer::connect(&options)?;
+    let mut gatherer = connect(&options, &flags)?;
+    let published = gatherer.start(&request)?.ok_or_else(no_match)?;
+    report.started(&published, options.get(opt::SHOW_JID))?;
+    while let Some(answer) = gatherer.next_answer(None)? {
+        report.add(answer)?;
+    }
+    report.finish(false)
+}
+
+fn connect(options: &Options, flags: &Flags) -> Result<Gatherer, Stop> {
+    let mut gatherer = Gatherer::connect(options)?;
     if flags.verbose || stderr().is_terminal() && !flags.progress {
         gatherer.on_running = report::show_running;
     }
-    let mut report = Report::new(&options, &flags, &console, request.function == "sys.doc");
-    if let Some(size) = batch_size {
-        batch::run(&mut gatherer, &request, size, &flags, &mut report)?;
-    } else {
-        let published = gatherer.start(&request)?.ok_or_else(no_match)?;
-        report.started(&published, options.get(opt::SHOW_JID))?;
-        while let Some(answer) = gatherer.next_answer(None)? {
-            report.add(answer)?;
-        }
-    }
-    report.finish(batch_size.is_some())
+    Ok(gatherer)
 }
 
 fn no_match() -> Stop {
     let said = console::print("No minions matched the target. No command was sent, no jid was assigned.");
     said.err().unwrap_or_else(|| Stop::new(2, "ERROR: No return received"))
-}
-
-/// Picks among the minions that are up and have the function.
-fn random_subset(options: &Options, request: &Request, count: usize) -> Result<Request, Stop> {
-    let wanted: Vec<Value> = request.function.to()?;
-    let mut answers = Gatherer::connect(options)?.run(&request.asking("sys.list_functions"))?;
-    answers.retain(|answer| {
-        let offered =
-            answer.result.as_ref().and_then(|result| result.value.as_sequence()).unwrap_or_default();
-        wanted.iter().all(|function| offered.contains(function))
-    });
-    fastrand::shuffle(&mut answers);
-    Ok(request.for_minions(answers.iter().take(count).map(|answer| &answer.minion)))
 }

@@ -21,6 +21,8 @@ pub struct Report<'a> {
     /// Results that are printed at the end, and their outputter.
     held: (Dict, Option<String>),
     presence: OnceCell<Option<Dict>>,
+    /// Whether each result comes with its job id and retcode, as in Salt's batches.
+    is_labelled: bool,
     expected: usize,
     returned: usize,
     failed: Vec<MinionId>,
@@ -46,6 +48,7 @@ impl<'a> Report<'a> {
             manuals,
             held: Default::default(),
             presence: OnceCell::new(),
+            is_labelled: false,
             expected: 0,
             returned: 0,
             failed: Vec::new(),
@@ -68,6 +71,10 @@ impl<'a> Report<'a> {
             console::print(&format!("jid: {jid}"))?;
         }
         Ok(())
+    }
+
+    pub fn started_batch(&mut self, minions: usize) {
+        (self.expected, self.is_labelled) = (minions, true);
     }
 
     /// Counts a minion that did not answer, without printing it.
@@ -105,7 +112,12 @@ impl<'a> Report<'a> {
             self.held.0.insert(minion, value);
             self.held.1 = outputter.or(self.held.1.take());
         } else {
-            self.console.show(&dict! { minion => value }.into(), outputter.as_deref(), retcode != 0)?;
+            let is_report = outputter.as_deref() == Some("highstate") && !self.console.has_choice();
+            let shown = match self.is_labelled && !is_report {
+                true => dict! { "retcode" => retcode, "jid" => jid, minion => value },
+                false => dict! { minion => value },
+            };
+            self.console.show(&shown.into(), outputter.as_deref(), retcode != 0)?;
         }
         Ok(())
     }
