@@ -162,7 +162,12 @@ impl<'a> Batch<'a> {
     fn step(&mut self) -> Result<Option<Progress>> {
         loop {
             if let Some(minion) = self.unsent.pop() {
-                return Ok(Some(self.end(Answer { jid: self.plan.jid.clone(), minion, result: None, silence: None })));
+                return Ok(Some(self.end(Answer {
+                    jid: self.plan.jid.clone(),
+                    minion,
+                    result: None,
+                    silence: None,
+                })));
             }
             self.halted = self.halted.or_else(|| self.record.stop_file().exists().then_some("stop"));
             let left = if self.halted.is_some() { 0 } else { self.pending.len() };

@@ -198,7 +198,8 @@ impl Gatherer {
         let (jid, rest) = event.tag().strip_prefix("salt/job/")?.split_once('/')?;
         if let Some(minion) = rest.strip_prefix("apart/") {
             let minion = MinionId::new(minion).ok()?;
-            let wait = self.waits.iter_mut().find(|wait| *wait.jid == *jid && wait.pending.contains(&minion))?;
+            let wait =
+                self.waits.iter_mut().find(|wait| *wait.jid == *jid && wait.pending.contains(&minion))?;
             wait.apart.insert(minion);
             return Some(());
         }

@@ -4,7 +4,7 @@ use brine_testkit::{Fleet, Node, json, wait_for, wait_until, write};
 
 use crate::{give_pillar, pair, plain_pair};
 
-fn start(master: &Node, args: &[&str]) -> String {
+pub fn start(master: &Node, args: &[&str]) -> String {
     let output = master.run("salt", &[&["--async", "node"], args].concat());
     output.stdout.split_whitespace().last().expect("a job id").to_owned()
 }

@@ -5,8 +5,10 @@ mod faults;
 mod functions;
 mod hostile;
 mod jobs;
+mod restart;
 mod scripted;
 mod sign_in;
+mod signals;
 mod under_salt;
 
 use brine_testkit::{Fleet, Json, Node, json};

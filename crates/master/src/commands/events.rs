@@ -52,7 +52,7 @@ fn may_fire(id: &str, tag: &str, data: &Dict) -> bool {
     }
     match tag.splitn(6, '/').collect::<Vec<_>>()[..] {
         // Clients take any event under a job's tag for news of that job's minions.
-        ["salt", "job", _, "prog" | "start" | "sub", about, ..] => {
+        ["salt", "job", _, "prog" | "start" | "sub" | "apart", about, ..] => {
             about == id
                 && !data.contains("minions")
                 && data.get("id").is_none_or(|named| named.as_str() == Some(id))
