@@ -1,7 +1,7 @@
 //! Runners and wheel functions: what runs on the master's host. [`Call`] runs one by name.
 
-mod call;
 mod batch;
+mod call;
 mod jobs;
 mod manage;
 mod state;
