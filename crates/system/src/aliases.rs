@@ -3,10 +3,11 @@
 use brine_job::{Job, function, state};
 use brine_os::process::which;
 use brine_state::{Context, Plan, Report, State};
-use brine_value::{Args, Dict, Error, Result, Value};
+use brine_value::{Dict, Error, Result, Value};
 
 use crate::arguments::{changed, texts};
 use crate::file::edit::{Document, Edit, Save, check_one_line};
+use crate::tool::{Tool, succeeded};
 
 /// An alias with the indented lines that continue it, or any other line.
 struct Entry {
@@ -112,7 +113,8 @@ fn joined(target: &Value) -> Result<String> {
 /// Tells the mail server, if there is one. As in Salt, its complaints are only logged.
 fn rebuild(job: &Job) -> Result<()> {
     let Some(program) = which("newaliases") else { return Ok(()) };
-    job.with_own_retcode().call("cmd.run", Args::new([vec![program]]).with("python_shell", false)).map(drop)
+    succeeded(Tool::new(program).within(job).succeed());
+    Ok(())
 }
 
 fn save(job: &Job, edit: Option<Edit>) -> Result<bool> {

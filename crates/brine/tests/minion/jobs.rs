@@ -76,6 +76,15 @@ fn refreshed_pillar_serves_the_very_next_job() {
     assert!(has("blue"));
     minion.call(&["grains.setval", "shade", "dark"]);
     wait_until("the new grain", || master.salt(&["node", "grains.get", "shade"]).local() == "dark");
+
+    // With the daemon's refresh over, the pillar changes again.
+    assert_eq!(minion.call(&["saltutil.refresh_pillar", "wait=True"]).local(), true);
+    give_pillar(&fleet, "colour: black");
+    master.salt(&["node", "grains.setval", "shade", "light", "refresh_pillar=False"]);
+    assert_eq!(master.salt(&["node", "grains.get", "shade"]).local(), "light");
+    assert!(has("blue"));
+    master.salt(&["node", "grains.setvals", "{shade: pale}"]);
+    assert!(has("black"));
 }
 
 #[test]

@@ -8,7 +8,10 @@ mod edits;
 mod faults;
 mod http;
 mod live;
+mod git;
+mod machine;
 mod pkg;
+mod python;
 mod recorded;
 mod trees;
 mod web;
@@ -35,6 +38,12 @@ impl Host {
             "aliases.file": fleet.path("out/aliases"),
         }));
         Self { fleet, minion }
+    }
+
+    /// The same host, run by the newest Salt.
+    fn of_salt() -> Self {
+        let Self { fleet, minion } = Self::new();
+        Self { fleet, minion: minion.using(&brine_testkit::salt_bins().pop().unwrap()) }
     }
 
     fn out(&self, name: &str) -> PathBuf {

@@ -170,3 +170,29 @@ fn a_dry_run_hides_a_debconf_password() {
     let state = Host::new().apply(sls, &["test=True"]).state("brine-secret");
     assert_eq!(state["changes"], json!({"brine-secret/word": "New value: (password hidden)"}));
 }
+
+#[test]
+fn stale_services_are_named_once() {
+    for (family, program, listing) in [
+        (
+            "Debian",
+            "checkrestart",
+            "PACKAGES: 2\nSERVICE:web,1,/bin/web\nOTHER:x,2,/x\nSERVICE:db,3,/d\nSERVICE:web,4,/w",
+        ),
+        ("RedHat", "dnf", "web.service\nsession-1.scope\ndb.service"),
+    ] {
+        let mut host = Host::new();
+        host.minion.configure(json!({"grains": {"out": "", "os_family": family}}));
+        let stand_in = host.write(program, format!("#!/bin/sh\necho '{listing}'"));
+        let preamble = format!("chmod +x {}; PATH={}:$PATH", stand_in.display(), host.out("").display());
+        let run = host.apply_after(&preamble, "it: {module.run: [pkg.services_need_restart: []]}", &[]);
+        assert_eq!(run.state("it")["changes"]["pkg.services_need_restart"], json!(["db", "web"]));
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_file_is_traced_to_its_debian_package() {
+    let which = |path| Host::new().minion.call(&["pkg.which", path]).local();
+    assert_eq!([which("/usr/bin/dpkg"), which("dpkg")], [json!("dpkg"), json!(false)]);
+}

@@ -11,9 +11,11 @@ use brine_testkit::{Json, Output, json};
 
 use crate::{Host, mode};
 
-const STORIES: [&str; 11] = [
+const STORIES: [&str; 13] = [
     "trees",
     "archives",
+    "git",
+    "pip",
     "edits",
     "edit_functions",
     "tables",
@@ -102,7 +104,10 @@ fn tree(path: &Path) -> String {
 }
 
 pub fn check(story: &str, host: &Host) {
-    let (actual, recorded) = (transcript(story, host), fs::read_to_string(file(story, "txt")).unwrap());
+    assert_same(story, &transcript(story, host), &fs::read_to_string(file(story, "txt")).unwrap());
+}
+
+pub fn assert_same(story: &str, actual: &str, recorded: &str) {
     let only_in = |these: &str, others: &str, mark: char| -> Vec<String> {
         these
             .lines()
@@ -113,7 +118,7 @@ pub fn check(story: &str, host: &Host) {
     assert!(
         actual == recorded,
         "{story}:\n{}",
-        [only_in(&recorded, &actual, '-'), only_in(&actual, &recorded, '+')].concat().join("\n")
+        [only_in(recorded, actual, '-'), only_in(actual, recorded, '+')].concat().join("\n")
     );
 }
 
@@ -163,6 +168,16 @@ fn commands() {
 }
 
 #[test]
+fn git_repositories() {
+    check("git", &Host::new());
+}
+
+#[test]
+fn python_packages() {
+    check("pip", &Host::new());
+}
+
+#[test]
 fn functions() {
     check("functions", &Host::new());
 }
@@ -181,9 +196,7 @@ fn the_recordings_are_salts() {
 }
 
 pub fn check_salt(story: &str) {
-    let salt = brine_testkit::salt_bins().pop().unwrap();
-    let Host { fleet, minion } = Host::new();
-    let host = Host { fleet, minion: minion.using(&salt) };
+    let host = Host::of_salt();
     if file(story, "txt").exists() {
         check(story, &host);
     } else {

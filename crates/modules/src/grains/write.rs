@@ -13,10 +13,10 @@ fn setvals(
     job: &Job,
     grains: Value,
     #[default(false)] destructive: bool,
-    #[default(true)] _refresh_pillar: bool,
+    #[default(true)] refresh_pillar: bool,
 ) -> Result<Dict> {
     let grains = grains.as_dict().ok_or_else(|| Error::execution("setvals grains must be a dictionary."))?;
-    store(job, grains.clone(), destructive)
+    store(job, grains.clone(), destructive, refresh_pillar)
 }
 
 /// Sets one top-level grain, here and in the `grains` file.
@@ -26,12 +26,12 @@ fn setval(
     key: Value,
     val: Value,
     #[default(false)] destructive: bool,
-    #[default(true)] _refresh_pillar: bool,
+    #[default(true)] refresh_pillar: bool,
 ) -> Result<Dict> {
-    store(job, dict! { key.check_hashable()? => val }, destructive)
+    store(job, dict! { key.check_hashable()? => val }, destructive, refresh_pillar)
 }
 
-fn store(job: &Job, changes: Dict, destructive: bool) -> Result<Dict> {
+fn store(job: &Job, changes: Dict, destructive: bool, refresh_pillar: bool) -> Result<Dict> {
     let path = super::file_path(job.options());
     let folder = path.with_file_name(".");
     // Jobs and commands that run at once must not lose each other's changes.
@@ -54,7 +54,7 @@ fn store(job: &Job, changes: Dict, destructive: bool) -> Result<Dict> {
     file.seal(Attributes::default())?.commit()?;
     drop(lock);
     apply(job.grains())?;
-    job.uplink().refresh(true)?;
+    crate::saltutil::refresh_grains(job, refresh_pillar, false)?;
     Ok(changes)
 }
 
@@ -103,7 +103,7 @@ impl<'a> Nested<'a> {
             Value::List(_) if self.at(self.key).is_some() => Ok(parent),
             _ => Err(Error::execution(format!("The key {path} is not a dictionary"))),
         })?;
-        store(job, changes, false).map(Value::from)
+        store(job, changes, false, true).map(Value::from)
     }
 }
 
@@ -193,7 +193,7 @@ fn set(
         }),
     };
     match changes {
-        Ok(changes) => report(true, String::new(), store(job, changes, destructive)?),
+        Ok(changes) => report(true, String::new(), store(job, changes, destructive, true)?),
         Err(refusal) => report(false, format!("{refusal} {FORCE}"), Dict::new()),
     }
 }

@@ -116,7 +116,7 @@ fn refresh_pillar(
 
 /// Has the minion daemon take up new grains, and new pillar unless `refresh_pillar` is false.
 #[function("saltutil.refresh_grains")]
-fn refresh_grains(
+pub fn refresh_grains(
     job: &Job,
     #[default(true)] refresh_pillar: bool,
     #[default(false)] _clean_pillar_cache: bool,

@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 
 use brine_job::function;
 use brine_os::accounts::{Group, User};
-use brine_os::process::Command;
+
 use brine_value::{Dict, Error, Result, dict};
 
 use super::Database;
 use super::user::Gecos;
-use crate::file::path::{At, base_name};
+use crate::file::path::base_name;
+use crate::tool::Tool;
 
 /// Every account's fields. `getent` sees directory services as well as the file.
 fn records<const FIELDS: usize>(database: Database, root: Option<&Path>) -> Result<Vec<[String; FIELDS]>> {
     let name = base_name(database.file());
     let listing = match root {
         Some(root) => brine_files::read_whole(&root.join("etc").join(name))?,
-        None => Command::new("getent").arg(name).run().at("getent")?.stdout,
+        None => Tool::new("getent").arg(name).raw()?.stdout,
     };
     let fields = |line: &str| line.split(':').map(str::to_owned).collect::<Vec<_>>().try_into().ok();
     Ok(String::from_utf8_lossy(&listing).lines().filter_map(fields).collect())

@@ -9,8 +9,8 @@ use brine_state::{Context, Plan, Report, State};
 use brine_value::{Dict, Error, Result, Set, Value};
 
 use super::functions::{describe_group, find_group};
-use super::tool::{Tool, failed, succeeded};
 use super::{files_only, listed, numeric_id, suite};
+use crate::tool::{Program, Tool, failed, succeeded};
 
 fn creation(
     gid: Option<u32>,
@@ -19,12 +19,12 @@ fn creation(
     root: Option<&Path>,
     local: bool,
 ) -> Result<Tool> {
-    let tool = if local { Tool::new("lgroupadd", "libuser")? } else { suite("groupadd", root)? };
+    let tool = if local { Program("lgroupadd", "libuser").tool()? } else { suite("groupadd", root)? };
     Ok(tool.option("-g", gid).flag("-o", non_unique && gid.is_some() && !local).flag("-r", system))
 }
 
 fn removal(root: Option<&Path>, local: bool) -> Result<Tool> {
-    if local { Tool::new("lgroupdel", "libuser") } else { suite("groupdel", root) }
+    if local { Program("lgroupdel", "libuser").tool() } else { suite("groupdel", root) }
 }
 
 enum Change {
@@ -42,11 +42,13 @@ enum Change {
 impl Change {
     fn make(&self, name: &str, root: Option<&Path>) -> Result<()> {
         let gpasswd =
-            |flag, users: &str| suite("gpasswd", root)?.option(flag, Some(users)).operand(name).run();
+            |flag, users: &str| suite("gpasswd", root)?.option(flag, Some(users)).operand(name).succeed();
         match self {
-            Self::Gid { gid, non_unique } => {
-                suite("groupmod", root)?.option("-g", Some(gid)).flag("-o", *non_unique).operand(name).run()
-            }
+            Self::Gid { gid, non_unique } => suite("groupmod", root)?
+                .option("-g", Some(gid))
+                .flag("-o", *non_unique)
+                .operand(name)
+                .succeed(),
             Self::Members(users) => gpasswd("--members", &users.join(",")),
             Self::Empty(_) => gpasswd("--members", ""),
             Self::Add(users) => each(users, |user| gpasswd("--add", user)),
@@ -82,13 +84,13 @@ fn add(
     #[default(false)] local: bool,
 ) -> Result<bool> {
     let tool = creation(numeric_id(gid.as_ref())?, system, non_unique, root.as_deref(), local)?;
-    Ok(succeeded(tool.operand(&name).run()))
+    Ok(succeeded(tool.operand(&name).succeed()))
 }
 
 /// Removes a group.
 #[function("group.delete", example = "staff")]
 fn delete(name: String, root: Option<PathBuf>, #[default(false)] local: bool) -> Result<bool> {
-    Ok(succeeded(removal(root.as_deref(), local)?.operand(&name).run()))
+    Ok(succeeded(removal(root.as_deref(), local)?.operand(&name).succeed()))
 }
 
 /// Gives a group another gid. Its files keep the old one.
@@ -250,7 +252,7 @@ impl State for Present {
             Step::Create => {
                 let tool =
                     creation(self.gid()?, self.system, self.non_unique, None, self.local)?.operand(name);
-                tool.run()
+                tool.succeed()
                     .map_err(|cause| failed(format_args!("Failed to create new group {name}"), &cause))?;
                 let summary = format!("Group {name} has been created but, some changes could not be applied");
                 let group = self.update(&self.differences(&self.current()?)?, &summary, report)?;
@@ -297,7 +299,7 @@ impl State for Absent {
     }
 
     fn apply(&self, (): (), _: &Context, report: &mut Report) -> Result<()> {
-        let removed = removal(None, self.local)?.operand(&self.name).run();
+        let removed = removal(None, self.local)?.operand(&self.name).succeed();
         removed.map_err(|cause| failed(format_args!("Failed to remove group {}", self.name), &cause))?;
         report.changes.insert(&self.name, "");
         Ok(())

@@ -3,7 +3,7 @@
 mod functions;
 mod group;
 mod shadow;
-pub mod tool;
+
 mod user;
 
 use std::collections::HashMap;
@@ -17,7 +17,7 @@ use brine_value::{Dict, Result, Str, Value};
 use parking_lot::Mutex;
 
 pub use self::functions::list_users;
-use self::tool::Tool;
+use crate::tool::{Program, Tool};
 
 /// Past this many names, a job forgets those that it has looked up.
 const MAX_REMEMBERED: usize = 1024;
@@ -95,7 +95,7 @@ impl Database {
 
 /// A program of the shadow suite, working on the accounts under `root`.
 fn suite(program: &'static str, root: Option<&Path>) -> Result<Tool> {
-    let tool = Tool::new(program, "passwd (Debian) or shadow-utils (Red Hat)")?;
+    let tool = Program(program, "passwd (Debian) or shadow-utils (Red Hat)").tool()?;
     Ok(tool.option("--root", root.map(Path::display)))
 }
 

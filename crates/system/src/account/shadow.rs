@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use brine_job::{Job, function};
-use brine_os::process::Input;
+
 use brine_value::{Args, Dict, Error, Result, Value, dict};
 
 use super::suite;
-use super::tool::succeeded;
+use crate::tool::succeeded;
 
 /// What an account that never had a password has in its place.
 pub const NO_PASSWORD: &str = "!";
@@ -90,15 +90,15 @@ impl Shadow<'_> {
         if self.existing()?.age(age).to_string() == value {
             return Ok(());
         }
-        suite("chage", self.root)?.option(Age::FLAGS[age as usize], Some(value)).operand(self.name).run()
+        suite("chage", self.root)?.option(Age::FLAGS[age as usize], Some(value)).operand(self.name).succeed()
     }
 
     pub fn set_hash(self, hash: &str) -> Result<()> {
         if [self.name, hash].iter().any(|text| text.contains([':', '\n', '\0'])) {
             return Err(Error::invocation("A user's name or password hash cannot hold ':' or a line break"));
         }
-        let line = Input::Bytes(format!("{}:{hash}\n", self.name).into_bytes());
-        suite("chpasswd", self.root)?.with(|command| command.arg("-e").input(line)).run()
+        let line = format!("{}:{hash}\n", self.name);
+        suite("chpasswd", self.root)?.arg("-e").input(line).succeed()
     }
 
     pub fn clear(self) -> Result<()> {
@@ -113,7 +113,7 @@ impl Shadow<'_> {
     }
 
     fn passwd(self, flag: &str) -> Result<()> {
-        suite("passwd", self.root)?.flag(flag, true).operand(self.name).run()
+        suite("passwd", self.root)?.flag(flag, true).operand(self.name).succeed()
     }
 }
 

@@ -6,30 +6,21 @@ use std::fs;
 use std::path::PathBuf;
 
 use brine_job::{Job, function};
-use brine_value::{Args, Error, Result, Value};
+use brine_value::{Error, Result, Value};
+
+use crate::machine::grain;
+use crate::tool::Tool;
 
 /// What the tool printed, or as an `Err` what it complained of.
 type Answer = std::result::Result<String, String>;
 
-fn family(job: &Job) -> String {
-    job.grains().get("os_family").unwrap_or_default().to_string()
-}
-
 fn run(job: &Job, words: &[&str]) -> Result<Answer> {
-    let tool = if family(job) == "RedHat" { "alternatives" } else { "update-alternatives" };
+    let tool = if grain(job, "os_family") == "RedHat" { "alternatives" } else { "update-alternatives" };
     if let Some(word) = words.iter().skip(1).take(3).find(|word| word.starts_with('-')) {
         return Err(Error::invocation(format!("'{word}' is not a valid name or path: it starts with '-'")));
     }
-    let only_reads = matches!(words, ["--display" | "--query", ..]);
-    let args =
-        Args::new([[&[tool], words].concat()]).with("python_shell", false).with("ignore_retcode", only_reads);
-    let ran = job.call("cmd.run_all", args)?;
-    let text = |stream| ran.get(stream).unwrap_or_default().to_string();
-    Ok(if ran.get("retcode").is_some_and(|code| code.is_truthy()) {
-        Err(text("stderr"))
-    } else {
-        Ok(text("stdout"))
-    })
+    let ran = Tool::new(tool).within(job).args(words).run()?;
+    Ok(if ran.ok() { Ok(ran.stdout) } else { Err(ran.stderr) })
 }
 
 fn output(job: &Job, words: &[&str]) -> Result<String> {
@@ -57,7 +48,7 @@ fn show_current(name: String) -> Result<Value> {
 fn show_link(job: &Job, name: String) -> Result<Value> {
     let recorded =
         |folder: &str| fs::read_to_string(format!("{folder}/{name}")).ok()?.lines().nth(1).map(Value::from);
-    let link = match family(job).as_str() {
+    let link = match grain(job, "os_family").as_str() {
         "RedHat" => recorded("/var/lib/alternatives"),
         "Suse" => recorded("/var/lib/rpm/alternatives"),
         _ => {

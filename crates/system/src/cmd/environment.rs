@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::Duration;
 
+use brine_job::Job;
 use brine_os::accounts::{self, Group, User};
 use brine_os::process::{Command, Credentials};
 use brine_value::{Dict, Error, FromValue, Result, Value};
+use nix::unistd::{AccessFlags, access};
 
 /// Set to `C` so that output can be parsed whatever the host's language.
 const LOCALE: [&str; 13] = [
@@ -33,33 +36,43 @@ pub struct Variables(pub BTreeMap<OsString, OsString>);
 
 impl FromValue for Variables {
     fn from_value(value: Value) -> Result<Self> {
-        let mut variables = BTreeMap::new();
+        let mut variables = Self::default();
         for item in if value.is_truthy() { value.to::<Vec<Value>>()? } else { Vec::new() } {
-            let Some(pairs) = item.as_dict().map(Dict::entries) else {
+            let Some(pairs) = item.as_dict() else {
                 tracing::warn!("An item of 'env' is not a name with a value, so it has no effect");
                 continue;
             };
-            for (name, value) in pairs.iter() {
-                let value = if value.is_none() { String::new() } else { value.to_string() };
-                variables.insert(name.to_string().into(), value.into());
-            }
+            variables.update(pairs);
         }
-        Ok(Self(variables))
+        Ok(variables)
     }
 }
 
 impl Variables {
+    pub fn update(&mut self, pairs: &Dict) {
+        for (name, value) in pairs.entries().iter() {
+            let value = if value.is_none() { String::new() } else { value.to_string() };
+            self.0.insert(name.to_string().into(), value.into());
+        }
+    }
+
+    pub fn add_missing(&mut self, pairs: impl IntoIterator<Item = (OsString, OsString)>) {
+        for (name, value) in pairs {
+            self.0.entry(name).or_insert(value);
+        }
+    }
+
     pub fn default_to_c_locale(&mut self) {
         for name in LOCALE {
             self.0.entry(name.into()).or_insert_with(|| "C".into());
         }
     }
 
-    /// Adds this process's own variables, but for the one that would let a child speak to systemd for us.
-    pub fn inherit(&mut self) {
-        for (name, value) in std::env::vars_os().filter(|(name, _)| name != "NOTIFY_SOCKET") {
-            self.0.entry(name).or_insert(value);
-        }
+    /// Adds the job's variables, but for the one that would let a child speak to systemd for us.
+    pub fn inherit(&mut self, job: Option<&Job>) {
+        self.add_missing(
+            crate::environ::variables(job).into_iter().filter(|(name, _)| name != "NOTIFY_SOCKET"),
+        );
     }
 
     pub fn prepend_path(&mut self, folders: &str) {
@@ -82,9 +95,7 @@ impl Variables {
         let Some(login) = login_variables(user, shell) else {
             return tracing::error!("Environment could not be retrieved for user '{}'", user.name);
         };
-        for (name, value) in login {
-            self.0.entry(name).or_insert(value);
-        }
+        self.add_missing(login);
     }
 }
 
@@ -102,6 +113,13 @@ fn login_variables(user: &User, shell: &str) -> Option<Vec<(OsString, OsString)>
         parts.next().zip(parts.next())
     };
     Some(between_marks.iter().filter_map(pair).collect())
+}
+
+/// Where a command starts unless it is told otherwise.
+pub fn usable_home(user: Option<&User>) -> String {
+    let home = user.map_or_else(|| accounts::expand_user("~"), |user| user.home.display().to_string());
+    let is_folder = home.starts_with('/') && Path::new(&home).is_dir();
+    if is_folder && access(home.as_str(), AccessFlags::R_OK).is_ok() { home } else { "/".into() }
 }
 
 pub fn find_user(name: &str) -> Result<User> {

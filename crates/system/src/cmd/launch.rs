@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use brine_config::{SaltEnv, opt};
 use brine_job::{Job, Parameters, PillarRequest};
-use brine_os::accounts::{self, User};
+use brine_os::accounts::User;
 use brine_os::process::{self, Command, Input};
 use brine_text::{fnmatch, shell};
 use brine_value::{Dict, Error, FromValue, Result, Value, dict};
-use nix::unistd::{AccessFlags, access};
 
 use super::environment::{self, Variables};
 use super::outcome::{Outcome, Reading};
@@ -186,7 +185,7 @@ impl Launch {
             .umask(self.umask()?.or(job.children().umask))
             .timeout(self.timeout()?)
             .env_clear()
-            .envs(self.variables(user.as_ref(), &shell).0);
+            .envs(self.variables(job, user.as_ref(), &shell).0);
         if self.reading.log_level().is_some() {
             let user = user.map(|user| format!("as user '{}' ", user.name)).unwrap_or_default();
             tracing::info!("Executing command '{}' {user}in directory '{cwd}'", line.program());
@@ -222,16 +221,11 @@ impl Launch {
             Some(cwd) => {
                 Err(Error::execution(format!("Specified cwd '{cwd}' either not absolute or does not exist")))
             }
-            None => {
-                let home =
-                    user.map_or_else(|| accounts::expand_user("~"), |user| user.home.display().to_string());
-                let usable = is_folder(&home) && access(home.as_str(), AccessFlags::R_OK).is_ok();
-                Ok(if usable { home } else { "/".into() })
-            }
+            None => Ok(environment::usable_home(user)),
         }
     }
 
-    fn variables(&self, user: Option<&User>, shell: &str) -> Variables {
+    fn variables(&self, job: &Job, user: Option<&User>, shell: &str) -> Variables {
         let mut variables = self.env.clone().unwrap_or_default();
         if let Some(user) = user {
             variables.log_in(user, shell);
@@ -240,7 +234,7 @@ impl Launch {
             variables.default_to_c_locale();
         }
         if !self.clean_env {
-            variables.inherit();
+            variables.inherit(Some(job));
         }
         if let Some(folders) = self.prepend_path.as_deref().filter(|folders| !folders.is_empty()) {
             variables.prepend_path(folders);

@@ -1,7 +1,7 @@
 //! `cmd`: running commands and scripts.
 
 mod chroot;
-mod environment;
+pub mod environment;
 mod functions;
 mod launch;
 mod outcome;

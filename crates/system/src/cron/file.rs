@@ -140,7 +140,7 @@ impl State for Whole {
     fn apply(&self, Update { contents, diff }: Update, cx: &Context, report: &mut Report) -> Result<()> {
         let (user, _turn) = (&self.user, EDITING.lock());
         SPOOLS.iter().try_for_each(|spool| back_up(cx.job(), &Path::new(spool).join(user), &self.backup))?;
-        Crontab(user).installer(contents)?.run().map_err(|Error { message, .. }| {
+        Crontab(user).installer(contents)?.succeed().map_err(|Error { message, .. }| {
             Error::execution(format!("Unable to update user {user} crontab {}. Error: {message}", self.name))
         })?;
         report.changes.insert("diff", diff);

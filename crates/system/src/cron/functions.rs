@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use brine_job::{Parameters, function};
-use brine_os::process::Output;
-use brine_value::{Dict, Result, Value, dict};
+
+use brine_value::{Dict, Result, Value};
 
 use super::schedule::{Schedule, satisfies};
 use super::table::{Entry, Table};
 use super::{Change, Crontab};
-use crate::account::tool::{check, complaint, succeeded};
+use crate::tool::{Ran, succeeded};
 
 fn edit(user: &str, edit: impl FnOnce(&mut Table) -> Result<Change>) -> Result<String> {
     Ok(match Crontab(user).edit(edit)? {
@@ -137,24 +137,18 @@ fn rm_env(user: String, name: String) -> Result<String> {
     edit(&user, |table| Ok(table.remove_variable(&name)))
 }
 
-fn install(user: &str, path: PathBuf) -> Result<Output> {
-    Crontab(user).installer(brine_files::read_whole(&path)?)?.output()
+fn install(user: &str, path: PathBuf) -> Result<Ran> {
+    Crontab(user).installer(brine_files::read_whole(&path)?)?.run()
 }
 
 /// Makes a file the whole of a user's crontab.
 #[function("cron.write_cron_file", example = "root /tmp/crontab")]
 fn write_cron_file(user: String, path: PathBuf) -> Result<bool> {
-    Ok(succeeded(check(&install(&user, path)?)))
+    Ok(succeeded(install(&user, path)?.output().map(drop)))
 }
 
 /// Makes a file the whole of a user's crontab, and returns what `crontab` said.
 #[function("cron.write_cron_file_verbose", example = "root /tmp/crontab")]
 fn write_cron_file_verbose(user: String, path: PathBuf) -> Result<Dict> {
-    let output = install(&user, path)?;
-    Ok(dict! {
-        "pid" => output.pid,
-        "retcode" => output.code,
-        "stdout" => String::from_utf8_lossy(&output.stdout).trim_end(),
-        "stderr" => complaint(&output),
-    })
+    install(&user, path).map(Dict::from)
 }

@@ -2,19 +2,13 @@
 
 use std::path::Path;
 
-use brine_os::process::{self, Command};
 use brine_value::{Dict, Error, Result, dict};
 
-use super::path::At;
+use crate::tool::Tool;
 
 /// Runs a tool whose last argument is the file, and returns what it printed.
 pub fn tool<'a>(program: &str, arguments: impl IntoIterator<Item = &'a str>, path: &Path) -> Result<String> {
-    let found = process::which(program).unwrap_or_else(|| program.into());
-    let output = Command::new(found).args(arguments).arg(path).run().at(program)?;
-    if !output.success() {
-        return Err(Error::execution(String::from_utf8_lossy(&output.stderr).trim_end()));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+    Tool::new(program).args(arguments).arg(path).output()
 }
 
 /// A change to a file's `chattr` flags.

@@ -6,7 +6,7 @@ use brine_os::process;
 use brine_state::{Context, Plan, Report, State};
 use brine_value::{Dict, Error, Result, Value};
 
-use super::tool::Tool;
+use super::tool::tool;
 use crate::arguments::{is_not_a_dict, template_context, warn_of_unused};
 use crate::source::{Source, default_env};
 
@@ -45,7 +45,7 @@ fn answers(job: &Job) -> Result<Vec<Answer>> {
         ));
     }
     // With input, the output is kept out of the log; it holds passwords.
-    let listing = Tool::new(job, &["debconf-get-selections"]).input("").run()?.output()?;
+    let listing = tool(job, &["debconf-get-selections"]).input("").output()?;
     let answer = |line: &str| {
         let mut fields = line.splitn(4, '\t').map(str::to_owned);
         let (package, question, kind) = (fields.next()?, fields.next()?, fields.next()?);
@@ -55,7 +55,7 @@ fn answers(job: &Job) -> Result<Vec<Answer>> {
 }
 
 fn store(job: &Job, selections: String) -> Result<()> {
-    Tool::new(job, &["debconf-set-selections"]).input(selections).run()?.output().map(drop)
+    tool(job, &["debconf-set-selections"]).input(selections).succeed()
 }
 
 /// An engine and its variables.

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use brine_config::SaltEnv;
 use brine_job::{Job, function};
 use brine_text::fnmatch;
-use brine_value::{Dict, Result, Value, dict};
+use brine_value::{Args, Dict, Result, Value, dict};
 
 use super::manager::Manager;
 use super::tool::{check_name, check_names};
-use super::tuning::check_rest;
+use super::tuning::{check_rest, refuse};
 use super::wanted::{self, Wanted};
-use super::{Tuning, provider};
+use super::{Tuning, apt, only_on, provider, yum};
+use crate::arguments::comma_separated;
 use crate::source::default_env;
 
 fn shown(versions: &[String], as_list: bool) -> Value {
@@ -135,7 +136,7 @@ fn upgrade_available(
 }
 
 /// Brings the lists of packages on offer up to date.
-#[function("pkg.refresh_db")]
+#[function("pkg.refresh_db", "pkg.clean_metadata")]
 fn refresh_db(job: &Job, #[flatten] tuning: Tuning) -> Result<Value> {
     Manager::checked(job, &tuning)?.provider.refresh(job, &tuning)
 }
@@ -216,8 +217,43 @@ fn upgrade(
     manager.upgrade(&wanted::names(&packages))?.into_result(job)
 }
 
+/// As `pkg.upgrade`, but dnf and yum replace no obsolete package unless `obsoletes` is set.
+#[function("pkg.update")]
+fn update(job: &Job, name: Option<String>, #[kwargs] kwargs: Dict) -> Result<Value> {
+    only_on(job, &yum::Yum, "pkg.update")?;
+    job.call("pkg.upgrade", Args::new([name]).with("obsoletes", false).with_all(&kwargs))
+}
+
+/// Lists the services that still run code that an upgrade has replaced. It needs `checkrestart` on apt,
+/// and the `needs-restarting` plugin on dnf.
+#[function("pkg.services_need_restart")]
+fn services_need_restart(job: &Job) -> Result<Vec<String>> {
+    let mut names = provider(job)?.stale_services(job)?;
+    names.sort_unstable();
+    names.dedup();
+    Ok(names)
+}
+
+/// Describes the named installed packages, or all. On apt, an unknown name is an error unless `failhard`
+/// is false. On dnf and yum, `attr` names the fields to keep and `all_versions` lists every version.
+#[function("pkg.info_installed", example = "bash")]
+fn info_installed(
+    job: &Job,
+    #[args] names: Vec<String>,
+    #[default(true)] failhard: bool,
+    #[default(())] attr: Value,
+    #[default(false)] all_versions: bool,
+) -> Result<Dict> {
+    if provider(job)?.name() == "yumpkg" {
+        return yum::describe(job, &names, &comma_separated(&attr), all_versions);
+    }
+    let others = dict! { "attr" => attr, "all_versions" => all_versions };
+    refuse(&others, &["attr", "all_versions"])?;
+    apt::describe(job, &names, failhard)
+}
+
 /// Lists the packages that can be upgraded, with their new versions.
-#[function("pkg.list_upgrades")]
+#[function("pkg.list_upgrades", "pkg.list_updates")]
 fn list_upgrades(job: &Job, #[default(true)] refresh: bool, #[flatten] tuning: Tuning) -> Result<Dict> {
     let manager = Manager::checked(job, &tuning)?;
     manager.refresh_if(refresh)?;

@@ -291,7 +291,7 @@ impl<'a> Manager<'a> {
             changes: inventory::changes(&old.installed, &self.inventory()?.installed),
             failure: ran
                 .failed()
-                .then(|| ("Problem encountered upgrading packages", dict! { "result" => ran.whole })),
+                .then(|| ("Problem encountered upgrading packages", dict! { "result" => Dict::from(ran) })),
         })
     }
 

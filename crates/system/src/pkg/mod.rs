@@ -23,9 +23,9 @@ use brine_job::Job;
 use brine_value::{Dict, Error, Result, Value};
 
 use self::inventory::{Inventory, Packages};
-use self::tool::Ran;
 use self::tuning::Tuning;
 use self::wanted::Wanted;
+use crate::tool::Ran;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
@@ -101,6 +101,9 @@ pub trait Provider: Sync {
     fn owner(&self, job: &Job, path: &str) -> Result<String>;
 
     fn files(&self, job: &Job, name: &str) -> Result<Ran>;
+
+    /// The services that still run code that an upgrade has replaced.
+    fn stale_services(&self, job: &Job) -> Result<Vec<String>>;
 
     fn repositories(&self) -> &'static dyn repo::Repositories;
 }

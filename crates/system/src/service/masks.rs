@@ -6,7 +6,7 @@ use brine_value::{Result, dict};
 
 use super::systemd::{SYSTEMCTL, Systemd};
 use crate::arguments::changed;
-use crate::host::settled;
+use crate::machine::settled;
 
 /// Whether a unit is masked; with `runtime`, until the next boot.
 #[function("service.masked", example = "ssh")]
@@ -90,7 +90,7 @@ macro_rules! masking {
             }
 
             fn apply(&self, (): (), cx: &Context, report: &mut Report) -> Result<()> {
-                crate::host::or_unchanged(self.mask.apply(cx.job(), $wanted), report)
+                crate::machine::or_unchanged(self.mask.apply(cx.job(), $wanted), report)
             }
         }
     };

@@ -13,7 +13,7 @@ use brine_value::{Error, Result};
 use systemd::{SYSTEMCTL, Systemd};
 use sysv::SysV;
 
-use crate::host;
+use crate::machine;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -85,15 +85,15 @@ pub trait Provider {
 
 /// systemd is installed but is not running, as while an image is built.
 fn is_offline() -> bool {
-    !host::runs_systemd() && SYSTEMCTL.is_installed()
+    !machine::runs_systemd() && SYSTEMCTL.is_installed()
 }
 
 pub fn provider(job: &Job) -> Box<dyn Provider + '_> {
-    let supports_sysv = || matches!(host::grain(job, "os").as_str(), "Debian" | "Raspbian" | "Devuan");
+    let supports_sysv = || matches!(machine::grain(job, "os").as_str(), "Debian" | "Raspbian" | "Devuan");
     let known = ["systemd_service", "debian_service", "linux_service"];
     let uses_systemd = match crate::arguments::chosen_provider(job, "service", &known) {
         Some(chosen) => chosen == "systemd_service",
-        None => host::runs_systemd() || (!supports_sysv() && SYSTEMCTL.is_installed()),
+        None => machine::runs_systemd() || (!supports_sysv() && SYSTEMCTL.is_installed()),
     };
     if uses_systemd { Box::new(Systemd::new(job, None)) } else { Box::new(SysV(job)) }
 }

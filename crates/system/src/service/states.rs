@@ -9,7 +9,7 @@ use brine_value::{Dict, Error, FromValue, Result, Value};
 use super::masks::Mask;
 use super::{Action, Switches, is_offline, provider};
 use crate::arguments::warn_of_unused;
-use crate::host::{one_step, settled};
+use crate::machine::{one_step, settled};
 
 /// `enable`, which may be written as text.
 #[derive(Clone, Copy)]

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use brine_job::{Job, function};
-use brine_value::{Args, Dict, Error, Result, Value};
+use brine_value::{Dict, Error, Result, Value};
 
 use super::{Action, Provider, Switches, sysv};
-use crate::host::{self, Program, Ran};
+use crate::machine;
+use crate::tool::{Program, Ran, Tool};
 
 pub const SYSTEMCTL: Program = Program("systemctl", "systemd");
-const SYSTEMD_RUN: Program = Program("systemd-run", "systemd");
+
 const UNIT_FOLDERS: [&str; 3] = ["etc/systemd/system", "lib/systemd/system", "usr/lib/systemd/system"];
 const UNIT_TYPES: [&str; 9] =
     ["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer"];
@@ -48,26 +49,20 @@ impl<'a> Systemd<'a> {
     }
 
     fn is_live(&self) -> bool {
-        self.root.is_none() && host::runs_systemd()
+        self.root.is_none() && machine::runs_systemd()
+    }
+
+    fn tool(&self, words: &[&str]) -> Result<Tool> {
+        Ok(SYSTEMCTL.tool()?.within(self.job).option("--root", self.root.as_ref()).args(words))
     }
 
     fn systemctl(&self, words: &[&str]) -> Result<Ran> {
-        let root = self.root.iter().flat_map(|root| ["--root", root]);
-        SYSTEMCTL.run(self.job, &root.chain(words.iter().copied()).collect::<Vec<_>>())
+        self.tool(words)?.run()
     }
 
-    /// Runs in a scope of its own, so that it survives if it stops the minion's service.
     fn change(&self, words: &[&str]) -> Result<String> {
-        let scoped = || self.job.call("config.get", Args::new(["systemd.scope"]).with("default", true));
-        let mut ran = if self.is_live() && scoped()?.is_truthy() {
-            let systemctl = SYSTEMCTL.path()?;
-            SYSTEMD_RUN.run(self.job, &[&["--scope", &*systemctl.to_string_lossy()], words].concat())?
-        } else {
-            self.systemctl(words)?
-        };
-        let is_complaint = |line: &&str| !line.ends_with(".scope") && !line.starts_with("Running as unit");
-        ran.stderr = ran.stderr.lines().filter(is_complaint).collect::<Vec<_>>().join("\n");
-        ran.checked()
+        let tool = self.tool(words)?;
+        if self.is_live() { tool.run_apart()?.output() } else { tool.output() }
     }
 
     fn status(&self, service: &str) -> Result<Status> {
@@ -87,7 +82,7 @@ impl<'a> Systemd<'a> {
     }
 
     fn reload(&self) -> Result<()> {
-        let reloaded = self.systemctl(&["--system", "daemon-reload"])?.checked();
+        let reloaded = self.systemctl(&["--system", "daemon-reload"])?.output();
         reloaded.map(drop).map_err(|error| error.context("Problem performing systemctl daemon-reload"))
     }
 
@@ -99,7 +94,7 @@ impl<'a> Systemd<'a> {
     }
 
     fn units(&self) -> BTreeSet<String> {
-        let files = UNIT_FOLDERS.iter().flat_map(|folder| host::names_in(self.path(folder)));
+        let files = UNIT_FOLDERS.iter().flat_map(|folder| machine::names_in(self.path(folder)));
         files.filter_map(|file| listed(&file)).collect()
     }
 
@@ -121,7 +116,7 @@ impl<'a> Systemd<'a> {
     }
 
     fn properties(&self, service: &str) -> Result<Dict> {
-        let shown = self.systemctl(&["show", "--", &unit(service)])?.checked()?;
+        let shown = self.systemctl(&["show", "--", &unit(service)])?.output()?;
         Ok(shown
             .lines()
             .filter_map(|line| line.split_once('='))
@@ -180,10 +175,10 @@ impl Provider for Systemd<'_> {
         let unit = unit(service);
         let answer = self.systemctl(&["is-enabled", "--", &unit])?;
         if answer.stdout != "alias" {
-            return Ok(answer.ok);
+            return Ok(answer.ok());
         }
         let id = self.systemctl(&["show", "--property=Id", "--", &unit])?.stdout;
-        Ok(self.systemctl(&["is-enabled", "--", id.trim_start_matches("Id=")])?.ok)
+        Ok(self.systemctl(&["is-enabled", "--", id.trim_start_matches("Id=")])?.ok())
     }
 
     fn refresh(&self, service: &str) -> Result<()> {
@@ -262,5 +257,5 @@ fn firstboot(
         .flatten()
         .collect();
     let ran = Program("systemd-firstboot", "systemd").run(job, &words)?;
-    ran.checked().map(|_| true).map_err(|error| error.context("systemd-firstboot error"))
+    ran.output().map(|_| true).map_err(|error| error.context("systemd-firstboot error"))
 }

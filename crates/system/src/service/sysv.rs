@@ -7,7 +7,8 @@ use brine_job::Job;
 use brine_value::{Args, Error, Result};
 
 use super::{Action, Provider, Switches};
-use crate::host::{self, Program, Ran};
+use crate::machine;
+use crate::tool::{Program, Ran, Tool};
 
 const SERVICE: Program = Program("service", "init-system-helpers");
 const UPDATE_RC: Program = Program("update-rc.d", "init-system-helpers");
@@ -15,7 +16,7 @@ const CHKCONFIG: Program = Program("chkconfig", "chkconfig");
 const RUNLEVEL: Program = Program("runlevel", "sysvinit-core");
 
 pub fn scripts(root: &Path) -> BTreeSet<String> {
-    let names = host::names_in(root.join("etc/init.d")).into_iter();
+    let names = machine::names_in(root.join("etc/init.d")).into_iter();
     names.filter(|name| name != "README" && !name.starts_with('.')).collect()
 }
 
@@ -24,7 +25,7 @@ pub fn linked(job: &Job, root: &Path) -> Result<BTreeSet<String>> {
     let said = if RUNLEVEL.is_installed() { RUNLEVEL.run(job, &[])?.stdout } else { String::new() };
     let level = said.split_whitespace().nth(1).unwrap_or("2");
     let links =
-        ["S", level].into_iter().flat_map(|level| host::names_in(root.join(format!("etc/rc{level}.d"))));
+        ["S", level].into_iter().flat_map(|level| machine::names_in(root.join(format!("etc/rc{level}.d"))));
     // A link is `S`, two digits for the order, and the name.
     Ok(links.filter_map(|link| Some(link.strip_prefix('S')?.get(2..)?.to_owned())).collect())
 }
@@ -35,7 +36,7 @@ fn script_name(service: &str) -> Result<&str> {
     if service.contains('/') {
         return Err(Error::invocation(format!("'{service}' is not a valid service name")));
     }
-    host::plain("service name", service)
+    machine::plain("service name", service)
 }
 
 impl SysV<'_> {
@@ -44,7 +45,7 @@ impl SysV<'_> {
         if SERVICE.is_installed() {
             return SERVICE.run(self.0, &[service, verb]);
         }
-        host::run_as(self.0, None, &Path::new("/etc/init.d").join(service), &[verb])
+        Tool::new(Path::new("/etc/init.d").join(service)).within(self.0).arg(verb).run()
     }
 
     fn set_at_boot(&self, service: &str, action: Action) -> Result<Ran> {
@@ -62,7 +63,7 @@ impl SysV<'_> {
 
 impl Provider for SysV<'_> {
     fn name(&self) -> &'static str {
-        match host::grain(self.0, "os_family").as_str() {
+        match machine::grain(self.0, "os_family").as_str() {
             "Debian" => "debian_service",
             "RedHat" => "rh_service",
             _ => "linux_service",
@@ -89,7 +90,7 @@ impl Provider for SysV<'_> {
     fn is_running(&self, service: &str, signature: Option<&str>) -> Result<bool> {
         match signature.filter(|signature| !signature.is_empty()) {
             Some(signature) => Ok(self.0.call("status.pid", Args::new([signature]))?.is_truthy()),
-            None => Ok(self.ask(service, "status")?.ok),
+            None => Ok(self.ask(service, "status")?.ok()),
         }
     }
 
@@ -106,7 +107,7 @@ impl Provider for SysV<'_> {
             _ => self.ask(service, action.word())?,
         };
         Ok(ran
-            .checked()
+            .output()
             .inspect_err(|error| tracing::error!("Failed to {} {service}: {error}", action.word()))
             .is_ok())
     }

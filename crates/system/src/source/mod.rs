@@ -1,6 +1,7 @@
 //! Where a file's contents come from: the file server, this host or the web.
 
 pub mod checksum;
+pub mod private;
 pub mod signature;
 pub mod web;
 

@@ -9,8 +9,8 @@ use brine_value::{Error, Result, Value, dict};
 
 use super::key_file::{KeyFile, append_line, lines};
 use super::{Fingerprints, is_base64, key_type};
-use crate::account::tool::{Tool, check};
 use crate::file::path::At;
+use crate::tool::Program;
 
 const PACKAGE: &str = "the OpenSSH client";
 const DEFAULT_PORT: u16 = 22;
@@ -80,11 +80,11 @@ impl Host<'_> {
         prints: &Fingerprints,
     ) -> Result<Vec<HostKey>> {
         for _ in 0..SCAN_ATTEMPTS {
-            let tool = Tool::new("ssh-keyscan", PACKAGE)?.option("-p", self.unusual_port()).option("-t", enc);
-            let output = tool.flag("-H", hash).option("-T", Some(timeout)).operand(self.name).output()?;
-            if !output.stdout.is_empty() || !output.stderr.is_empty() {
-                let listing = String::from_utf8_lossy(&output.stdout);
-                return Ok(listing.lines().filter_map(|line| HostKey::parse(line, prints)).collect());
+            let tool =
+                Program("ssh-keyscan", PACKAGE).tool()?.option("-p", self.unusual_port()).option("-t", enc);
+            let ran = tool.flag("-H", hash).option("-T", Some(timeout)).operand(self.name).run()?;
+            if !ran.complaint().is_empty() {
+                return Ok(ran.stdout.lines().filter_map(|line| HostKey::parse(line, prints)).collect());
             }
         }
         Ok(Vec::new())
@@ -254,16 +254,11 @@ impl KnownHosts {
         let folder = tempfile::Builder::new().permissions(private).tempdir().at(std::env::temp_dir())?;
         let copy = folder.path().join("known_hosts");
         fs::write(&copy, &contents).at(&copy)?;
-        let tool = Tool::new("ssh-keygen", PACKAGE)?;
-        let mut output =
-            tool.with(|it| it.args(arguments).arg("-f").arg(&copy).merge_stderr(true)).output()?;
-        let said = String::from_utf8_lossy(&output.stdout);
-        let said = said.trim_end().replace(&*copy.to_string_lossy(), &self.0.path.to_string_lossy());
+        let tool = Program("ssh-keygen", PACKAGE).tool()?;
+        let mut ran = tool.args(arguments).arg("-f").arg(&copy).merged(true).run()?;
+        ran.stdout = ran.stdout.replace(&*copy.to_string_lossy(), &self.0.path.to_string_lossy());
         // Finding nothing is no failure.
-        if !(arguments.first() == Some(&"-F") && output.code == 1) {
-            output.stderr = said.clone().into_bytes();
-            check(&output)?;
-        }
+        let said = if arguments.first() == Some(&"-F") && ran.code == 1 { ran.stdout } else { ran.output()? };
         *contents = fs::read(&copy).at(&copy)?;
         Ok(said)
     }

@@ -7,7 +7,7 @@ use brine_value::Result;
 
 use crate::account::files_only;
 use crate::account::functions::{find_user, group_names};
-use crate::account::tool::failed;
+use crate::tool::failed;
 
 /// Makes sure that a user does not exist.
 ///

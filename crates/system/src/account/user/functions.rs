@@ -9,8 +9,8 @@ use brine_value::{Error, Result, Value};
 use super::{Gecos, Modify, NewUser, remove};
 use crate::account::functions::{existing_user, find_user};
 use crate::account::numeric_id;
-use crate::account::tool::succeeded;
 use crate::arguments::comma_separated;
+use crate::tool::succeeded;
 
 fn group_list(groups: &Value) -> Vec<String> {
     comma_separated(groups).into_iter().filter(|group| !group.is_empty()).collect()
@@ -52,7 +52,7 @@ fn add(
         usergroup,
         local,
     };
-    let is_added = succeeded(user.creation(root)?.run());
+    let is_added = succeeded(user.creation(root)?.succeed());
     if is_added && !groups.is_empty() {
         succeeded(Modify { name: &name, root }.groups(&groups, false));
     }

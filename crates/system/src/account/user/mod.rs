@@ -14,7 +14,7 @@ use brine_value::Result;
 
 use super::functions::{existing_user, group_names};
 use super::suite;
-use super::tool::{Tool, check, complaint};
+use crate::tool::{Program, Tool};
 
 /// The parts of an account's comment field. One that is not given stays as it is.
 #[derive(Default, Parameters)]
@@ -75,7 +75,7 @@ struct NewUser<'a> {
 impl NewUser<'_> {
     /// The account alone. Its other groups are joined afterwards.
     fn creation(&self, root: Option<&Path>) -> Result<Tool> {
-        let tool = if self.local { Tool::new("luseradd", "libuser")? } else { suite("useradd", root)? };
+        let tool = if self.local { Program("luseradd", "libuser").tool()? } else { suite("useradd", root)? };
         // `useradd` would refuse to make a group of the user's name where there is one already.
         let wants_own = self.usergroup == Some(true) || self.groups.iter().any(|group| group == self.name);
         let namesake =
@@ -123,26 +123,26 @@ impl Modify<'_> {
         match self.run("-G", &groups.join(","), append.then_some("-a")) {
             // `usermod` refuses a user that only a directory service knows, and `gpasswd` does not.
             Err(error) if error.message.contains("not found in") => groups.iter().try_for_each(|group| {
-                suite("gpasswd", self.root)?.option("--add", Some(self.name)).operand(group).run()
+                suite("gpasswd", self.root)?.option("--add", Some(self.name)).operand(group).succeed()
             }),
             other => other,
         }
     }
 
     fn run(self, flag: &str, value: &str, modifier: Option<&str>) -> Result<()> {
-        let tool = suite("usermod", self.root)?.with(|command| command.args(modifier));
-        tool.option(flag, Some(value)).operand(self.name).run()
+        let tool = suite("usermod", self.root)?.args(modifier);
+        tool.option(flag, Some(value)).operand(self.name).succeed()
     }
 }
 
 fn remove(name: &str, purge: bool, force: bool, root: Option<&Path>, local: bool) -> Result<()> {
     /// The account is gone, but something of its files could not be removed.
     const LEFTOVERS: i32 = 12;
-    let tool = if local { Tool::new("luserdel", "libuser")? } else { suite("userdel", root)? };
-    let output = tool.flag("-r", purge).flag("-f", force && !local).operand(name).output()?;
+    let tool = if local { Program("luserdel", "libuser").tool()? } else { suite("userdel", root)? };
+    let ran = tool.flag("-r", purge).flag("-f", force && !local).operand(name).run()?;
     let is_about_mail = |line: &str| line.contains("var/mail") || line.contains("var/spool/mail");
-    if output.code == LEFTOVERS && complaint(&output).lines().all(is_about_mail) {
+    if ran.code == LEFTOVERS && ran.stderr.lines().all(is_about_mail) {
         return Ok(());
     }
-    check(&output)
+    ran.output().map(drop)
 }

@@ -12,9 +12,9 @@ use super::password::{Password, REDACTED};
 use super::{Gecos, Modify, NewUser};
 use crate::account::functions::{describe_user, existing_user, find_user, group_names};
 use crate::account::shadow::{self, Entry, Shadow};
-use crate::account::tool::failed;
 use crate::account::{files_only, listed, numeric_id};
 use crate::arguments::given;
+use crate::tool::failed;
 
 /// Makes sure that a user exists, with the given account, groups and password.
 ///
@@ -261,7 +261,7 @@ impl Present {
             usergroup: self.usergroup,
             local: self.local,
         };
-        let created = user.creation(None)?.run();
+        let created = user.creation(None)?.succeed();
         created.map_err(|cause| failed(format_args!("Failed to create new user {name}"), &cause))?;
         let joined = if groups.is_empty() { Ok(()) } else { self.modify().groups(&groups, false) };
 

@@ -6,18 +6,18 @@ use brine_job::{Job, function};
 use brine_os::process::which;
 use brine_text::regex::{Flags, Regex};
 use brine_text::shell;
-use brine_value::{Args, Dict, Error, Result, Value};
+use brine_value::{Dict, Error, Result, Value, dict};
 
 use super::replace::is_about_form;
 use super::save::Backup;
 use super::{Document, lines};
 use crate::arguments::texts;
 use crate::file::path::{self, UserPath};
+use crate::tool::Ran;
 
 /// The `pid`, `retcode`, `stdout` and `stderr` of a program.
 fn run(job: &Job, words: Vec<String>, ignore_retcode: bool) -> Result<Dict> {
-    let args = Args::new([words]).with("python_shell", false).with("ignore_retcode", ignore_retcode);
-    job.call("cmd.run_all", args)?.to()
+    Ran::through_cmd(job, words, &dict! { "ignore_retcode" => ignore_retcode }).map(Dict::from)
 }
 
 /// Options as a list, or as one text that is split as a shell would.

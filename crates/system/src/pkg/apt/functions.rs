@@ -8,7 +8,7 @@ use brine_value::{Dict, Error, Result, Value, dict};
 
 use super::{Apt, Paragraph};
 use crate::arguments::{comma_separated, texts};
-use crate::pkg::tool::{Tool, check_name, check_names};
+use crate::pkg::tool::{check_name, check_names, tool};
 use crate::pkg::{Provider, inventory, only_on};
 use crate::source::{Source, default_env};
 
@@ -19,7 +19,7 @@ fn selections(text: &str) -> Vec<(String, String)> {
 }
 
 fn current_selections(job: &Job, pattern: &str) -> Result<Vec<(String, String)>> {
-    Ok(selections(&Tool::new(job, &["dpkg", "--get-selections", check_name(pattern)?]).run()?.output()?))
+    Ok(selections(&tool(job, &["dpkg", "--get-selections", check_name(pattern)?]).output()?))
 }
 
 /// Lists packages by what dpkg is to do with them: `install`, `hold`, `deinstall` or `purge`.
@@ -75,7 +75,7 @@ fn set_selections(
         return Ok(changes);
     }
     if clear {
-        Tool::new(job, &["dpkg", "--clear-selections"]).run()?.output()?;
+        tool(job, &["dpkg", "--clear-selections"]).output()?;
     }
     let current = Dict::from_iter(current_selections(job, "*")?);
     for (name, state) in wanted.iter().filter(|(name, state)| current.get(name) != Some(state.into())) {
@@ -89,8 +89,8 @@ fn set_selections(
 #[function("pkg.autoremove", example = "purge=True")]
 fn autoremove(job: &Job, #[default(false)] list_only: bool, #[default(false)] purge: bool) -> Result<Value> {
     only_on(job, &Apt, "pkg.autoremove")?;
-    let tool = Tool::new(job, &["apt-get", "-y", "autoremove"])
-        .flags(&[(purge, "--purge"), (list_only, "--just-print")]);
+    let tool =
+        tool(job, &["apt-get", "-y", "autoremove"]).flags(&[(purge, "--purge"), (list_only, "--just-print")]);
     let old = Apt.inventory(job)?;
     let log = tool.run_apart()?.output()?;
     if !list_only {
@@ -114,7 +114,7 @@ fn show(
     if refresh {
         super::update(job, false)?;
     }
-    let records = Tool::new(job, &["apt-cache", "show"]).args(check_names(&names)?).run()?.stdout;
+    let records = tool(job, &["apt-cache", "show"]).args(check_names(&names)?).run()?.stdout;
     let (filter, packages) = (comma_separated(&filter), Dict::new());
     for record in Paragraph::all(&records) {
         let (Some(name), Some(version)) = (record.get("Package"), record.get("Version")) else { continue };
@@ -127,6 +127,16 @@ fn show(
         packages.insert(name, versions);
     }
     Ok(packages)
+}
+
+/// Returns the package that a file belongs to, or `False` if the path is relative or leads nowhere.
+#[function("pkg.which", example = "/usr/bin/env")]
+fn which(job: &Job, path: String) -> Result<Value> {
+    only_on(job, &Apt, "pkg.which")?;
+    if !path.starts_with('/') || !std::path::Path::new(&path).exists() {
+        return Ok(false.into());
+    }
+    Apt.owner(job, &path).map(Value::from)
 }
 
 const RECORD_END: &str = "\x1e\x04";
@@ -155,15 +165,12 @@ fn licences(package: &str) -> String {
     Vec::from_iter(names).join(", ")
 }
 
-/// Describes the named installed packages, or all. With `failhard=False`, an unknown name is no error.
-#[function("pkg.info_installed", example = "bash")]
-fn info_installed(job: &Job, #[args] names: Vec<String>, #[default(true)] failhard: bool) -> Result<Dict> {
-    only_on(job, &Apt, "pkg.info_installed")?;
+/// Describes installed packages. Without `failhard`, an unknown name is no error.
+pub fn describe(job: &Job, names: &[String], failhard: bool) -> Result<Dict> {
     let format: String =
         DETAILS.iter().flat_map(|(_, field)| ["${", field, "}\n"]).chain([RECORD_END]).collect();
-    let ran = Tool::new(job, &["dpkg-query", "--show", "--showformat", &format])
-        .args(check_names(&names)?)
-        .run()?;
+    let ran =
+        tool(job, &["dpkg-query", "--show", "--showformat", &format]).args(check_names(names)?).run()?;
     if failhard && ran.failed() {
         return Err(Error::execution(format!("Error getting packages information: {}", ran.stderr)));
     }

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 
 use brine_config::{SaltEnv, opt};
 use brine_job::{Job, function};
-use brine_os::process::{self, Command, Input};
+use brine_os::process;
 use brine_value::{Dict, Error, Result, Value, dict};
 
 use super::Apt;
 use crate::arguments::texts;
 use crate::file::path::{At, base_name};
 use crate::pkg::only_on;
-use crate::pkg::tool::{Tool, check_name};
+use crate::pkg::tool::{check_name, tool};
 use crate::source::{Source, default_env};
+use crate::tool::{Ran, Tool};
 
 const FOLDER: &str = "/etc/apt/keyrings";
 
@@ -91,16 +92,15 @@ impl<'a> Keys<'a> {
             return Ok(());
         }
         let home = tempfile::tempdir().at("a folder for gpg")?;
-        let gpg = |words: &[&str]| {
-            Tool::new(self.job, &["gpg", "--batch", "--homedir"]).path(home.path()).args(words)
-        };
+        let gpg =
+            |words: &[&str]| tool(self.job, &["gpg", "--batch", "--homedir"]).arg(home.path()).args(words);
         let received = gpg(&["--keyserver", server])
             .args(self.proxy_option(server))
             .args(["--recv-keys", check_name(id)?])
             .run();
         let exported = gpg(&["--armor", "--export"]).run();
         // Best effort: gpg leaves its helpers running.
-        drop(Tool::new(self.job, &["gpgconf", "--homedir"]).path(home.path()).args(["--kill", "all"]).run());
+        drop(tool(self.job, &["gpgconf", "--homedir"]).arg(home.path()).args(["--kill", "all"]).run());
         received?
             .output()
             .map_err(|error| Error::execution(format!("Error: key retrieval failed: {error}")))?;
@@ -131,8 +131,8 @@ impl<'a> Keys<'a> {
 
     fn list_file(&self, file: &Path) -> Result<Dict> {
         Ok(parse(
-            &Tool::new(self.job, &["gpg", "--batch", "--with-colons", "--show-keys", "--"])
-                .path(file)
+            &tool(self.job, &["gpg", "--batch", "--with-colons", "--show-keys", "--"])
+                .arg(file)
                 .run()?
                 .stdout,
         ))
@@ -149,7 +149,7 @@ impl<'a> Keys<'a> {
                 "--with-fingerprint",
                 "--with-colons",
             ];
-            return Ok(parse(&Tool::new(self.job, &words).run()?.stdout));
+            return Ok(parse(&tool(self.job, &words).run()?.stdout));
         }
         let all = Dict::new();
         self.files()
@@ -161,7 +161,7 @@ impl<'a> Keys<'a> {
     /// Returns whether there was such a key.
     pub fn remove(&self, id: &str) -> Result<bool> {
         if self.uses_apt_key {
-            let removed = Tool::new(self.job, &["apt-key", "del", check_name(id)?]).run()?.output();
+            let removed = tool(self.job, &["apt-key", "del", check_name(id)?]).output();
             return removed
                 .map(|_| true)
                 .map_err(|error| Error::execution(format!("Failed to remove keyid {id}: {error}")));
@@ -175,19 +175,11 @@ impl<'a> Keys<'a> {
     }
 }
 
-/// Runs a filter on bytes, which `cmd` would turn into text.
+/// Runs a filter on bytes.
 fn pipe(words: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-    let program = words.first().copied().unwrap_or_default();
-    let missing = || Error::execution(format!("The program '{program}' is needed. Install it first."));
-    let command = Command::new(process::which(program).ok_or_else(missing)?).args(words.iter().skip(1));
-    let ran = command.input(Input::Bytes(input.to_vec())).run().at(program)?;
-    if !ran.success() {
-        return Err(Error::execution(format!(
-            "Error: failed to add key: {}",
-            String::from_utf8_lossy(&ran.stderr).trim()
-        )));
-    }
-    Ok(ran.stdout)
+    let output = Tool::default().args(words).input(input).raw()?;
+    Ran::decode(&output, None)?.output().map_err(|error| error.context("Error: failed to add key"))?;
+    Ok(output.stdout)
 }
 
 /// The shortest ID that gpg itself accepts.

@@ -17,12 +17,14 @@ use brine_job::Job;
 use brine_value::{Dict, Error, Result, Value, dict};
 
 use self::control::Paragraph;
+pub use self::functions::describe;
 use super::inventory::{Inventory, Packages};
 use super::manager::note_refresh;
 use super::repo::Repositories;
-use super::tool::{Ran, Tool, check_name};
+use super::tool::{check_name, tool};
 use super::wanted::Wanted;
 use super::{Habits, Provider, Tuning, Verb, grain};
+use crate::tool::{Program, Ran, Tool};
 
 const STATUS: &str = "/var/lib/dpkg/status";
 const LISTS: &str = "/var/lib/apt/lists";
@@ -72,7 +74,7 @@ impl Provider for Apt {
 
     fn candidates(&self, job: &Job, names: &[String], tuning: &Tuning) -> Result<BTreeMap<String, String>> {
         let policy =
-            Tool::new(job, &["apt-cache", "-q", "policy"]).args(default_release(tuning)).args(names).run()?;
+            tool(job, &["apt-cache", "-q", "policy"]).args(default_release(tuning)).args(names).run()?;
         let (mut found, mut package) = (BTreeMap::new(), "");
         for line in policy.stdout.lines() {
             if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
@@ -91,9 +93,8 @@ impl Provider for Apt {
     }
 
     fn available(&self, job: &Job, names: &[String], _: &Tuning) -> Result<Packages> {
-        let listing = Tool::new(job, &["apt-cache", if names.is_empty() { "dump" } else { "show" }])
-            .args(names)
-            .run()?;
+        let listing =
+            tool(job, &["apt-cache", if names.is_empty() { "dump" } else { "show" }]).args(names).run()?;
         let (mut found, mut package) = (Packages::new(), "");
         for line in listing.stdout.lines() {
             if let Some(name) = line.strip_prefix("Package: ") {
@@ -108,7 +109,7 @@ impl Provider for Apt {
     }
 
     fn inspect(&self, job: &Job, file: &Path) -> Result<Wanted> {
-        let fields = Tool::new(job, &["dpkg-deb", "--field"]).path(file).run()?.output()?;
+        let fields = tool(job, &["dpkg-deb", "--field"]).arg(file).output()?;
         let field = |name: &str| Paragraph::all(&fields).first().and_then(|paragraph| paragraph.get(name));
         let name = format!(
             "{}:{}",
@@ -138,7 +139,7 @@ impl Provider for Apt {
     }
 
     fn remove(&self, job: &Job, purge: bool, packages: &[Wanted], tuning: &Tuning) -> Result<Ran> {
-        Tool::new(job, &["apt-get", "-q", "-y", if purge { "purge" } else { "remove" }, "--"])
+        tool(job, &["apt-get", "-q", "-y", if purge { "purge" } else { "remove" }, "--"])
             .args(packages.iter().map(|package| &package.name))
             .env(&tuning.env)
             .run_apart()
@@ -146,8 +147,7 @@ impl Provider for Apt {
 
     fn upgrades(&self, job: &Job, tuning: &Tuning) -> Result<BTreeMap<String, String>> {
         let command = if tuning.dist_upgrade.unwrap_or(true) { "dist-upgrade" } else { "upgrade" };
-        let trial =
-            Tool::new(job, &["apt-get", "--just-print", command]).args(default_release(tuning)).run()?;
+        let trial = tool(job, &["apt-get", "--just-print", command]).args(default_release(tuning)).run()?;
         let trial =
             trial.output().map_err(|error| Error::execution(format!("Failed to get upgrades: {error}")))?;
         let upgrade = |line: &str| {
@@ -181,7 +181,7 @@ impl Provider for Apt {
             (self.inventory(job)?.selections.get(name).cloned(), if held { "hold" } else { "install" });
         // Unlike dpkg, apt-mark can hold a package that has never been installed.
         if old.is_none() && held {
-            Tool::new(job, &["apt-mark", "hold", "--", name]).run()?.output()?;
+            tool(job, &["apt-mark", "hold", "--", name]).output()?;
         } else {
             select(job, name, new)?;
         }
@@ -189,13 +189,20 @@ impl Provider for Apt {
     }
 
     fn owner(&self, job: &Job, path: &str) -> Result<String> {
-        let found = Tool::new(job, &["dpkg-query", "--search", "--", path]).run()?.stdout;
+        let found = tool(job, &["dpkg-query", "--search", "--", path]).run()?.stdout;
         let owned = found.lines().find(|line| !line.starts_with("diversion ")).unwrap_or_default();
         Ok(owned.split(':').next().unwrap_or_default().to_owned())
     }
 
     fn files(&self, job: &Job, name: &str) -> Result<Ran> {
-        Tool::new(job, &["dpkg-query", "--listfiles", "--", name]).run()
+        tool(job, &["dpkg-query", "--listfiles", "--", name]).run()
+    }
+
+    fn stale_services(&self, job: &Job) -> Result<Vec<String>> {
+        let listing =
+            Program("checkrestart", "debian-goodies").run(job, &["--machine", "--package"])?.output()?;
+        let names = listing.lines().filter_map(|line| line.strip_prefix("SERVICE:")?.split(',').next());
+        Ok(names.map(String::from).collect())
     }
 
     fn repositories(&self) -> &'static dyn Repositories {
@@ -207,8 +214,8 @@ fn default_release(tuning: &Tuning) -> Option<String> {
     tuning.only_repo().map(|release| format!("--option=APT::Default-Release={release}"))
 }
 
-fn installer<'a>(job: &'a Job, tuning: &Tuning) -> Tool<'a> {
-    Tool::new(job, &["apt-get", "-q", "-y"]).env(&tuning.env).flags(&[
+fn installer(job: &Job, tuning: &Tuning) -> Tool {
+    tool(job, &["apt-get", "-q", "-y"]).env(&tuning.env).flags(&[
         (tuning.force_conf_new, "--option=DPkg::Options::=--force-confnew"),
         (!tuning.force_conf_new, "--option=DPkg::Options::=--force-confold"),
         (!tuning.force_conf_new, "--option=DPkg::Options::=--force-confdef"),
@@ -222,7 +229,7 @@ fn installer<'a>(job: &'a Job, tuning: &Tuning) -> Tool<'a> {
 /// `apt-get update`: for each list, whether it was fetched, or `None` if it had not changed.
 fn update(job: &Job, failhard: bool) -> Result<Dict> {
     note_refresh(job);
-    let log = Tool::new(job, &["apt-get", "-q", "update"]).run()?.output()?;
+    let log = tool(job, &["apt-get", "-q", "update"]).output()?;
     let (lists, mut failed) = (Dict::new(), Vec::new());
     for (verdict, list) in log.lines().filter_map(|line| line.split_once(' ')) {
         match verdict.split(':').next() {
@@ -245,5 +252,5 @@ fn update(job: &Job, failhard: bool) -> Result<Dict> {
 /// Tells dpkg what is to become of a package.
 pub fn select(job: &Job, name: &str, state: &str) -> Result<()> {
     let line = format!("{} {state}\n", check_name(name)?);
-    Tool::new(job, &["dpkg", "--set-selections"]).input(line).run()?.output().map(drop)
+    tool(job, &["dpkg", "--set-selections"]).input(line).succeed()
 }

@@ -12,7 +12,7 @@ use super::source_file::{self, SourceFile};
 use crate::arguments::{comma_separated, texts};
 use crate::pkg::grain;
 use crate::pkg::repo::{Repositories, is_true};
-use crate::pkg::tool::Tool;
+use crate::pkg::tool::tool;
 use crate::pkg::tuning::refuse;
 
 const FOLDER: &str = "/etc/apt";
@@ -160,7 +160,7 @@ fn add_ppa(job: &Job, repo: &str) -> Result<()> {
     if !has_ppas(job) {
         return Err(Error::execution(format!(r#"cannot parse "ppa:" style repo definitions: {repo}"#)));
     }
-    let added = Tool::new(job, &["apt-add-repository", "-y", repo]).run().and_then(|ran| ran.output());
+    let added = tool(job, &["apt-add-repository", "-y", repo]).output();
     added.map(drop).map_err(|error| {
         Error::execution(format!("Unable to add PPA '{}'. {error}", repo.trim_start_matches("ppa:")))
     })

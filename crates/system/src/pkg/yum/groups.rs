@@ -84,6 +84,40 @@ impl Group {
     }
 }
 
+/// Lists the package groups and environments, by whether they are installed.
+#[function("pkg.group_list")]
+fn group_list(job: &Job) -> Result<Dict> {
+    const SECTIONS: [(&str, &str); 4] = [
+        ("installed groups:", "installed"),
+        ("available groups:", "available"),
+        ("installed environment groups:", "installed environments"),
+        ("available environment groups:", "available environments"),
+    ];
+    only_on(job, &Yum, "pkg.group_list")?;
+    let hidden = if super::has_dnf() { "--hidden" } else { "hidden" };
+    let listing = super::manager(job).args(["group", "list", hidden]).output()?;
+    let (mut groups, mut section) = (BTreeMap::from(SECTIONS.map(|(_, key)| (key, Vec::new()))), None);
+    for line in listing.lines() {
+        // dnf 5 has no sections, but a row for each group that ends in whether it is installed.
+        let (key, name) = match line.split_whitespace().collect::<Vec<_>>()[..] {
+            _ if line.starts_with(' ') => (section, line.trim()),
+            [id, _, .., "yes"] => (Some("installed"), id),
+            [id, _, .., "no"] => (Some("available"), id),
+            _ => {
+                section =
+                    SECTIONS.iter().find(|(title, _)| line.eq_ignore_ascii_case(title)).map(|(_, key)| *key);
+                continue;
+            }
+        };
+        if let Some(key) = key {
+            groups.entry(key).or_default().push(name);
+        }
+    }
+    let groups: Dict = groups.into_iter().collect();
+    groups.insert("available languages", Dict::new());
+    Ok(groups)
+}
+
 /// Describes a package group and lists its members by kind.
 #[function("pkg.group_info", example = "'Development Tools'")]
 fn group_info(

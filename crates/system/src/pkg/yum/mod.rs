@@ -1,5 +1,6 @@
 //! The Red Hat family's packages: read with rpm, and changed with dnf, or yum where there is none.
 
+mod details;
 mod groups;
 mod patches;
 mod repos;
@@ -16,14 +17,16 @@ use brine_job::{Job, function};
 use brine_os::process;
 use brine_value::{Dict, Result, Value, dict};
 
+pub use self::details::describe;
 pub use self::verify::verify;
 use super::inventory::{self, Inventory, Packages};
 use super::manager::note_refresh;
 use super::repo::Repositories;
-use super::tool::{Ran, Tool};
+use super::tool::tool;
 use super::wanted::Wanted;
 use super::{Habits, Provider, Tuning, Verb, normalize, only_on};
 use crate::arguments::comma_separated;
+use crate::tool::{Ran, Tool};
 
 const ARCHITECTURES: &str = "noarch x86_64 amd64 ia32e athlon geode i386 i486 i586 i686 ia64 ppc ppc64 ppc64le s390 \
                              s390x sparc sparc64 alpha aarch64 armv5tel armv6l armv7l armv7hl riscv64 src";
@@ -41,12 +44,12 @@ fn has_dnf() -> bool {
     process::which("dnf").is_some() || process::which("yum").is_none()
 }
 
-fn manager(job: &Job) -> Tool<'_> {
-    Tool::new(job, &[if has_dnf() { "dnf" } else { "yum" }, "--assumeyes"])
+fn manager(job: &Job) -> Tool {
+    tool(job, &[if has_dnf() { "dnf" } else { "yum" }, "--assumeyes"])
 }
 
 /// The package manager, with the choice of repositories.
-fn tuned<'a>(job: &'a Job, tuning: &Tuning) -> Tool<'a> {
+fn tuned(job: &Job, tuning: &Tuning) -> Tool {
     let each = |flag: &str, items: &[String]| {
         items.iter().map(|item| format!("--{flag}={item}")).collect::<Vec<_>>()
     };
@@ -149,14 +152,12 @@ impl Provider for Yum {
 
     fn inventory(&self, job: &Job) -> Result<Arc<Inventory>> {
         let database = job.context::<Database>();
-        let ask = || Tool::new(job, &["rpm", "--eval", "%{_dbpath}"]).run().and_then(Ran::output);
+        let ask = || tool(job, &["rpm", "--eval", "%{_dbpath}"]).output();
         let folder = database.0.get_or_init(|| ask().unwrap_or_default().into());
         let files =
             ["rpmdb.sqlite", "rpmdb.sqlite-wal", "Packages", "Packages.db"].map(|name| folder.join(name));
         Inventory::cached(job, &files, || {
-            let text = Tool::new(job, &["rpm", "-qa", "--nodigest", "--nosignature", QUERY_FORMAT])
-                .run()?
-                .output()?;
+            let text = tool(job, &["rpm", "-qa", "--nodigest", "--nosignature", QUERY_FORMAT]).output()?;
             let mut found = Inventory::default();
             records(job, &text)
                 .for_each(|(name, version)| inventory::add(&mut found.installed, &name, version));
@@ -205,8 +206,7 @@ impl Provider for Yum {
     }
 
     fn inspect(&self, job: &Job, file: &Path) -> Result<Wanted> {
-        let text =
-            Tool::new(job, &["rpm", "-qp", "--nosignature", QUERY_FORMAT]).path(file).run()?.output()?;
+        let text = tool(job, &["rpm", "-qp", "--nosignature", QUERY_FORMAT]).arg(file).output()?;
         let (name, version) = records(job, &text).next().unwrap_or_default();
         Ok(Wanted::new(name, Some(version.to_owned())))
     }
@@ -260,22 +260,25 @@ impl Provider for Yum {
         } else {
             locks().into_iter().filter(|(locked, _)| locked == name).map(|(_, entry)| entry).collect()
         };
-        manager(job)
-            .args(["versionlock", if held { "add" } else { "delete" }])
-            .args(words)
-            .run()?
-            .output()?;
+        manager(job).args(["versionlock", if held { "add" } else { "delete" }]).args(words).output()?;
         let (old, new) = if held { ("", "hold") } else { ("hold", "") };
         Ok(dict! { "new" => new, "old" => old })
     }
 
     fn owner(&self, job: &Job, path: &str) -> Result<String> {
-        let found = Tool::new(job, &["rpm", "-qf", "--queryformat=%{NAME}\n", "--", path]).run()?;
+        let found = tool(job, &["rpm", "-qf", "--queryformat=%{NAME}\n", "--", path]).run()?;
         Ok(found.output().unwrap_or_default().lines().next().unwrap_or_default().to_owned())
     }
 
     fn files(&self, job: &Job, name: &str) -> Result<Ran> {
-        Tool::new(job, &["rpm", "-ql", "--", name]).run()
+        tool(job, &["rpm", "-ql", "--", name]).run()
+    }
+
+    fn stale_services(&self, job: &Job) -> Result<Vec<String>> {
+        let listing = manager(job).args(["--quiet", "needs-restarting", "--services"]).run()?;
+        // dnf 5 exits with 1 when there are any.
+        let listing = if listing.stdout.is_empty() { listing.output()? } else { listing.stdout };
+        Ok(listing.lines().filter_map(|line| line.strip_suffix(".service")).map(String::from).collect())
     }
 
     fn repositories(&self) -> &'static dyn Repositories {

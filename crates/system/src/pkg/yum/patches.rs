@@ -17,7 +17,7 @@ struct Advisory {
 }
 
 fn advisories(job: &Job, tuning: &Tuning) -> Result<BTreeMap<String, Advisory>> {
-    let listing = super::tuned(job, tuning).args(["--quiet", "updateinfo", "list", "all"]).run()?.output()?;
+    let listing = super::tuned(job, tuning).args(["--quiet", "updateinfo", "list", "all"]).output()?;
     let mut found = BTreeMap::<_, Advisory>::new();
     for line in listing.lines() {
         let installed = line.strip_prefix("i ");

@@ -271,7 +271,7 @@ impl Repositories for RepoFiles {
         if let Some(project) = repo.strip_prefix("copr:").filter(|_| id != repo)
             && RepoFile::with(&id, settings)?.is_none()
         {
-            let added = super::manager(job).args(["copr", "enable", check_name(project)?]).run()?.output();
+            let added = super::manager(job).args(["copr", "enable", check_name(project)?]).output();
             added.map_err(|error| Error::execution(format!("Unable to add COPR '{project}'. {error}")))?;
         }
         let mut file = RepoFile::with(&id, settings)?.map_or_else(|| RepoFile::begin(&id, settings), Ok)?;

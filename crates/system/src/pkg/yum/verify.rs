@@ -6,7 +6,7 @@ use brine_value::{Dict, Error, Result, Value};
 use super::Yum;
 use crate::arguments::comma_separated;
 use crate::pkg::only_on;
-use crate::pkg::tool::{Tool, check_names};
+use crate::pkg::tool::{check_names, tool};
 
 /// What each of the marks at the start of rpm's line stands for.
 const MARKS: [(char, &str); 9] = [
@@ -34,7 +34,7 @@ pub fn verify(
     #[default(())] verify_options: Value,
 ) -> Result<Dict> {
     only_on(job, &Yum, "pkg.verify").map_err(|_| Error::invocation("pkg.verify not implemented"))?;
-    let ran = Tool::new(job, &["rpm", if names.is_empty() { "-Va" } else { "-V" }])
+    let ran = tool(job, &["rpm", if names.is_empty() { "-Va" } else { "-V" }])
         .args(comma_separated(&verify_options).iter().map(|option| format!("--{option}")))
         .args(check_names(&names)?)
         .run()?;
@@ -57,6 +57,33 @@ pub fn verify(
             file.insert("mismatch", found.map(|(_, meaning)| meaning).collect::<Vec<_>>());
         }
         altered.insert(format!("/{path}"), file);
+    }
+    Ok(altered)
+}
+
+/// Lists what has changed about each altered file of the named packages, or of all. A keyword such as
+/// `config=True` or `time=False` keeps only the files with, or without, that mark.
+#[function("pkg.modified", example = "httpd config=True")]
+fn modified(job: &Job, #[args] names: Vec<String>, #[kwargs] marks: Dict) -> Result<Dict> {
+    const NAMES: [&str; 9] =
+        ["size", "mode", "checksum", "device", "symlink", "owner", "group", "time", "capabilities"];
+    only_on(job, &Yum, "pkg.modified").and_then(|()| crate::pkg::tuning::refuse(&marks, &["root"]))?;
+    let listing = tool(job, &["rpm", "-Va"]).args(check_names(&names)?).run()?.stdout;
+    let altered = Dict::new();
+    for (head, path) in listing.lines().filter_map(|line| line.split_once(" /")) {
+        let mut words = head.split_whitespace();
+        let letters = words.next().unwrap_or_default().chars();
+        let mut found: Vec<_> = NAMES
+            .into_iter()
+            .zip(letters)
+            .filter(|(_, letter)| *letter != '.')
+            .map(|(name, _)| name)
+            .collect();
+        found.extend(words.next().map(|_| "config"));
+        let agrees = |mark: &str, wanted: bool| mark.starts_with('_') || found.contains(&mark) == wanted;
+        if marks.entries().iter().all(|(mark, wanted)| agrees(&mark.to_string(), wanted.is_truthy())) {
+            altered.insert(format!("/{path}"), found);
+        }
     }
     Ok(altered)
 }

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use brine_os::http::redact;
-use brine_os::process::Command;
+
 use brine_value::{Error, Result};
 
 use super::{Fetcher, Trust};
-use crate::file::path::At;
+use crate::tool::Tool;
 
 /// The fingerprints of the keys that signed, spelt as `trust` spells those that it names.
 pub(super) fn signers(
@@ -28,15 +28,14 @@ pub(super) fn signers(
 }
 
 fn verify(trust: &Trust, files: &[&Path]) -> Result<Vec<String>> {
-    let mut gpg = Command::new("gpg").args(["--batch", "--no-tty", "--status-fd", "1"]);
+    let mut gpg = Tool::new("gpg").args(["--batch", "--no-tty", "--status-fd", "1"]);
     if let Some(home) = &trust.gnupghome {
         gpg = gpg.arg("--homedir").arg(home);
     }
     if let Some(keyring) = &trust.keyring {
         gpg = gpg.args(["--no-default-keyring", "--keyring"]).arg(keyring);
     }
-    let output = gpg.args(["--verify", "--"]).args(files).run().at("gpg")?;
-    Ok(good_signers(&String::from_utf8_lossy(&output.stdout)))
+    Ok(good_signers(&gpg.args(["--verify", "--"]).args(files).run()?.stdout))
 }
 
 /// The primary keys' fingerprints. `VALIDSIG` alone is not enough: it follows expired and revoked keys too.
