@@ -32,14 +32,16 @@ pub(crate) fn edit<R>(options: &Options, change: impl FnOnce(&Dict) -> R) -> Res
 }
 
 /// Returns the whole data store.
-#[function("data.load")]
+#[function("data.load", "data.items")]
 fn load_all(job: &Job) -> Result<Dict> {
     load(job.options())
 }
 
-/// Replaces the whole data store.
+/// Replaces the whole data store with a dictionary, or the text of one. Anything else gives `False`.
 #[function("data.dump", example = "'{eggs: spam}'")]
-fn dump(job: &Job, new_data: Dict) -> Result<bool> {
+fn dump(job: &Job, new_data: Value) -> Result<bool> {
+    let parsed = new_data.as_str().map(brine_yaml::argument);
+    let Value::Dict(new_data) = parsed.unwrap_or(new_data) else { return Ok(false) };
     edit(job.options(), |data| data.edit(|all| all.clone_from(&new_data.entries()))).map(|()| true)
 }
 
@@ -91,16 +93,6 @@ fn keys(job: &Job) -> Result<Vec<Value>> {
 #[function("data.values")]
 fn values(job: &Job) -> Result<Vec<Value>> {
     Ok(load(job.options())?.entries().values().cloned().collect())
-}
-
-/// Lists the pairs of key and value.
-#[function("data.items")]
-fn items(job: &Job) -> Result<Vec<Value>> {
-    Ok(load(job.options())?
-        .entries()
-        .iter()
-        .map(|(key, value)| Value::tuple([key.clone(), value.clone()]))
-        .collect())
 }
 
 /// Whether a key is set.

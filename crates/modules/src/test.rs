@@ -293,10 +293,13 @@ fn tty(#[args] _args: Vec<Value>, #[kwargs] _kwargs: Dict) -> Result<&'static st
     Ok("ERROR: This function has been moved to cmd.tty")
 }
 
-/// Logs two deprecation warnings.
+/// Logs two deprecation warnings, unless the variable `PYTHONWARNINGS` is `ignore`.
 #[function("test.deprecation_warning")]
 fn deprecation_warning() -> Result<bool> {
-    tracing::warn!("This is a test deprecation warning by version.");
-    tracing::warn!("This is a test deprecation warning by date very far into the future (3000-01-01).");
+    if std::env::var_os("PYTHONWARNINGS").is_none_or(|filter| filter != "ignore") {
+        for reason in ["version", "date very far into the future (3000-01-01)"] {
+            tracing::warn!("DeprecationWarning: This is a test deprecation warning by {reason}.");
+        }
+    }
     Ok(true)
 }

@@ -8,7 +8,7 @@ use brine_job::Job;
 use brine_os::accounts::{self, User};
 use brine_os::process::{Command, Input, Output, which};
 use brine_text::codec;
-use brine_value::{Args, Dict, Error, Result, dict};
+use brine_value::{Args, Dict, Error, FromValue, Result, Value, dict};
 
 use crate::cmd::environment::{self, Variables};
 use crate::file::path::At;
@@ -278,6 +278,41 @@ impl From<&Dict> for Ran {
             code: number("retcode").try_into().unwrap_or(1),
             stdout: text("stdout"),
             stderr: text("stderr"),
+        }
+    }
+}
+
+fn words_of(program: &str, arguments: &[&str]) -> Result<Vec<String>> {
+    let missing = || Error::execution(format!("The '{program}' binary was not found in $PATH."));
+    let path = which(program).ok_or_else(missing)?.to_string_lossy().into_owned();
+    Ok([path].into_iter().chain(arguments.iter().map(|&word| word.to_owned())).collect())
+}
+
+/// Runs a program whose failure is the job's: it is logged, and sets the job's retcode.
+pub fn run(job: &Job, program: &str, arguments: &[&str]) -> Result<Ran> {
+    Ran::through_cmd(job, words_of(program, arguments)?, &Dict::new())
+}
+
+/// As [`run`], where a failure is an answer.
+pub fn ask(job: &Job, program: &str, arguments: &[&str]) -> Result<Ran> {
+    Ran::through_cmd(job, words_of(program, arguments)?, &dict! { "ignore_retcode" => true })
+}
+
+/// As [`run`], returning all that the program printed on either stream.
+pub fn printed(job: &Job, program: &str, arguments: &[&str]) -> Result<String> {
+    Ok(Ran::through_cmd(job, words_of(program, arguments)?, &dict! { "redirect_stderr" => true })?.stdout)
+}
+
+/// An argument that no program can take for an option.
+pub struct Operand(pub String);
+
+impl FromValue for Operand {
+    fn from_value(value: Value) -> Result<Self> {
+        match String::from_value(value)? {
+            text if text.starts_with('-') => {
+                Err(Error::invocation(format!("'{text}' cannot start with '-'")))
+            }
+            text => Ok(Self(text)),
         }
     }
 }

@@ -196,3 +196,26 @@ fn a_file_is_traced_to_its_debian_package() {
     let which = |path| Host::new().minion.call(&["pkg.which", path]).local();
     assert_eq!([which("/usr/bin/dpkg"), which("dpkg")], [json!("dpkg"), json!(false)]);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn rpm_describes_its_packages_as_under_salt() {
+    let story = Story::new("dnf", Host::new());
+    let install = ". ./environment; rpm -i --force repo/brine-a-*.rpm repo/brine-c-*.rpm";
+    crate::recorded::shell(install, &story.host.out(""));
+    let sls = "newest: {module.run: [pkg.info_installed: [brine-a, brine-none, brine-c, attr: 'epoch,version']]}\n\
+               all: {module.run: [pkg.info_installed: [brine-a, attr: source_rpm, all_versions: true]]}";
+    let run = story.apply(sls, &[]);
+    let said = |id: &str| run.state(id)["changes"]["pkg.info_installed"].clone();
+    assert_eq!(
+        said("newest"),
+        json!({"brine-a": {"version": "2.0"}, "brine-c": {"epoch": "1", "version": "1.0"}})
+    );
+    assert_eq!(
+        said("all")["brine-a"],
+        json!([
+            {"edition": "2.0-1", "source": "brine-a-2.0-1.src.rpm"},
+            {"edition": "1.0-1", "source": "brine-a-1.0-1.src.rpm"},
+        ])
+    );
+}

@@ -7,4 +7,3 @@ mod process;
 mod ps;
 mod status;
 mod system;
-mod tool;

@@ -1,5 +1,5 @@
-team: {group.present: [name: brine-team, gid: 47001, addusers: [daemon]]}
-crew: {group.present: [name: brine-crew, gid: 47006, addusers: [daemon, bin], delusers: [sys]]}
+team: {group.present: [name: brine-team, gid: 47001, addusers: [games]]}
+crew: {group.present: [name: brine-crew, gid: 47006, addusers: [games, bin], delusers: [sys]]}
 idle: {group.present: [name: brine-idle, members: []]}
 taken: {group.present: [name: brine-other, gid: 47001]}
 conflict: {group.present: [name: brine-team, members: [bin], addusers: [bin]]}

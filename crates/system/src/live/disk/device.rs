@@ -3,7 +3,7 @@
 use brine_job::{Job, function};
 use brine_value::{Dict, Error, Result, Value};
 
-use crate::live::tool::{self, Operand};
+use crate::tool::{self, Operand};
 
 /// Returns the labels, UUIDs and types of block devices: all of them, one, or those with a `token`
 /// such as `TYPE=ext4`.
@@ -14,7 +14,7 @@ fn blkid(job: &Job, device: Option<Operand>, token: Option<String>) -> Result<Di
         (None, Some(token)) => vec!["-t", token.as_str()],
         (None, None) => Vec::new(),
     };
-    let listing = tool::run(job, "blkid", &arguments)?.checked().unwrap_or_default();
+    let listing = tool::run(job, "blkid", &arguments)?.output().unwrap_or_default();
     Ok(listing
         .lines()
         .filter_map(|line| line.split_once(": "))
@@ -51,7 +51,7 @@ fn dump(job: &Job, device: Operand, args: Option<Vec<String>>) -> Result<Value> 
     }
     let flags: Vec<_> = names.iter().map(|name| format!("--{name}")).chain([device.0]).collect();
     let ran = tool::run(job, "blockdev", &flags.iter().map(String::as_str).collect::<Vec<_>>())?;
-    Ok(if ran.ok { names.iter().zip(ran.stdout.lines()).collect::<Dict>().into() } else { false.into() })
+    Ok(if ran.ok() { names.iter().zip(ran.stdout.lines()).collect::<Dict>().into() } else { false.into() })
 }
 
 /// Sets `read-ahead`, `filesystem-read-ahead`, `read-only=True` or `read-write=True` on a device,
@@ -79,20 +79,20 @@ fn tune(job: &Job, device: Operand, #[kwargs] kwargs: Dict) -> Result<Value> {
         return Err(Error::invocation(format!("Invalid keyword arguments: {}", invalid.join(", "))));
     }
     let arguments: Vec<_> = flags.iter().chain([&device.0]).map(String::as_str).collect();
-    tool::run(job, "blockdev", &arguments)?.checked()?;
+    tool::run(job, "blockdev", &arguments)?.output()?;
     dump(job, device, Some(changed))
 }
 
 /// Erases the signatures of file systems and partition tables from a device.
 #[function("disk.wipe", example = "/dev/sdb1")]
 fn wipe(job: &Job, device: Operand) -> Result<bool> {
-    Ok(tool::run(job, "wipefs", &["-a", &device.0])?.ok)
+    Ok(tool::run(job, "wipefs", &["-a", &device.0])?.ok())
 }
 
 /// Grows an ext file system to fill its device. Returns `True`, or `None` if that failed.
 #[function("disk.resize2fs", example = "/dev/sdb1")]
 fn resize2fs(job: &Job, device: Operand) -> Result<Option<bool>> {
-    Ok(tool::run(job, "resize2fs", &[&device.0])?.ok.then_some(true))
+    Ok(tool::run(job, "resize2fs", &[&device.0])?.ok().then_some(true))
 }
 
 /// Makes a file system on a device. `inode_size` and `force` are for ext and XFS,
@@ -121,8 +121,8 @@ fn format_device(
     let mut arguments = vec!["-t", fs_type.as_str()];
     arguments.extend(options.iter().chain([&device.0]).map(String::as_str));
     let made = tool::ask(job, "mkfs", &arguments)?;
-    if !made.ok {
+    if !made.ok() {
         tracing::error!("mkfs failed on {}: {}", device.0, made.stderr);
     }
-    Ok(made.ok && tool::ask(job, "sync", &[])?.ok)
+    Ok(made.ok() && tool::ask(job, "sync", &[])?.ok())
 }

@@ -6,7 +6,7 @@ use brine_job::{Job, function};
 use brine_value::{Dict, Error, Result, Value, dict};
 
 use crate::live::kernel::rows;
-use crate::live::tool::{self, Operand};
+use crate::tool::{self, Operand};
 
 fn in_dev(name: &str) -> String {
     if name.starts_with("/dev") { name.to_owned() } else { format!("/dev/{name}") }
@@ -71,7 +71,7 @@ fn hpa(job: &Job, disks: Vec<String>, size: Option<String>) -> Result<Option<Dic
         if let Some(size) = &size {
             let flag = format!("-Np{}", sectors_left(total, size)?);
             tool::run(job, "hdparm", &["--yes-i-know-what-i-am-doing", &flag, &disk.to_string()])?
-                .checked()?;
+                .output()?;
         }
         let area = dict! { "total" => total };
         if visible != total && !status.to_string().contains("disabled") {
@@ -101,7 +101,7 @@ fn smart_attributes(
     attributes: Option<Vec<u32>>,
     values: Option<Vec<String>>,
 ) -> Result<Dict> {
-    let report = tool::run(job, "smartctl", &["--attributes", &in_dev(&dev)])?.checked()?;
+    let report = tool::run(job, "smartctl", &["--attributes", &in_dev(&dev)])?.output()?;
     let mut lines = rows(&report).skip_while(|row| row.first() != Some(&"ID#"));
     let labels: Vec<_> =
         lines.next().unwrap_or_default().iter().skip(1).map(|label| label.to_lowercase()).collect();
@@ -135,7 +135,7 @@ fn iostat(
     let (interval, count) = (interval.to_string(), count.to_string());
     let mut arguments = vec![if disks.is_some() { "-xd" } else { "-x" }, interval.as_str(), count.as_str()];
     arguments.extend(disks.iter().flatten().flat_map(|disk| disk.0.split(' ')));
-    let report = tool::run(job, "iostat", &arguments)?.checked()?;
+    let report = tool::run(job, "iostat", &arguments)?.output()?;
     let mut samples = BTreeMap::<&str, BTreeMap<&str, Vec<f64>>>::new();
     let mut heading = Vec::new();
     for row in rows(&report) {

@@ -10,7 +10,7 @@ use brine_os::process::which;
 use brine_value::{Dict, Error, Result, Value};
 
 use super::kernel;
-use super::tool::{self, Operand};
+use crate::tool::{self, Operand};
 
 /// Each mount point that `df -P` lists, with its source and its four figures under `labels`.
 fn df(job: &Job, flags: &str, labels: [&str; 4]) -> Result<Dict> {
@@ -31,7 +31,7 @@ fn df(job: &Job, flags: &str, labels: [&str; 4]) -> Result<Dict> {
     let listing = tool::run(job, "df", &[&format!("-P{flags}")])?;
     let entries: Dict = kernel::rows(&listing.stdout).filter_map(entry).collect();
     // One file system that cannot be read fails `df`, but spoils no other line.
-    if entries.is_empty() { listing.checked().map(|_| entries) } else { Ok(entries) }
+    if entries.is_empty() { listing.output().map(|_| entries) } else { Ok(entries) }
 }
 
 fn df_flags(args: Option<Vec<String>>, function: &str) -> Result<String> {

@@ -14,7 +14,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::process::{self, Field, Owners, Process};
-use super::tool::{self, Operand};
+use crate::tool::{self, Operand};
 
 /// Lists the ids of all processes.
 #[function("ps.get_pid_list")]

@@ -17,8 +17,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use nix::sys::statvfs::statvfs;
 
+use super::kernel;
 use super::process::{Field, Owners, Process};
-use super::{kernel, tool};
+use crate::tool;
 
 /// Returns the local time in a `strftime` format.
 #[function("status.time", example = "'%Y-%m-%d %H:%M'")]

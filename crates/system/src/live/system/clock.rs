@@ -8,7 +8,7 @@ use jiff::civil::{self, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::live::tool;
+use crate::tool;
 
 /// Written as `+0530` or `-0800`.
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ fn get_system_date_time(utc_offset: Option<UtcOffset>) -> Result<String> {
 /// Tells whether the host has a hardware clock that software can set.
 #[function("system.has_settable_hwclock")]
 fn has_settable_hwclock(job: &Job) -> Result<bool> {
-    Ok(which("hwclock").is_some() && tool::ask(job, "hwclock", &["--test", "--systohc"])?.ok)
+    Ok(which("hwclock").is_some() && tool::ask(job, "hwclock", &["--test", "--systohc"])?.ok())
 }
 
 /// What is left out stays as it is now.
@@ -87,9 +87,9 @@ fn set_system_date_time(job: &Job, #[flatten] parts: Parts, utc_offset: Option<U
     let shifted = utc_offset.map_or(wanted, |UtcOffset(offset)| wanted.saturating_sub(offset));
     let stamp = Date(shifted).format("%m%d%H%M%Y.%S")?;
     let arguments: Vec<_> = utc_offset.map(|_| "-u").into_iter().chain([stamp.as_str()]).collect();
-    tool::run(job, "date", &arguments)?.checked().map_err(|error| error.context("date failed"))?;
+    tool::run(job, "date", &arguments)?.output().map_err(|error| error.context("date failed"))?;
     if has_settable_hwclock(job)?
-        && let Err(error) = tool::run(job, "hwclock", &["--systohc"])?.checked()
+        && let Err(error) = tool::run(job, "hwclock", &["--systohc"])?.output()
     {
         tracing::warn!("hwclock failed to set hardware clock from software clock: {error}");
     }

@@ -6,7 +6,7 @@ mod name;
 use brine_job::{Job, function};
 use brine_value::Result;
 
-use super::tool::{self, Operand};
+use crate::tool::{self, Operand};
 
 /// Halts the host.
 #[function("system.halt")]

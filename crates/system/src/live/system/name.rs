@@ -10,7 +10,7 @@ use brine_value::{Args, Error, Result, Value};
 
 use crate::file::path::At;
 use crate::file::write::overwrite;
-use crate::live::tool::{self, Operand};
+use crate::tool::{self, Operand};
 
 const MACHINE_INFO: &str = "/etc/machine-info";
 
@@ -63,12 +63,12 @@ fn mod_hostname(job: &Job, hostname: Operand) -> Result<bool> {
         return Err(Error::invocation(format!("'{new}' is not a host name")));
     }
     let (old, renamed) = if which("hostnamectl").is_some() {
-        let old = tool::ask(job, "hostnamectl", &["status", "--static"])?.checked();
+        let old = tool::ask(job, "hostnamectl", &["status", "--static"])?.output();
         (old.or_else(|_| get_computer_name())?, tool::run(job, "hostnamectl", &["set-hostname", new])?)
     } else {
         (job.call("network.get_fqdn", Args::default())?.to_string(), tool::run(job, "hostname", &[new])?)
     };
-    if !renamed.ok {
+    if !renamed.ok() {
         return Ok(false);
     }
     edit("/etc/hosts", |hosts| with_word_replaced(hosts, &old, new))?;
@@ -106,7 +106,7 @@ fn get_computer_desc(job: &Job) -> Result<Value> {
 fn set_computer_desc(job: &Job, desc: String) -> Result<bool> {
     let escaped = escape(&desc);
     if which("hostnamectl").is_some() {
-        return Ok(tool::run(job, "hostnamectl", &["set-hostname", "--pretty", "--", &escaped])?.ok);
+        return Ok(tool::run(job, "hostnamectl", &["set-hostname", "--pretty", "--", &escaped])?.ok());
     }
     edit(MACHINE_INFO, |text| with_variable(text, "PRETTY_HOSTNAME", &format!("\"{escaped}\"")))?;
     Ok(true)
