@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use brine_value::{Error, Result};
+use nix::errno::Errno;
+use nix::fcntl::{FallocateFlags, fallocate};
 use tempfile::NamedTempFile;
 use xattr::FileExt;
 
@@ -138,12 +140,25 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
 /// A file that is a mount point, as `/etc/hosts` is in a container, cannot be renamed over.
 fn overwrite_mount_point(mut source: &File, target: &Path) -> io::Result<()> {
     let (wanted, mut file) = (source.metadata()?, File::options().write(true).open(target)?);
+    reserve(&file, wanted.len())?;
     fchown(&file, Some(wanted.uid()), Some(wanted.gid()))?;
     file.set_permissions(wanted.permissions())?;
     source.rewind()?;
     let length = io::copy(&mut source, &mut file)?;
     file.set_len(length)?;
     file.sync_all()
+}
+
+/// Meets a full disk while the old contents are whole. Not every file system can reserve room.
+fn reserve(file: &File, length: u64) -> io::Result<()> {
+    match fallocate(file, FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, length.try_into().unwrap_or_default()) {
+        Err(error @ (Errno::ENOSPC | Errno::EDQUOT)) => {
+            // Gives back the part that was reserved.
+            file.set_len(file.metadata()?.len())?;
+            Err(error.into())
+        }
+        _ => Ok(()),
+    }
 }
 
 fn dress(file: &File, target: &Path, wanted: Attributes) -> io::Result<()> {

@@ -91,7 +91,7 @@ impl Renderer {
         }
         let text = match str::from_utf8(bytes) {
             Ok(text) => text.to_owned(),
-            Err(_) if is_undecodable_early(bytes) => {
+            Err(_) if is_binary(bytes) => {
                 if !bytes.contains(&0) && bytes.windows(2).any(|pair| matches!(pair, b"{{" | b"{%")) {
                     tracing::warn!("{name} is not UTF-8, so it is copied without being rendered");
                 }
@@ -118,9 +118,11 @@ pub(crate) fn source_text(name: &str, bytes: &[u8]) -> Result<String> {
     codec::source_text(bytes).map(String::from).map_err(|error| Error::render(format!("{name}: {error}")))
 }
 
-/// Salt's test, for bytes that are not UTF-8: whether the trouble starts near the top.
-fn is_undecodable_early(bytes: &[u8]) -> bool {
+/// Salt's test, for bytes that are not UTF-8: a NUL near the top, or over 30% that is not ASCII text.
+fn is_binary(bytes: &[u8]) -> bool {
     const LOOKED_AT: usize = 2048;
     let start = &bytes[..bytes.len().min(LOOKED_AT)];
-    start.contains(&0) || str::from_utf8(start).is_err_and(|error| error.error_len().is_some())
+    let is_odd = |byte: &&u8| !matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0x0c | 0x08);
+    let is_utf8 = str::from_utf8(start).map_or_else(|error| error.error_len().is_none(), |_| true);
+    start.contains(&0) || (!is_utf8 && start.iter().filter(is_odd).count() * 10 > start.len() * 3)
 }

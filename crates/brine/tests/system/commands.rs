@@ -58,6 +58,12 @@ fn a_script_in_the_background_runs_and_then_goes() {
 }
 
 #[test]
+fn the_third_argument_of_a_background_command_is_its_user() {
+    let output = Host::new().minion.call(&["cmd.run_bg", "pwd", "/", "no-such-user"]);
+    assert!(output.code != 0 && output.stderr.contains("no-such-user"), "{output:#?}");
+}
+
+#[test]
 #[ignore = "needs root"]
 fn a_command_runs_in_another_group_or_under_another_root() {
     let host = Host::new();

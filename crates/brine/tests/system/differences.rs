@@ -40,7 +40,7 @@ fn a_new_files_diff_is_hidden_too() {
 }
 
 #[test]
-fn only_the_kinds_of_change_that_are_named_are_ignored() {
+fn a_new_file_is_never_a_change_to_ignore() {
     let host = Host::new();
     let sets_off = |contents: &str| {
         let sls = crate::one_state("file.managed", &format!("contents: {contents}, ignore_whitespace: True"));
@@ -48,7 +48,7 @@ fn only_the_kinds_of_change_that_are_named_are_ignored() {
             .state("next")["changes"]
             != json!({})
     };
-    assert_eq!(["[a, b]", "[' a', b]", "[b, a]"].map(sets_off), [true, false, true]);
+    assert_eq!(["[a, b]", "[' a', b]", "[b, a]", "[b]"].map(sets_off), [true, false, false, true]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use brine_testkit::{Output, json};
 
+use crate::keeping::REWRITES;
 use crate::{Host, assert_fails, mode, one_state};
 
 #[test]
@@ -209,4 +210,121 @@ fn a_kill_in_mid_write_leaves_the_old_file_whole_and_the_next_run_finishes() {
         assert_eq!(host.read("it/app/file"), "old", "{sls}");
         assert_eq!((host.apply(&sls, &[]).code, host.read("it/app/file").len()), (0, 1_000_000), "{sls}");
     }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_move_to_another_disk_is_whole_or_changes_nothing() {
+    use std::os::unix::fs::MetadataExt;
+    let host = Host::new();
+    let _disk = Disk::mount(&host);
+    let large = host.fleet.write_state("app/large", "line\n".repeat(200_000));
+    let (small, from) = (host.fleet.write_state("app/small", "new"), host.fleet.path("states/app"));
+    let arguments = format!("source: {}, force: True", from.display());
+    for function in ["file.rename", "file.copy"] {
+        assert_fails(&host.single(function, &arguments), "No space left on device");
+    }
+    let paths = [from.display().to_string(), host.out("it").display().to_string()];
+    let copied =
+        host.minion.call(&["file.copy", &paths[0], &paths[1], "recurse=True", "remove_existing=True"]);
+    assert!(copied.stderr.contains("No space left on device"), "{copied:#?}");
+    assert_eq!((host.read("it/app/file"), host.names()), ("old".into(), vec!["it".into()]));
+
+    fs::remove_file(large).unwrap();
+    xattr::set(&small, "trusted.note", b"kept").unwrap();
+    File::open(&small).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_eq!(host.single("file.rename", &arguments)["result"], true);
+    let moved = host.out("it/small");
+    assert_eq!(
+        (moved.metadata().unwrap().mtime(), xattr::get(moved, "trusted.note").unwrap()),
+        (0, Some(b"kept".to_vec()))
+    );
+    assert!(!from.exists() && !host.out("it/app").exists() && host.names() == ["it"]);
+}
+
+#[test]
+fn a_source_that_cannot_be_used_fails_even_a_dry_run() {
+    let host = Host::new();
+    host.fleet.write_state("latin", b"caf\xe9 = {{ 1 + 1 }}\n");
+    for (arguments, cause) in [
+        ("source: []", "none of the specified sources were found"),
+        ("source: {{ out }}", "Is a directory"),
+        ("source: 'salt://latin', template: jinja", "not valid UTF-8"),
+    ] {
+        assert_fails(&host.preview("file.managed", arguments), cause);
+        assert_fails(&host.single("file.managed", arguments), cause);
+    }
+    assert!(host.names().is_empty());
+}
+
+/// Has every rewrite, and every function that writes, fail on `it/app/file` after `spoil`.
+fn assert_each_rewrite_fails(spoil: &str, cause: &str) {
+    let host = Host::new();
+    let _disk = Disk::mount(&host);
+    let path = host.write("it/app/file", "a=1\n").display().to_string();
+    let patch = host.fleet.write_state("change.patch", "--- a\n+++ b\n@@ -1 +1 @@\n-a=1\n+a=2\n");
+    crate::recorded::shell(spoil, &host.fleet.path(""));
+    // Too long for the room that is left in the file's last block.
+    let text = "x".repeat(5000);
+    let states = REWRITES.iter().enumerate().map(|(index, (function, arguments))| {
+        let arguments = arguments.replace("text: x", &format!("text: {text}"));
+        format!("s{index}: {{{function}: [name: {path}, {arguments}]}}\n")
+    });
+    let output = host.apply(&states.collect::<String>(), &[]);
+    for index in 0..REWRITES.len() {
+        let state = output.state(&format!("s{index}"));
+        assert!(state["result"] == false && state.to_string().contains(cause), "{state:#}");
+    }
+    let patch = patch.display().to_string();
+    for call in [
+        ["file.write", &path, &text],
+        ["file.append", &path, &text],
+        ["file.prepend", &path, &text],
+        ["file.copy", &patch, &path],
+        ["file.move", &patch, &path],
+        ["cp.get_file", "salt://change.patch", &path],
+        ["cp.get_url", "salt://change.patch", &path],
+        ["cp.get_template", "salt://change.patch", &path],
+        ["archive.zip", &path, &patch],
+    ] {
+        let output = host.minion.call(&call);
+        assert!(output.code != 0 && output.stderr.contains(cause), "{}: {output:#?}", call[0]);
+    }
+    let left = crate::recorded::shell("ls -A", &host.out("it/app"));
+    assert_eq!((host.read("it/app/file").as_str(), left.as_str()), ("a=1\n", "file"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn no_rewrite_loses_a_file_on_a_full_disk() {
+    assert_each_rewrite_fails("! cat /dev/zero > out/filler", "No space left on device");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn no_rewrite_loses_a_file_in_a_read_only_folder() {
+    assert_each_rewrite_fails("mount -o remount,ro out", "Read-only file system");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_file_that_is_a_mount_point_is_written_only_if_there_is_room() {
+    let host = Host::new();
+    let _disk = Disk::mount(&host);
+    let point = host.fleet.write_state("point", "").display().to_string();
+    host.fleet.write_state("large", "line\n".repeat(200_000));
+    let bind = format!(
+        r#"exec unshare --mount sh -c 'mount --bind {} {point} && exec "$0" "$@"' "$0" "$@""#,
+        host.out("it/app/file").display()
+    );
+    let manage = |arguments| {
+        host.apply_after(&bind, &format!("it: {{file.managed: [name: {point}, {arguments}]}}"), &[])
+            .state("it")
+    };
+    assert_fails(&manage("source: 'salt://large', show_changes: False"), "No space left on device");
+    assert_eq!(host.read("it/app/file"), "old");
+    assert_eq!(
+        (&manage("contents: newer")["result"], host.read("it/app/file")),
+        (&json!(true), "newer\n".into())
+    );
 }

@@ -10,6 +10,8 @@ mod git;
 mod http;
 mod live;
 mod machine;
+mod ftp;
+mod keeping;
 mod pkg;
 mod python;
 mod recorded;

@@ -130,3 +130,33 @@ fn the_stages_of_a_managed_file_can_be_called() {
     assert_eq!(call("file.check_managed", rendered)[0], true);
     assert_eq!(call("file.check_perms", "None None None 640")[0]["changes"], json!({"mode": "0640"}));
 }
+
+#[test]
+fn a_diff_says_whether_its_changes_count() {
+    let host = Host::new();
+    let [old, new] = [("old", "a\nb\n"), ("new", "b\na # note\n")]
+        .map(|(name, text)| host.write(name, text).display().to_string());
+    let diff = |more: &[&str]| {
+        host.minion.call(&[&["file.get_diff", &old, &new, "show_filenames=False"], more].concat()).local()
+    };
+    let text = "--- \n+++ \n@@ -1,2 +1,2 @@\n-a\n b\n+a # note\n";
+    assert_eq!(diff(&["ignore_ordering=True"]), json!([true, text]));
+    let comments = ["ignore_comment_characters=#", "ignore_whitespace=True"];
+    assert_eq!(diff(&comments), json!([false, text]));
+    let install = [
+        "file.manage_file",
+        &old,
+        &new,
+        "None",
+        &new,
+        "None",
+        "None",
+        "None",
+        "None",
+        "None",
+        "base",
+        "None",
+    ];
+    let result = host.minion.call(&[&install[..], &comments].concat()).local();
+    assert_eq!((&result["skip_req"], &result["changes"]), (&json!(true), &json!({"diff": text})));
+}

@@ -51,6 +51,9 @@ fn answer(head: &str) -> String {
         "/sums" => ("200 OK", sums.as_str()),
         "/private" if head.contains("Basic bWU6aHVudGVyMg==") => ("200 OK", BODY),
         "/cut" => return "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nhel".to_owned(),
+        "/cut-chunks" => {
+            return "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nhel\r\n".to_owned();
+        }
         _ => ("404 Not Found", ""),
     };
     let sent = if head.starts_with("HEAD") { "" } else { body };
@@ -149,4 +152,40 @@ fn an_archive_with_a_wrong_hash_or_a_cut_download_is_not_unpacked() {
     assert_fails(&extract("hello", &format!("source_hash: '{}'", "a".repeat(32))), "does not match");
     assert_fails(&extract("cut", "skip_verify: True"), "Failed to cache");
     assert_eq!(host.read("it/app/file"), "old");
+}
+
+#[test]
+fn nothing_that_takes_a_source_uses_a_wrong_or_a_cut_one() {
+    let (host, server) = (Host::new(), Server::start());
+    let path = host.write("it", "old\n").display().to_string();
+    let takers = [
+        ("file.managed", ""),
+        ("file.append", ""),
+        ("file.prepend", ""),
+        ("file.blockreplace", "append_if_not_found: True"),
+        ("file.patch", ""),
+    ];
+    let (wrong, right) = (format!("source_hash: '{}'", "a".repeat(32)), format!("source_hash: {MD5}"));
+    let mut states = Vec::new();
+    for (page, hash) in [("hello", &wrong), ("cut", &right), ("cut-chunks", &right)] {
+        let source = server.source(page, hash);
+        states.extend(takers.map(|(function, more)| format!("{function}: [name: {path}, {source}, {more}]")));
+        states.push(format!("file.cached: [name: 'http://{}/{page}', {hash}]", server.address));
+    }
+    for page in ["cut", "cut-chunks"] {
+        states.push(format!("file.managed: [name: {path}, {}]", server.source(page, "skip_verify: True")));
+        states.push(format!("cmd.script: [{}]", server.source(page, "")));
+        let url = format!("http://{}/{page}", server.address);
+        assert_ne!(host.minion.call(&["cp.get_url", &url, &path]).code, 0);
+    }
+    let sls: String =
+        states.iter().enumerate().map(|(index, state)| format!("s{index}: {{{state}}}\n")).collect();
+    let output = host.apply(&sls, &[]);
+    for (index, state) in states.iter().enumerate() {
+        let ran = output.state(&format!("s{index}"));
+        let cause = if state.contains("/cut") { "isconnected" } else { "match" };
+        assert!(ran["result"] == false && ran["changes"] == json!({}), "{state}\n{ran:#}");
+        assert_fails(&ran, cause);
+    }
+    assert_eq!((host.read("it"), host.names()), ("old\n".into(), vec!["it".into()]));
 }

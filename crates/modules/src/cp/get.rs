@@ -112,7 +112,7 @@ fn get_url(
     let source = source(job, &path, saltenv)?;
     match (dest, &source.place) {
         (Some(dest), _) => get(job, &source, &dest, makedirs, &Web { source_hash, ..Web::default() }),
-        (None, Place::Web) => {
+        (None, Place::Web) if path.to_ascii_lowercase().starts_with("http") => {
             let response = brine_system::http_request(job.options(), &path).send()?.require_success()?;
             Ok(Value::text_or_bytes(&response.bytes(brine_files::LARGEST_READ)?))
         }

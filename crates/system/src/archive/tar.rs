@@ -105,7 +105,8 @@ fn read(
     // The compressor's checksum comes last. Padding after it is no fault.
     match io::copy(&mut reader.into_inner(), &mut io::sink()) {
         Err(error) if error.to_string() != "invalid gzip header" => Err(Error::io(&error, archive)),
-        _ if members.is_empty() => Err(Error::execution("it holds nothing")),
+        // Even a tar file without members has its closing blocks.
+        Ok(0) if members.is_empty() => Err(Error::execution("it holds nothing")),
         _ => Ok(members),
     }
 }

@@ -67,8 +67,20 @@ fn retcode(job: &Job, cmd: CommandLine, #[flatten] launch: Launch) -> Result<Opt
 }
 
 /// Starts a command in the background and returns its `pid`. Its output is discarded.
+/// `cwd`, `runas` and `group` may follow the command in that order.
 #[function("cmd.run_bg", example = "'sleep 60'")]
-fn run_bg(job: &Job, cmd: CommandLine, #[flatten] mut launch: Launch) -> Result<Dict> {
+fn run_bg(
+    job: &Job,
+    cmd: CommandLine,
+    #[args] args: Vec<Option<String>>,
+    #[flatten] mut launch: Launch,
+) -> Result<Dict> {
+    // Unlike its siblings it has no `stdin`, which would otherwise take the user's name.
+    let places = [&mut launch.cwd, &mut launch.runas, &mut launch.group];
+    if args.len() > places.len() {
+        return Err(Error::invocation("cmd.run_bg takes the arguments after 'group' by name only"));
+    }
+    places.into_iter().zip(args).for_each(|(place, given)| *place = given);
     launch.bg = true;
     Ok(dict! { "pid" => launch.run(job, cmd)?.pid })
 }

@@ -2,11 +2,14 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, chown, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, chown, lchown, symlink};
 use std::path::{Path, PathBuf};
 
 use brine_job::Job;
 use brine_value::{Error, Result};
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{UtimensatFlags, utimensat};
+use nix::sys::time::TimeSpec;
 
 use super::path::{self, At};
 use super::permissions::{Mode, Permissions};
@@ -83,7 +86,7 @@ fn remove_folder(folder: &Path) -> Result<()> {
 
 /// Makes `path` a link to `target` in one step, in place of any file or link.
 pub fn point_link(path: &Path, target: &Path) -> Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("/"));
+    let folder = folder_of(path);
     let link =
         tempfile::Builder::new().prefix(".brine.").make_in(folder, |link| symlink(target, link)).at(path)?;
     link.persist(path).map_err(|failed| Error::io(&failed.error, path))
@@ -94,17 +97,29 @@ pub fn points_to(path: &Path, target: &Path) -> bool {
     path.read_link().is_ok_and(|current| path::normalize(&current) == path::normalize(target))
 }
 
+fn copy_link(link: &Path, target: &Path, copy: &Path) -> Result<()> {
+    point_link(copy, target)?;
+    let old = link.symlink_metadata().at(link)?;
+    match brine_os::accounts::current_uid() {
+        0 => lchown(copy, Some(old.uid()), Some(old.gid())).at(copy),
+        _ => Ok(()),
+    }
+}
+
 /// Copies a folder's contents into another. Links are copied as links.
 pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     let entries = walk(from, None);
     let mut folders = vec![(from.to_owned(), to.to_owned())];
-    fs::create_dir_all(to).at(to)?;
+    // Closed until they have their owners and modes, which may be all that hides their files.
+    let make = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder);
+    fs::create_dir_all(folder_of(to)).at(to)?;
+    make(to)?;
     for Entry { path, is_folder, .. } in entries {
         let copy = to.join(path.strip_prefix(from).unwrap_or(&path));
         match path.read_link() {
-            Ok(target) => point_link(&copy, &target)?,
+            Ok(target) => copy_link(&path, &target, &copy)?,
             Err(_) if is_folder => {
-                fs::create_dir_all(&copy).at(&copy)?;
+                make(&copy)?;
                 folders.push((path, copy));
             }
             Err(_) => super::write::copy(&path, &copy)?,
@@ -127,12 +142,71 @@ pub fn move_to(from: &Path, to: &Path) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {}
         other => return other.at(from),
     }
+    if from.symlink_metadata().at(from)?.is_file() && !to.is_dir() {
+        // Not through a scratch folder, since `to` may be a mount point.
+        super::write::copy(from, to)?;
+        carry_marks(from, to)?;
+    } else {
+        let scratch = scratch_in(folder_of(to))?;
+        let copy = scratch.path().join("new");
+        duplicate(from, &copy)?;
+        fs::rename(&copy, to).at(to)?;
+    }
+    remove(from).map(drop)
+}
+
+/// As [`move_to`], but in place of anything at all, which stays if the move fails.
+pub fn move_over(from: &Path, to: &Path) -> Result<()> {
+    let is_folder = |path: &Path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+    if to.symlink_metadata().is_err() || !(is_folder(from) || is_folder(to)) {
+        return move_to(from, to);
+    }
+    let scratch = scratch_in(folder_of(to))?;
+    let old = scratch.path().join("old");
+    match fs::rename(to, &old) {
+        // An overlay file system cannot rename a folder of its lower layer.
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => move_to(to, &old)?,
+        other => other.at(to)?,
+    }
+    match move_to(from, to) {
+        Err(error) if fs::rename(&old, to).is_err() => {
+            let kept = scratch.keep().join("old");
+            Err(error.context(format_args!("What was there is now {}", kept.display())))
+        }
+        moved => moved,
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("/"))
+}
+
+/// Makes at `to` what a rename would have put there.
+fn duplicate(from: &Path, to: &Path) -> Result<()> {
     match from.read_link() {
-        Ok(target) => point_link(to, &target)?,
+        Ok(target) => return copy_link(from, &target, to),
         Err(_) if from.is_dir() => copy_folder(from, to)?,
         Err(_) => super::write::copy(from, to)?,
     }
-    remove(from).map(drop)
+    for Entry { path, .. } in walk(from, None).iter().filter(|entry| !entry.path.is_symlink()) {
+        carry_marks(path, &to.join(path.strip_prefix(from).unwrap_or(path)))?;
+    }
+    carry_marks(from, to)
+}
+
+/// Times, and the extended attributes that the other file system will take.
+fn carry_marks(from: &Path, to: &Path) -> Result<()> {
+    for name in xattr::list(from).into_iter().flatten() {
+        let carried =
+            xattr::get(from, &name).and_then(|value| xattr::set(to, &name, &value.unwrap_or_default()));
+        if let Err(error) = carried {
+            tracing::warn!("Could not keep the attribute {name:?} of {}: {error}", from.display());
+        }
+    }
+    let old = from.metadata().at(from)?;
+    let (atime, mtime) =
+        (TimeSpec::new(old.atime(), old.atime_nsec()), TimeSpec::new(old.mtime(), old.mtime_nsec()));
+    utimensat(AT_FDCWD, to, &atime, &mtime, UtimensatFlags::NoFollowSymlink).at(to)
 }
 
 /// A private folder inside `folder`, which goes when it is dropped.

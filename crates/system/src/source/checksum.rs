@@ -164,9 +164,13 @@ fn get_source_sum(
     #[default("")] file_name: String,
     #[default("")] source: String,
     #[default("")] source_hash: String,
-    #[flatten] verification: Verification,
+    source_hash_name: Option<String>,
     #[default("base")] saltenv: SaltEnv,
+    #[default(true)] verify_ssl: bool,
+    source_hash_sig: Option<Value>,
+    #[flatten] trust: Trust,
 ) -> Result<Dict> {
+    let verification = Verification { source_hash_name, verify_ssl, source_hash_sig, trust };
     verification.resolve(job, &source_hash, &file_name, &source, &saltenv).map(Dict::from)
 }
 

@@ -1,6 +1,7 @@
 //! Where a file's contents come from: the file server, this host or the web.
 
 pub mod checksum;
+mod ftp;
 pub mod private;
 pub mod signature;
 pub mod web;
@@ -45,11 +46,9 @@ impl Source {
         }
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         match scheme.to_ascii_lowercase().as_str() {
-            "http" | "https" => source(Place::Web, env),
+            "http" | "https" | "ftp" => source(Place::Web, env),
             "file" => source(Place::Local(rest.into()), env),
-            "ftp" | "s3" | "swift" => {
-                Err(Error::execution(format!("{scheme}:// sources are not implemented")))
-            }
+            "s3" | "swift" => Err(Error::execution(format!("{scheme}:// sources are not implemented"))),
             _ => source(Place::Local(url.into()), env),
         }
     }
@@ -103,6 +102,19 @@ impl Source {
         match &self.place {
             Place::Server(path) => job.files().read(&self.env, path),
             _ => self.fetch(job, true)?.map(|path| read_whole(&path).map(Arc::from)).transpose(),
+        }
+    }
+
+    /// Where the minion keeps its copy, unless this is a local file.
+    pub fn cache_path(&self, job: &Job) -> Option<PathBuf> {
+        match &self.place {
+            Place::Server(path) => Some(
+                cache_folder(job.options(), "files")
+                    .join(self.env.as_str())
+                    .join(brine_files::normalize(path)?),
+            ),
+            Place::Local(_) => None,
+            Place::Web => Some(self.download(job).path),
         }
     }
 

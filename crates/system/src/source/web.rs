@@ -10,6 +10,8 @@ use brine_os::digest::Algorithm;
 use brine_os::http::{self, Proxy, Request};
 use brine_value::{Error, Result};
 
+use super::ftp::{self, Transfer};
+
 const DOWNLOADS: &str = "extrn_files";
 
 /// A GET with the minion's proxy, certificates and time limits.
@@ -31,7 +33,14 @@ pub fn http_request(options: &Options, url: &str) -> Request {
     }
 }
 
+fn ftp_transfer(options: &Options, url: &str) -> Result<Transfer> {
+    Transfer::open(&http_request(options, url))
+}
+
 pub(crate) fn exists(options: &Options, url: &str) -> bool {
+    if ftp::serves(url) {
+        return ftp_transfer(options, url).is_ok();
+    }
     let request = Request { method: "HEAD".into(), ..http_request(options, url) };
     request.send().and_then(http::Response::require_success).is_ok()
 }
@@ -61,6 +70,9 @@ impl<'a> Download<'a> {
 
     /// Streams the body to `path`, which keeps its old contents if anything fails.
     pub fn run(self) -> Result<PathBuf> {
+        if ftp::serves(self.url) {
+            return self.store(ftp_transfer(self.options, self.url)?).map(|()| self.path);
+        }
         let mut request = Request { verify_tls: self.verify_ssl, ..http_request(self.options, self.url) };
         let etag_path = self.path.with_added_extension("etag");
         let known =

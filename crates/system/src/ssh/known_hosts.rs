@@ -143,7 +143,7 @@ pub fn default_config(user: Option<&str>) -> &'static str {
     if user.is_some() { ".ssh/known_hosts" } else { "/etc/ssh/ssh_known_hosts" }
 }
 
-pub struct KnownHosts(KeyFile);
+pub struct KnownHosts(pub(super) KeyFile);
 
 impl KnownHosts {
     pub fn locate(user: Option<&str>, config: Option<&str>) -> Result<Self> {

@@ -9,8 +9,10 @@ mod key_file;
 mod known_hosts;
 mod own_keys;
 
+use std::path::PathBuf;
+
 use brine_filters::hashing::{from_base64, hex_digest};
-use brine_value::{Error, FromValue, Result, Value};
+use brine_value::{Dict, Error, FromValue, Result, Value};
 
 /// The key types that have no short name.
 const OTHER_TYPES: [&str; 18] = [
@@ -33,6 +35,18 @@ const OTHER_TYPES: [&str; 18] = [
     "ssh-rsa-cert-v01@openssh.com",
     "ssh-xmss@openssh.com",
 ];
+
+/// The file that an `ssh_auth` or `ssh_known_hosts` state edits.
+pub fn file_of(low: &Dict) -> Option<PathBuf> {
+    let (user, config) = (low.get_str("user"), low.get_str("config"));
+    let file = match &*low.get_str("state")? {
+        "ssh_auth" => {
+            authorized::locate(&user?, config.as_deref().unwrap_or(".ssh/authorized_keys")).ok()??
+        }
+        _ => known_hosts::KnownHosts::locate(user.as_deref(), config.as_deref()).ok()?.0,
+    };
+    Some(file.path)
+}
 
 /// OpenSSH's name for a key type.
 fn key_type(enc: &str) -> Result<&str> {

@@ -153,7 +153,7 @@ impl State for Extracted {
 
     fn apply(&self, step: Step, cx: &Context, report: &mut Report) -> Result<()> {
         let (job, chosen) = match step {
-            Step::Unpack(survey) => return self.carry_out(cx.job(), &survey, report),
+            Step::Unpack(survey) => return self.carry_out(cx, &survey, report),
             Step::FetchAndUnpack(chosen) => (cx.job(), chosen),
         };
         let fetched = self.caching.fetch(job, &chosen.source, chosen.checksum.as_ref());
@@ -164,7 +164,7 @@ impl State for Extracted {
             *report = cached;
             return Ok(());
         }
-        self.carry_out(job, &self.survey(job, archive.clone(), chosen)?, report)?;
+        self.carry_out(cx, &self.survey(job, archive.clone(), chosen)?, report)?;
         if self.keep_source.or(self.keep) == Some(false)
             && let Err(error) = std::fs::remove_file(&archive).at(&archive)
         {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use brine_job::Job;
 use brine_os::accounts::User;
-use brine_state::Report;
+use brine_state::{Context, Report};
 use brine_value::{Error, Result, dict};
 
 use super::survey::Survey;
@@ -18,16 +18,17 @@ use crate::archive::zip::Unzip;
 use crate::archive::{Format, tar};
 use crate::file::path::At;
 use crate::file::permissions::Permissions;
+use crate::file::states::files_of_others;
 use crate::file::tree;
 use crate::source::checksum::Checksum;
 
 impl Extracted {
-    pub(super) fn carry_out(&self, job: &Job, survey: &Survey, report: &mut Report) -> Result<()> {
+    pub(super) fn carry_out(&self, cx: &Context, survey: &Survey, report: &mut Report) -> Result<()> {
         if let Some(refusal) = self.misfit_report(survey).filter(|verdict| verdict.result == Some(false)) {
             return Err(Error::execution(refusal.comment));
         }
         match survey.reason {
-            Some(reason) => self.extract(job, survey, reason, report)?,
+            Some(reason) => self.extract(cx, survey, reason, report)?,
             None => report.comment = "All files in archive are already present".to_owned(),
         }
         if survey.reason.is_some() || survey.has_wrong_owners {
@@ -44,7 +45,7 @@ impl Extracted {
                 missing.display()
             )));
         }
-        self.remember(job, survey)
+        self.remember(cx.job(), survey)
     }
 
     fn remember(
@@ -64,12 +65,12 @@ impl Extracted {
         record::write(job, source, &actual)
     }
 
-    fn extract(&self, job: &Job, survey: &Survey, reason: &str, report: &mut Report) -> Result<()> {
+    fn extract(&self, cx: &Context, survey: &Survey, reason: &str, report: &mut Report) -> Result<()> {
         let (target, folder) = (self.target(), self.folder());
         let is_new = !target.is_dir();
         let owner = Permissions { user: survey.chosen.owners.user.clone(), ..Permissions::default() };
-        tree::make_folders(job, target, &owner)?;
-        let files = self.unpack(job, survey, is_new, report).inspect_err(|_| {
+        tree::make_folders(cx.job(), target, &owner)?;
+        let files = self.unpack(cx, survey, is_new, report).inspect_err(|_| {
             if is_new {
                 let _ = fs::remove_dir(target);
             }
@@ -89,8 +90,8 @@ impl Extracted {
     }
 
     /// Returns the lines of `extracted_files`.
-    fn unpack(&self, job: &Job, survey: &Survey, is_new: bool, report: &Report) -> Result<Vec<String>> {
-        let mut stage = Stage::new(self.target())?;
+    fn unpack(&self, cx: &Context, survey: &Survey, is_new: bool, report: &Report) -> Result<Vec<String>> {
+        let (job, mut stage) = (cx.job(), Stage::new(self.target())?);
         let is_tar = survey.chosen.format == Format::Tar;
         let in_place = if is_tar {
             self.options.look_at_the_target()
@@ -102,7 +103,7 @@ impl Extracted {
         }
         if in_place {
             self.check_renaming(survey)?;
-            self.clear(survey, &stage, is_new, report)?;
+            self.clear(cx, survey, &stage, is_new, report)?;
             member::check_on_disk(self.target(), &survey.members)?;
             return self.run_program(job, survey, Path::new(&self.folder()), report);
         }
@@ -133,7 +134,7 @@ impl Extracted {
                 lines.iter().map(|line| line.replace(&*root.to_string_lossy(), &folder)).collect()
             }
         };
-        self.clear(survey, &stage, is_new, report)?;
+        self.clear(cx, survey, &stage, is_new, report)?;
         stage.commit(if is_tar || self.extract_perms { &survey.members } else { &[] })?;
         Ok(files)
     }
@@ -179,9 +180,30 @@ impl Extracted {
         Ok(self.trim_output.with_notice(caller.checked(job, words, None)?))
     }
 
+    /// What a cleaning leaves to other states: all of theirs that is in no member's way.
+    fn spared(&self, cx: &Context, members: &[Member]) -> Vec<PathBuf> {
+        let mut files =
+            if self.clean || self.clean_parent { files_of_others(cx, self.target()) } else { Vec::new() };
+        for member in members {
+            let place = member::relative(&member.name);
+            files.retain(|file| {
+                !place.starts_with(file) && (member.kind == Kind::Folder || !file.starts_with(&place))
+            });
+        }
+        files.iter().map(|file| self.target().join(file)).collect()
+    }
+
     /// Removes what `clean_parent`, `clean` or `force` says must go.
-    fn clear(&self, survey: &Survey, stage: &Stage, is_new: bool, report: &Report) -> Result<()> {
+    fn clear(
+        &self,
+        cx: &Context,
+        survey: &Survey,
+        stage: &Stage,
+        is_new: bool,
+        report: &Report,
+    ) -> Result<()> {
         let (target, folder) = (self.target(), self.folder());
+        let spared = self.spared(cx, &survey.members);
         if self.clean_parent && !is_new {
             if target.canonicalize().at(target)? == Path::new("/") {
                 return Err(Error::execution("Refusing to empty the root directory"));
@@ -189,7 +211,7 @@ impl Extracted {
             let children = tree::walk(target, Some(1)).into_iter().map(|entry| entry.path);
             children
                 .filter(|path| !stage.is_scratch(path))
-                .try_for_each(|path| tree::remove(&path).map(drop))?;
+                .try_for_each(|path| remove_but(&path, &spared).map(drop))?;
             report
                 .changes
                 .insert("removed", format!("Directory {folder} was removed prior to the extraction"));
@@ -203,7 +225,7 @@ impl Extracted {
                 .parent()
                 .and_then(|above| above.canonicalize().ok())
                 .is_some_and(|above| above.starts_with(&real));
-            if is_inside && tree::remove(&path)? {
+            if is_inside && remove_but(&path, &spared)? {
                 removed.push(format!("{folder}{name}"));
             }
         }
@@ -212,6 +234,20 @@ impl Extracted {
         }
         Ok(())
     }
+}
+
+/// Whether anything was removed.
+fn remove_but(path: &Path, spared: &[PathBuf]) -> Result<bool> {
+    let path: PathBuf = path.components().collect();
+    if spared.contains(&path) {
+        return Ok(false);
+    }
+    if path.is_symlink() || !spared.iter().any(|file| file.starts_with(&path)) {
+        return tree::remove(&path);
+    }
+    tree::walk(&path, Some(1))
+        .iter()
+        .try_fold(false, |any, entry| Ok(remove_but(&entry.path, spared)? || any))
 }
 
 /// The folders at the top of the archive, then the rest of what is there.

@@ -5,7 +5,8 @@ mod matcher;
 use std::borrow::Cow;
 use std::ops::Range;
 
-use brine_job::Parameters;
+use brine_config::opt;
+use brine_job::{Job, Parameters};
 use brine_value::Result;
 
 use self::matcher::Run;
@@ -127,16 +128,26 @@ impl Ignored {
             || self.ignore_comment_characters.iter().flatten().any(|mark| !mark.is_empty())
     }
 
+    /// The diff as it may be shown, and whether it is all of a kind that is ignored.
+    pub fn describe(&self, job: &Job, old: &Content, new: &Content, show: bool) -> Result<(String, bool)> {
+        let obfuscated = job.options().get(opt::OBFUSCATE_TEMPLATES).then_some("<Obfuscated Template>");
+        let hidden = obfuscated.or((!show).then_some(HIDDEN));
+        if let Some(hidden) = hidden.filter(|_| !self.is_in_use()) {
+            return Ok((hidden.to_owned(), false));
+        }
+        let difference = Difference::between(old, new, ["", ""])?;
+        let is_negligible = self.covers(&difference);
+        Ok((hidden.map_or_else(|| difference.into_text(), str::to_owned), is_negligible))
+    }
+
     pub fn covers(&self, difference: &Difference) -> bool {
         let Difference::Lines(lines) = difference else { return false };
-        // Context lines are kept on both sides, so that a line that moved past them shows.
+        // Each kind implies `ignore_ordering`.
         let side = |mark: char| {
-            let lines = lines.iter().skip(2).filter_map(|line| line.strip_prefix([mark, ' ']));
+            let lines = lines.iter().skip(2).filter_map(|line| line.strip_prefix(mark));
             let mut lines: Vec<_> =
                 lines.map(|line| self.significant(line)).filter(|line| !line.is_empty()).collect();
-            if self.ignore_ordering {
-                lines.sort_unstable();
-            }
+            lines.sort_unstable();
             lines
         };
         self.is_in_use() && side('-') == side('+')

@@ -3,22 +3,23 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 
-use brine_config::SaltEnv;
+use brine_config::{SaltEnv, opt};
 use brine_files::read_whole;
 use brine_job::{Job, function};
 use brine_os::digest::Algorithm;
+use brine_os::http::redact;
 use brine_text::regex::{Flags, Regex};
 use brine_text::{codec, fnmatch};
-use brine_value::{Dict, Error, FromValue, Result, Value};
+use brine_value::{Args, Dict, Error, FromValue, Result, Value};
 
 use crate::arguments::{texts, warn_of_unused};
 use crate::file::content::Content;
-use crate::file::diff::{self, Difference};
+use crate::file::diff::{self, Difference, Ignored};
 use crate::file::edit::Document;
 use crate::file::path::{At, UserPath};
 use crate::file::write;
-use crate::source::Source;
 use crate::source::checksum::known_lengths;
 
 /// Returns a file's text, or with `binary` its bytes.
@@ -76,7 +77,9 @@ fn check_hash(path: UserPath, file_hash: String) -> Result<bool> {
     Ok(algorithm.hex_of_file(path)? == digest)
 }
 
-/// Returns the unified diff of two files, each a local path or a URL.
+/// Returns the unified diff of two files, each a local path or a URL. A download that has its
+/// `source_hash_file1` or `source_hash_file2` is not repeated. With one of the `ignore_` arguments,
+/// returns whether any change is of another kind, and the diff.
 #[function("file.get_diff", example = "/etc/motd salt://motd")]
 fn get_diff(
     job: &Job,
@@ -85,23 +88,35 @@ fn get_diff(
     #[default("base")] saltenv: SaltEnv,
     #[default(true)] show_filenames: bool,
     #[default(true)] show_changes: bool,
-) -> Result<String> {
-    let fetch = |url: &str| {
-        let source = Source::new(url, &saltenv)?;
-        let missing = || {
-            Error::execution(format!("Failed to cache one or more files: File {} not found", source.shown()))
-        };
-        source.fetch(job, true)?.ok_or_else(missing)
+    #[default(false)] template: Value,
+    source_hash_file1: Option<String>,
+    source_hash_file2: Option<String>,
+    #[flatten] ignored: Ignored,
+) -> Result<Value> {
+    let fetch = |url: &str, hash: Option<String>| {
+        let cached =
+            job.call("cp.cache_file", Args::new([url, saltenv.as_str()]).with("source_hash", hash))?;
+        cached.as_str().map(PathBuf::from).filter(|path| path.exists()).ok_or_else(|| {
+            Error::execution(format!("Failed to cache one or more files: File {} not found", redact(url)))
+        })
     };
-    let (old, new) = (fetch(&file1)?, fetch(&file2)?);
+    let (old, new) = (fetch(&file1, source_hash_file1)?, fetch(&file2, source_hash_file2)?);
     let names =
         [&old, &new].map(|path| if show_filenames { path.display().to_string() } else { String::new() });
     let new = Content::File(new);
-    Ok(match (new.is_in(&old)?, show_changes) {
-        (true, _) => String::new(),
-        (false, false) => diff::HIDDEN.to_owned(),
-        (false, true) => Difference::between(&Content::File(old), &new, [&names[0], &names[1]])?.into_text(),
-    })
+    let (counts, text) = if new.is_in(&old)? {
+        (false, String::new())
+    } else if template.is_truthy() && job.options().get(opt::OBFUSCATE_TEMPLATES) {
+        return Ok("<Obfuscated Template>".into());
+    } else if !show_changes {
+        return Ok(diff::HIDDEN.into());
+    } else {
+        match Difference::between(&Content::File(old), &new, [&names[0], &names[1]])? {
+            Difference::Summary(summary) => return Ok(summary.into()),
+            lines => (!ignored.covers(&lines), lines.into_text()),
+        }
+    };
+    Ok(if ignored.is_in_use() { Value::tuple([counts.into(), text.into()]) } else { text.into() })
 }
 
 /// Flags of a regular expression: a number, a name or a list of names.

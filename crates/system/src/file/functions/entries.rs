@@ -194,9 +194,13 @@ fn copy(
         write::copy(&from, &to)
     } else if remove_existing && from.starts_with(&to) {
         Err(Error::execution("removing the destination would remove the source"))
+    } else if let Some(folder) = to.parent().filter(|_| remove_existing && to.exists()) {
+        tree::scratch_in(folder).and_then(|scratch| {
+            let copy = scratch.path().join("copy");
+            tree::copy_folder(&from, &copy).and_then(|()| tree::move_over(&copy, &to))
+        })
     } else {
-        let cleared = if remove_existing { tree::remove(&to) } else { Ok(false) };
-        cleared.and_then(|_| tree::copy_folder(&from, &to))
+        tree::copy_folder(&from, &to)
     };
     copied.map(|()| true).map_err(|error| error.context(format_args!("Could not copy '{src}' to '{dst}'")))
 }

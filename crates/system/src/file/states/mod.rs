@@ -18,6 +18,7 @@ mod transfer;
 use brine_state::{Context, Plan, Report};
 use brine_value::{Error, Value};
 
+pub use self::directory::clean::files_of_others;
 use super::path::UserPath;
 use super::permissions::Permissions;
 

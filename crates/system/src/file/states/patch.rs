@@ -1,7 +1,9 @@
 //! `file.patch`.
 
 use std::fmt::Write;
-use std::fs;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use brine_files::read_whole;
@@ -10,6 +12,7 @@ use brine_os::process::which;
 use brine_state::{Context, Plan, Report, State};
 use brine_value::{Dict, Error, Result, Value};
 use tempfile::TempDir;
+use xattr::FileExt;
 
 use super::managed::UNABLE;
 use super::managed::origin::{Obstacle, Origin};
@@ -194,7 +197,7 @@ impl State for Patch {
         warn_of_unused("file.patch", &self.other);
         self.check_paths()?;
         let (options, strip) = self.options()?;
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let private = PermissionsExt::from_mode(0o700);
         let folder = tempfile::Builder::new().permissions(private).tempdir().at(std::env::temp_dir())?;
         let strip = strip.filter(|_| self.name.is_dir()).map(|level| format!("-p{level}"));
         let prepared = Prepared { folder, options, strip };
@@ -226,8 +229,31 @@ impl State for Patch {
     }
 
     fn apply(&self, prepared: Prepared, cx: &Context, report: &mut Report) -> Result<()> {
+        let old = if self.name.is_file() { File::open(&self.name).ok() } else { None };
         report.changes =
             prepared.run(cx.job(), &self.name, &prepared.file("patch"), prepared.strip.as_deref())?;
-        if report.changes.flag("retcode") { Err(Error::execution("Failed to apply patch")) } else { Ok(()) }
+        if report.changes.flag("retcode") {
+            return Err(Error::execution("Failed to apply patch"));
+        }
+        old.map_or(Ok(()), |old| restore_marks(&old, &self.name)).at(&self.name)
     }
+}
+
+/// `patch` makes a new file, without the extended attributes and the set-id bits of the old.
+fn restore_marks(old: &File, path: &Path) -> io::Result<()> {
+    // A patch may remove its file.
+    let Ok(new) = File::open(path) else { return Ok(()) };
+    let (before, after) = (old.metadata()?, new.metadata()?);
+    for name in
+        old.list_xattr().into_iter().flatten().filter(|name| name != "security.ima" && name != "security.evm")
+    {
+        if let Err(error) =
+            old.get_xattr(&name).and_then(|value| new.set_xattr(&name, &value.unwrap_or_default()))
+        {
+            tracing::warn!("Could not keep the attribute {name:?} of {}: {error}", path.display());
+        }
+    }
+    let has_same_owners = (before.uid(), before.gid()) == (after.uid(), after.gid());
+    let special = if has_same_owners { before.mode() & 0o7000 } else { 0 };
+    new.set_permissions(PermissionsExt::from_mode((after.mode() & 0o777) | special))
 }

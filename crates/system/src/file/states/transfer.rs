@@ -1,6 +1,6 @@
 //! `file.copy` and `file.rename`.
 
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ use super::{named, refused, respelt, user_or_owner};
 use crate::account::Database;
 use crate::arguments::warn_of_unused;
 use crate::file::content::Content;
-use crate::file::path::{self, At, UserPath};
+use crate::file::path::{self, UserPath};
 use crate::file::permissions::{Mode, Permissions};
 use crate::file::tree;
 
@@ -68,14 +68,6 @@ impl Destination {
         } else {
             None
         }
-    }
-
-    /// A rename replaces only a file by a file.
-    fn make_way_for(&self, source: &Metadata) -> Result<()> {
-        if source.is_dir() || self.path.symlink_metadata().is_ok_and(|there| there.is_dir()) {
-            tree::remove(&self.path)?;
-        }
-        Ok(())
     }
 }
 
@@ -171,19 +163,20 @@ impl FileCopy {
         let mut replacement = Replacement::begin(&to.path)?;
         Content::File(self.source.to_path_buf()).write_to(&mut replacement)?;
         let sealed = replacement.seal(permissions.attributes())?;
-        to.make_way_for(source)?;
+        if to.path.symlink_metadata().is_ok_and(|there| there.is_dir()) {
+            tree::remove(&to.path)?;
+        }
         sealed.commit()
     }
 
-    fn copy_folder(&self, Copying { to, source, permissions, .. }: &Copying) -> Result<()> {
+    fn copy_folder(&self, Copying { to, permissions, .. }: &Copying) -> Result<()> {
         let scratch = tree::scratch_in(to.folder())?;
         let copy = scratch.path().join("copy");
         tree::copy_folder(&self.source, &copy)?;
         let owners = permissions.with_mode(None);
         tree::walk(&copy, None).iter().try_for_each(|entry| owners.apply(&entry.path, false))?;
         permissions.apply(&copy, false)?;
-        to.make_way_for(source)?;
-        fs::rename(&copy, &to.path).at(&to.path)
+        tree::move_over(&copy, &to.path)
     }
 }
 
@@ -203,7 +196,6 @@ struct Rename {
 
 struct Moving {
     from: UserPath,
-    source: Metadata,
     to: Destination,
 }
 
@@ -218,7 +210,7 @@ impl State for Rename {
         name.check_given("file.rename")?;
         name.check_absolute()?;
         let moving = match from.without_trailing_slash().symlink_metadata() {
-            Ok(source) => Ok(Moving { to: Destination::new(&name, &from), from, source }),
+            Ok(_) => Ok(Moving { to: Destination::new(&name, &from), from }),
             Err(_) => Err(from),
         };
         Ok((moving, respelt(cx, &name)))
@@ -240,10 +232,9 @@ impl State for Rename {
         Ok(named(plan, respelt))
     }
 
-    fn apply(&self, Moving { from, source, to }: Moving, cx: &Context, report: &mut Report) -> Result<()> {
+    fn apply(&self, Moving { from, to }: Moving, cx: &Context, report: &mut Report) -> Result<()> {
         tree::make_folders(cx.job(), to.folder(), &Permissions::default())?;
-        let moved =
-            to.make_way_for(&source).and_then(|()| tree::move_to(&from.without_trailing_slash(), &to.path));
+        let moved = tree::move_over(&from.without_trailing_slash(), &to.path);
         moved.map_err(|error| {
             error.context(format_args!("Failed to move \"{from}\" to \"{}\"", to.path.display()))
         })?;

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use brine_config::{SaltEnv, opt};
+use brine_config::SaltEnv;
 use brine_job::{Job, Parameters, function};
 use brine_os::accounts::{current_gid, current_uid};
 use brine_os::atomic::{Attributes, Replacement};
@@ -16,7 +16,7 @@ use super::{Label, Meta, Recipe, check_digest, checksum_in, given_contents, obta
 use crate::account::Database;
 use crate::arguments::warn_of_unused;
 use crate::file::content::Content;
-use crate::file::diff::{self, Difference};
+use crate::file::diff::Ignored;
 use crate::file::path::{self, At, UserPath};
 use crate::file::permissions::{self, Mode};
 use crate::file::{is_dry_run, tree, write};
@@ -94,6 +94,7 @@ fn get_managed(
     #[default(false)] use_etag: bool,
     source_hash_sig: Option<Value>,
     #[flatten] trust: Trust,
+    #[flatten] _ignored: Ignored,
     #[kwargs] kwargs: Dict,
 ) -> Result<Value> {
     let answer =
@@ -169,8 +170,14 @@ struct Installation {
     #[default(false)]
     use_etag: bool,
     signature: Option<Value>,
+    /// `source_sum` has already been checked against it.
+    _source_hash_sig: Option<Value>,
     #[flatten]
     trust: Trust,
+    #[flatten]
+    ignored: Ignored,
+    #[default(false)]
+    new_file_diff: bool,
     #[kwargs]
     other: Dict,
 }
@@ -203,14 +210,15 @@ impl Installation {
         Ok(Some(Content::File(path)))
     }
 
-    fn replace(&self, job: &Job, path: &Path, new: &Content, changes: &Dict) -> Result<()> {
+    /// Returns whether the change is all of a kind that is ignored.
+    fn replace(&self, job: &Job, path: &Path, new: &Content, changes: &Dict) -> Result<bool> {
         let (wanted, old) = (self.meta.permissions(job)?, path.metadata().ok());
         wanted.check_accounts()?;
-        let diff = match old {
-            None => "New file".to_owned(),
-            Some(_) if job.options().get(opt::OBFUSCATE_TEMPLATES) => "<Obfuscated Template>".to_owned(),
-            Some(_) if !self.show_changes => diff::HIDDEN.to_owned(),
-            Some(_) => Difference::between(&Content::File(path.to_owned()), new, ["", ""])?.into_text(),
+        let path_existed = old.is_some();
+        let before = if path_existed { Content::File(path.to_owned()) } else { Content::Bytes(Vec::new()) };
+        let (diff, is_negligible) = match old {
+            None if !self.new_file_diff => ("New file".to_owned(), false),
+            _ => self.ignored.describe(job, &before, new, self.show_changes)?,
         };
         let folder = path.parent().unwrap_or(Path::new("/"));
         if !self.makedirs && !folder.is_dir() {
@@ -233,7 +241,7 @@ impl Installation {
             None => wanted.with_mode(mode).differing(current_uid(), current_gid(), Some(Mode::new(0o600))),
         }
         .record(changes);
-        Ok(())
+        Ok(is_negligible && path_existed)
     }
 }
 
@@ -246,12 +254,15 @@ fn manage_file(job: &Job, #[flatten] installation: Installation) -> Result<Dict>
     let (new, (result, changes)) = (file.content(job)?, result_for(&file.name, &file.ret));
     let path = if file.follow_symlinks { path::resolve(&file.name) } else { file.name.to_path_buf() };
     let install = || {
-        match new {
-            Some(new) if path.is_symlink() || !path.exists() || !new.is_in(&path)? => {
-                file.replace(job, &path, &new, &changes)?;
-            }
-            None if !path.exists() => file.replace(job, &path, &Content::Bytes(Vec::new()), &changes)?,
-            _ => {}
+        let wanted = match new {
+            Some(new) if path.is_symlink() || !path.exists() || !new.is_in(&path)? => Some(new),
+            None if !path.exists() => Some(Content::Bytes(Vec::new())),
+            _ => None,
+        };
+        if let Some(wanted) = wanted
+            && file.replace(job, &path, &wanted, &changes)?
+        {
+            result.insert("skip_req", true);
         }
         enforce(job, &path, &file.meta, &file.label, false, &changes)
     };

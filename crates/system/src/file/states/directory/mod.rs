@@ -1,6 +1,6 @@
 //! `file.directory`.
 
-pub(super) mod clean;
+pub mod clean;
 mod recurse;
 
 use std::collections::HashSet;

@@ -16,6 +16,7 @@ use super::{Managed, UNABLE};
 use crate::file::content::Content;
 use crate::file::permissions::{Mode, Permissions};
 use crate::file::{labels, tree, write};
+use crate::source::Source;
 
 pub enum Step {
     Write(Box<Write>),
@@ -33,6 +34,7 @@ pub struct Write {
     pub diff: Option<String>,
     pub is_negligible: bool,
     pub discard: Option<Discard>,
+    pub source: Option<Source>,
 }
 
 impl Managed {
@@ -79,6 +81,7 @@ impl Managed {
         if write.old.is_none() {
             labels::restore_context(&write.path);
         }
+        write.source.iter().for_each(|source| self.origin.keep(job, source));
 
         if write.content.is_none() && write.diff.is_none() {
             report.changes.insert("new", format!("file {} created", self.name));

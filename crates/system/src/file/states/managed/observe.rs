@@ -4,7 +4,6 @@ use std::fs::{self, Metadata};
 use std::io::Write as _;
 use std::path::PathBuf;
 
-use brine_config::opt;
 use brine_files::read_whole;
 use brine_job::Job;
 use brine_state::Context;
@@ -17,7 +16,6 @@ use super::origin::{self, Chosen, Obstacle};
 use super::{Drift, Finding, Managed, Seen, WantedMode};
 use crate::arguments::{is_not_a_dict, template_context, warn_of_unused};
 use crate::file::content::Content;
-use crate::file::diff::{self, Difference};
 use crate::file::edit::accumulated;
 use crate::file::labels::{Flags, Relabel};
 use crate::file::path::{self, At};
@@ -152,6 +150,7 @@ impl Managed {
         if let Finding::Outdated(write, _) = &mut finding {
             self.check_signature(cx, write.content.as_ref())?;
             write.discard = discard;
+            write.source = Some(chosen.source);
         }
         Ok(finding)
     }
@@ -299,31 +298,34 @@ impl Managed {
                     None => self.drift(&target, old, &permissions)?,
                     Some(_) => Drift { permissions: permissions.drift(old), ..drift },
                 };
-                let (text, negligible) = self.describe(job, &Content::File(target.path.clone()), content)?;
+                let (text, negligible) = self.ignored.describe(
+                    job,
+                    &Content::File(target.path.clone()),
+                    content,
+                    self.show_changes,
+                )?;
                 (diff, is_negligible) = (Some(text).filter(|text| !text.is_empty()), negligible);
             }
             (None, Some(content)) if self.new_file_diff => {
-                diff = Some(self.describe(job, &Content::Bytes(Vec::new()), content)?.0)
+                diff = Some(
+                    self.ignored.describe(job, &Content::Bytes(Vec::new()), content, self.show_changes)?.0,
+                )
             }
             _ => {}
         }
         if target.link.is_some() {
             diff.get_or_insert_with(|| "Replace symbolic link with regular file".to_owned());
         }
-        let write =
-            Write { path: target.path, content, permissions, old, diff, is_negligible, discard: None };
+        let write = Write {
+            path: target.path,
+            content,
+            permissions,
+            old,
+            diff,
+            is_negligible,
+            discard: None,
+            source: None,
+        };
         Ok(Finding::Outdated(Box::new(write), drift))
-    }
-
-    /// The diff as it may be shown, and whether it is all of a kind that is ignored.
-    fn describe(&self, job: &Job, old: &Content, new: &Content) -> Result<(String, bool)> {
-        let obfuscated = job.options().get(opt::OBFUSCATE_TEMPLATES).then_some("<Obfuscated Template>");
-        let hidden = obfuscated.or((!self.show_changes).then_some(diff::HIDDEN));
-        if let Some(hidden) = hidden.filter(|_| !self.ignored.is_in_use()) {
-            return Ok((hidden.to_owned(), false));
-        }
-        let difference = Difference::between(old, new, ["", ""])?;
-        let is_negligible = self.ignored.covers(&difference);
-        Ok((hidden.map_or_else(|| difference.into_text(), str::to_owned), is_negligible))
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use brine_config::SaltEnv;
 use brine_job::{Job, Parameters};
-use brine_value::{Error, Result, Value};
+use brine_value::{Args, Error, Result, Value};
 
 use crate::source::checksum::{Checksum, Verification};
 use crate::source::web::Download;
@@ -44,7 +44,8 @@ pub enum Obstacle {
 
 impl Origin {
     pub fn is_given(&self) -> bool {
-        self.source.as_ref().is_some_and(Value::is_truthy)
+        // An empty list is one in which nothing was found.
+        self.source.as_ref().is_some_and(|source| source.is_truthy() || source.as_list().is_some())
     }
 
     pub fn choose(&self, job: &Job, env: &SaltEnv, target: &str) -> Result<Chosen, Obstacle> {
@@ -68,6 +69,9 @@ impl Origin {
         let Chosen { source, checksum } = chosen;
         let path = match source.place {
             Place::Web => self.download(job, chosen),
+            Place::Local(ref path) if path.is_dir() => {
+                Err(Error::io(&nix::errno::Errno::EISDIR.into(), path))
+            }
             _ => source.fetch(job, true).and_then(|path| path.ok_or_else(|| not_found(source))),
         }
         .map_err(Obstacle::Source)?;
@@ -124,9 +128,20 @@ impl Origin {
         verified.map_err(|error| Obstacle::Rejected(format!("Failed checking new file's signature: {error}")))
     }
 
-    /// Removes the download when the state is over, unless it is to be kept.
+    /// Without a master, `salt://` files are read where they are, so nothing has cached this one yet.
+    pub fn keep(&self, job: &Job, source: &Source) {
+        if self.keep_source
+            && matches!(source.place, Place::Server(_))
+            && let Err(error) =
+                job.call("cp.cache_file", Args::new([source.url.as_str(), source.env.as_str()]))
+        {
+            tracing::warn!("Could not keep {} in the cache: {error}", source.shown());
+        }
+    }
+
+    /// Removes the cached copy when the state is over, unless it is to be kept.
     pub fn discard(&self, job: &Job, source: &Source) -> Option<Discard> {
-        (!self.keep_source && matches!(source.place, Place::Web)).then(|| Discard(source.download(job).path))
+        (!self.keep_source).then(|| source.cache_path(job)).flatten().map(Discard)
     }
 }
 
