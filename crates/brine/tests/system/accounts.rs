@@ -201,6 +201,19 @@ fn a_given_key_is_stored_under_a_hashed_name() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_placeholder_for_a_key_is_stored_once_and_then_replaced() {
+    let host = Host::new();
+    let entry = "name: a.test, config: {{ out }}/known, enc: ssh-ed25519";
+    for key in ["PUBLICKEY", KEY] {
+        converge(&host, "ssh_known_hosts.present", &format!("{entry}, key: {key}"));
+        let known = host.read("known");
+        assert!(known.lines().count() == 1 && known.ends_with(&format!(" {key}\n")), "{known}");
+    }
+    assert_fails(&state(&host, "ssh_known_hosts.present", &format!("{entry}, key: a b")), "single words");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_crontab_settles_and_survives_a_refused_edit() {
     let (host, _turn) = (Host::new(), turn());
     run(&host, "useradd -M brine-job");

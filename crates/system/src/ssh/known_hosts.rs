@@ -22,7 +22,7 @@ pub struct HostKey {
     pub hostname: String,
     pub enc: String,
     pub key: String,
-    /// `None` for a key that was given rather than found.
+    /// `None` for a key that was given rather than found, or that is not base64.
     pub fingerprint: Option<String>,
     /// Where the name does not hold it already.
     port: Option<u16>,
@@ -33,8 +33,9 @@ impl HostKey {
     fn parse(line: &str, fingerprints: &Fingerprints) -> Option<Self> {
         let mut words = line.split_whitespace().map(str::to_owned);
         let (hostname, enc) = (words.next().filter(|host| !host.starts_with(['#', '@']))?, words.next()?);
-        let key = words.next().filter(|key| is_base64(key))?;
-        Some(Self { fingerprint: Some(fingerprints.of(&key).ok()?), hostname, enc, key, port: None })
+        let key = words.next()?;
+        let fingerprint = is_base64(&key).then(|| fingerprints.of(&key).ok()).flatten();
+        Some(Self { fingerprint, hostname, enc, key, port: None })
     }
 
     fn is_of_type(&self, enc: Option<&str>) -> bool {
@@ -112,11 +113,12 @@ impl Wanted<'_> {
     fn obtain(&self) -> Result<Vec<HostKey>> {
         if let Some(key) = self.key {
             let enc = self.enc.ok_or_else(|| Error::invocation(NEEDS_ENC))?;
-            if !is_base64(key) || [self.host.name, enc].iter().any(|word| word.contains(char::is_whitespace))
-            {
-                return Err(Error::invocation(
-                    "The key must be base64, and the host and its type single words",
-                ));
+            let is_word = |word: &str| !word.is_empty() && !word.contains(char::is_whitespace);
+            if ![self.host.name, enc, key].into_iter().all(is_word) {
+                return Err(Error::invocation("The host, the key and its type must be single words"));
+            }
+            if !is_base64(key) {
+                tracing::warn!("The key for {} is not base64, so ssh will ignore it", self.host.name);
             }
             let (hostname, enc) = (self.host.name.to_owned(), key_type(enc).unwrap_or(enc).to_owned());
             let port = self.host.unusual_port();
