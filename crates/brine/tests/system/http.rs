@@ -10,6 +10,10 @@ use crate::{Host, assert_fails};
 
 /// Answers with each status in turn, and then with the last. Returns its URL and the requests.
 fn serve(statuses: &'static [&'static str]) -> (String, Receiver<String>) {
+    serve_body(statuses, "{\"up\": 1}")
+}
+
+fn serve_body(statuses: &'static [&'static str], body: &'static str) -> (String, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (url, (sender, requests)) = (format!("http://{}/", listener.local_addr().unwrap()), channel());
     std::thread::spawn(move || {
@@ -21,8 +25,8 @@ fn serve(statuses: &'static [&'static str]) -> (String, Receiver<String>) {
             let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
             reader.take(length.unwrap_or(0)).read_to_string(&mut request).unwrap();
             let _ = sender.send(request);
-            let head = "Connection: close\r\nContent-Type: application/json\r\nContent-Length: 9";
-            let _ = write!(&stream, "HTTP/1.1 {status}\r\n{head}\r\n\r\n{{\"up\": 1}}");
+            let head = "Connection: close\r\nContent-Type: application/json\r\nContent-Length";
+            let _ = write!(&stream, "HTTP/1.1 {status}\r\n{head}: {}\r\n\r\n{body}", body.len());
         }
     });
     (url, requests)
@@ -94,4 +98,34 @@ fn a_dry_run_asks_only_the_test_url_and_does_not_wait() {
     assert_eq!(dry["comment"], format!("Status 200 was found. (TEST MODE, TEST URL WAS: {url}t)"));
     let requests: Vec<_> = requests.try_iter().collect();
     assert!(matches!(&requests[..], [only] if only.starts_with("get /t ")), "{requests:?}");
+}
+
+#[test]
+fn a_bundle_is_replaced_only_by_a_whole_one() {
+    const PEM: &str = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+    let host = Host::new();
+    let target = host.write("ca.pem", "old");
+    let update = |more: &[&str]| {
+        host.minion.call(&[&["http.update_ca_bundle", target.to_str().unwrap()][..], more].concat())
+    };
+    let merge = |name: &str| format!("merge_files={}", host.out(name).display());
+    let (good, gone, other) =
+        (serve_body(&["200 OK"], PEM).0, serve_body(&["404 Not Found"], PEM).0, serve(&["200 OK"]).0);
+    let missing = merge("missing");
+    for (more, cause) in [
+        (vec![], "ca_bundle_url"),
+        (vec![gone.as_str()], "404"),
+        (vec![other.as_str()], "no certificate"),
+        (vec![good.as_str(), missing.as_str()], "missing"),
+    ] {
+        let output = update(&more);
+        assert!(
+            output.code != 0 && format!("{}{}", output.stdout, output.stderr).contains(cause),
+            "{output:#?}"
+        );
+        assert_eq!(host.read("ca.pem"), "old");
+    }
+    host.write("own", "own\n");
+    update(&[good.as_str(), merge("own").as_str()]);
+    assert_eq!(host.read("ca.pem"), format!("{PEM}\n\nown\n"));
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use brine_testkit::{Json, Output, json, wait_until};
 
@@ -13,8 +13,9 @@ fn call(host: &Host, words: &[&str]) -> Json {
     host.minion.call(words).local()
 }
 
-/// A minion whose `PATH` starts with programs that log their arguments and print a set text.
-struct Staged(Host);
+/// A minion whose `PATH` starts with programs that log their arguments and print a set text. Its
+/// commands run under the program and flags in the second field.
+struct Staged(Host, &'static [&'static str]);
 
 impl Staged {
     fn new(programs: &[(&str, &str)]) -> Self {
@@ -30,13 +31,20 @@ impl Staged {
                 Command::new(&path).output().is_ok_and(|it| it.status.success())
             });
         }
-        Self(host)
+        Self(host, &["env"])
+    }
+
+    /// The sandbox shares the host's clock, so the real `date` must be unable to set it.
+    fn powerless(self) -> Self {
+        const DROPPED: &str = "-sys_time,-sys_boot";
+        Self(self.0, &["setpriv", "--bounding-set", DROPPED, "--inh-caps", DROPPED])
     }
 
     /// With the commands that the call ran.
     fn run(&self, words: &[&str]) -> (Output, String) {
         self.0.write("log", "");
-        let mut command = self.0.minion.command("salt-call");
+        let (call, mut command) = (self.0.minion.command("salt-call"), Command::new(self.1[0]));
+        command.args(&self.1[1..]).arg(call.get_program()).args(call.get_args()).stdin(Stdio::null());
         command.env("PATH", format!("{}:/usr/bin:/bin", self.0.out("bin").display()));
         (Output::of(command.arg("--out=json").args(words)), self.0.read("log"))
     }
@@ -179,7 +187,8 @@ fn reports_on_drives_are_read() {
 #[ignore = "needs the sandbox: a fault could stop the host"]
 fn power_and_clock_go_through_the_systems_programs() {
     let staged =
-        Staged::new(&["shutdown", "halt", "poweroff", "init", "date", "hwclock"].map(|name| (name, "")));
+        Staged::new(&["shutdown", "halt", "poweroff", "init", "date", "hwclock"].map(|name| (name, "")))
+            .powerless();
     staged.assert_runs("system.reboot", "shutdown -r now");
     staged.assert_runs("system.shutdown 5", "shutdown -h 5");
     staged.assert_runs("system.halt", "halt");
@@ -222,4 +231,15 @@ fn checks_word_their_findings_as_salt_does() {
         let state = states.as_object().unwrap().values().next().unwrap();
         assert_eq!((&state["result"], &state["comment"]), (&json!(result), &json!(comment)));
     }
+}
+
+#[test]
+fn a_master_is_pinged_without_signing_in() {
+    let host = Host::new();
+    let mut master = host.fleet.master(json!({})).started();
+    let address = format!("127.0.0.1:{}", master.config["ret_port"]);
+    assert_eq!(call(&host, &["status.ping_master", &address]), true);
+    master.stop();
+    assert_eq!(call(&host, &["status.ping_master", &address]), false);
+    assert_eq!(call(&host, &["status.ping_master", "''"]), false);
 }

@@ -32,4 +32,6 @@ options! {
     HTTP_MAX_BODY: Option<u64> = "http_max_body";
     /// Certificates that HTTPS trusts in place of the system's.
     CA_BUNDLE: Option<PathBuf> = "ca_bundle";
+    /// Where `http.update_ca_bundle` downloads from.
+    CA_BUNDLE_URL: Option<String> = "ca_bundle_url";
 }

@@ -1,6 +1,7 @@
 //! One identity's link to its masters: the current session, and sealed requests under it.
 
 mod channel;
+mod ping;
 mod session;
 mod trust;
 

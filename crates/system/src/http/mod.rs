@@ -1,5 +1,6 @@
 //! `http`: queries, and waiting for one to succeed.
 
+mod bundle;
 mod states;
 
 use std::fs;
