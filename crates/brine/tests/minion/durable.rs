@@ -4,12 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use brine_testkit::{Fleet, Json, Node, json, wait_for, wait_until, write};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 
 use crate::pair;
 
-fn hasty() -> Json {
+pub fn hasty() -> Json {
     json!({"return_retry_timer": 0.2, "return_retry_timer_max": 0.5, "return_retry_tries": 1})
 }
 
@@ -46,7 +44,7 @@ impl HeldJob {
     }
 }
 
-fn second_master(fleet: &Fleet, other: &Fleet, first: &Node) -> (Node, Json) {
+pub fn second_master(fleet: &Fleet, other: &Fleet, first: &Node) -> (Node, Json) {
     let second = other.master(json!({"pillar_roots": {"base": [fleet.path("out/pillar")]}}));
     for name in ["master.pem", "master.pub"] {
         write(second.pki_dir().join(name), fs::read(first.pki_dir().join(name)).unwrap());
@@ -60,7 +58,7 @@ fn a_result_outlasts_a_hung_master_and_a_kill_of_both_sides() {
     let fleet = Fleet::new();
     let (mut master, mut minion) = pair(&fleet, json!({}), hasty());
     let job = HeldJob::start(&fleet, &master);
-    kill(Pid::from_raw(master.pid() as i32), Signal::SIGSTOP).unwrap();
+    master.freeze();
     job.end_unheard(&minion);
     master.kill();
     minion.kill();

@@ -1,15 +1,21 @@
 //! The minion daemon and `salt-call`, under real masters and a scripted one.
 
+mod chaos;
 mod durable;
+mod failover;
 mod faults;
 mod functions;
 mod hostile;
+mod identities;
 mod jobs;
+mod lines;
 mod restart;
 mod scripted;
 mod sign_in;
 mod signals;
 mod under_salt;
+
+use std::process::Command;
 
 use brine_testkit::{Fleet, Json, Node, json};
 
@@ -28,4 +34,14 @@ fn plain_pair(fleet: &Fleet) -> (Node, Node) {
 fn give_pillar(fleet: &Fleet, yaml: &str) {
     fleet.write_pillar("top.sls", "base: {'*': [all]}");
     fleet.write_pillar("all.sls", yaml);
+}
+
+/// Set for a test that [`again`] has started.
+const INNER: &str = "BRINE_TEST_INNER";
+
+/// Makes `command`, which must end by running its arguments, run the calling test once more.
+fn again<'a>(command: &'a mut Command, message: &str) -> &'a mut Command {
+    let test = std::thread::current().name().unwrap().to_owned();
+    command.arg(std::env::current_exe().unwrap()).env(INNER, message);
+    command.args(["--exact", &test, "--include-ignored", "--nocapture"])
 }

@@ -123,6 +123,7 @@ impl Shared {
             Request::Clear { load, .. } => return self.admit(&SignIn::from_load(&load).unwrap()),
             Request::Sealed(request) => request,
         };
+        assert!(!request.is_from_brine, "a master that did not take up the offer saw the extension");
         let load = request.open(&self.secret).unwrap().unwrap();
         let nonce: Nonce = field(&load, "nonce").unwrap();
         let reply = match &*load.get_str("cmd").unwrap() {

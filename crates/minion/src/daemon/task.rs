@@ -43,13 +43,14 @@ pub struct Task {
     pub seat: Arc<Seat>,
     pub link: Arc<Link>,
     pub job: PublishedJob,
+    arrived: Instant,
     /// Until the job starts or is refused.
     slot: Mutex<Option<Slot>>,
 }
 
 impl Task {
     pub fn new(seat: Arc<Seat>, link: Arc<Link>, job: PublishedJob, slot: Slot) -> Self {
-        Self { seat, link, job, slot: Mutex::new(Some(slot)) }
+        Self { seat, link, job, arrived: Instant::now(), slot: Mutex::new(Some(slot)) }
     }
 
     /// Sees to it that a job whose turn never comes is reported after a restart.
@@ -80,7 +81,6 @@ impl Task {
 
     /// `is_apart` says that this process is the job's own, and not the daemon.
     pub fn run_as(&self, mut entry: Entry, is_apart: bool) {
-        let start = Instant::now();
         entry.show_to_other_processes();
         let (jid, load) = (&self.job.jid, &self.job.load);
         let field = |name| load.get(name).unwrap_or_default();
@@ -95,7 +95,7 @@ impl Task {
         let result = self.complete(result);
         self.put_by(slot.as_ref(), &result);
         if self.link.session().is_some_and(|session| !session.is_with_brine) {
-            std::thread::sleep(QUICKEST_FOR_SALT.saturating_sub(start.elapsed()));
+            std::thread::sleep(QUICKEST_FOR_SALT.saturating_sub(self.arrived.elapsed()));
         }
         drop(entry);
         self.send(result, slot);
