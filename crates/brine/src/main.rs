@@ -14,6 +14,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+// It registers itself, and nothing else names it.
+use brine_python as _;
 use commands::{COMMANDS, Command};
 
 #[global_allocator]

@@ -22,7 +22,7 @@ pub struct Request {
     pub function: Value,
     /// As published; for a compound job, one list for each function.
     pub arguments: Vec<Value>,
-    /// `delimiter`, `metadata` and the like.
+    /// `delimiter`, `metadata`, `ret` and the like.
     pub extra: Dict,
     /// Left to the master, unless the job goes out in several rounds.
     pub jid: Option<Jid>,
@@ -48,7 +48,9 @@ impl Request {
 
     /// Another function, with no arguments, for the same target.
     pub fn asking(&self, function: &str) -> Self {
-        Self { function: function.into(), arguments: Vec::new(), ..self.clone() }
+        let extra = self.extra.shallow_copy();
+        extra.remove("ret");
+        Self { function: function.into(), arguments: Vec::new(), extra, ..self.clone() }
     }
 }
 
@@ -83,7 +85,8 @@ impl Publisher {
         let reply = self.ask(&dict! {
             "cmd" => "publish", "tgt" => &request.target, "tgt_type" => &request.target_type,
             "fun" => &request.function, "arg" => request.arguments.clone(), "kwargs" => &request.extra,
-            "ret" => "", "jid" => request.jid.as_deref().unwrap_or_default(), "brine" => true,
+            "ret" => request.extra.get("ret").unwrap_or_else(|| "".into()),
+            "jid" => request.jid.as_deref().unwrap_or_default(), "brine" => true,
         })?;
         let load = reply.get("load").ok_or_else(|| Error::execution("Authentication error occurred."))?;
         let field = |name| load.get(name).unwrap_or_default();

@@ -54,10 +54,7 @@ pub struct Foreign {
 pub trait Peers {
     fn signatures(&self) -> Vec<(&'static str, &'static Signature)>;
 
-    fn signature(&self, name: &str) -> Option<&'static Signature>;
-
-    /// `is_test` is the caller's `__opts__["test"]`, which it may have changed.
-    fn call(&self, job: &Job, name: &str, args: Args, is_test: bool) -> Result<Value>;
+    fn call(&self, job: &Job, name: &str, args: Args) -> Result<Value>;
 
     /// A global that is too large to send unasked, such as `__running__`.
     fn variable(&self, _name: &str) -> Option<Value> {

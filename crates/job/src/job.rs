@@ -11,8 +11,8 @@ use brine_os::stop::Stop;
 use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, nearest};
 use parking_lot::Mutex;
 
-use crate::extension::Kind;
-use crate::{Uplink, functions};
+use crate::extension::{Found, Kind};
+use crate::{Function, Uplink, functions};
 
 /// Ends a template or a state that calls for itself to be run.
 const DEEPEST_CALL: u16 = 50;
@@ -30,6 +30,8 @@ pub struct JobInfo {
 pub struct ChildSettings {
     pub runas: Option<String>,
     pub umask: Option<u32>,
+    /// The state runs beside others, so it must leave them the job's Python process.
+    pub is_parallel: bool,
 }
 
 /// Cloning is cheap, and a clone is the same job.
@@ -100,7 +102,7 @@ impl Job {
         Self { children, ..self.clone() }
     }
 
-    /// The same job, for the functions that an extension calls. Calls back to extensions find it again.
+    /// The same job, for the functions that an extension calls.
     pub fn with_caller(&self, caller: Arc<dyn Any + Send + Sync>) -> Self {
         Self { caller: Some(caller), ..self.clone() }
     }
@@ -183,6 +185,16 @@ impl Job {
     /// Calls an execution function from within this job.
     pub fn call(&self, name: &str, args: Args) -> Result<Value> {
         let function = self.function(name).ok_or_else(|| self.missing(name))?;
+        self.call_found(&function, args)
+    }
+
+    /// As [`Job::call`], for an extension that has already looked among the extensions.
+    pub fn call_built_in(&self, name: &str, args: Args) -> Result<Value> {
+        let function = Function::find(name).ok_or_else(|| Self::not_available(name))?;
+        self.call_found(&Found::Native(function), args)
+    }
+
+    fn call_found(&self, function: &Found, args: Args) -> Result<Value> {
         self.stop().check()?;
         if self.depth >= DEEPEST_CALL {
             return Err(Error::limit(format!("function calls are nested more than {DEEPEST_CALL} deep")));

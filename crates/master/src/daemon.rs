@@ -74,6 +74,7 @@ async fn run(options: Options, started: fn()) -> Result<()> {
         _ = interrupt.recv() => {}
     }
     tracing::info!("The master is stopping");
+    master.returners.stop().await;
     master.ledger.stop().await;
     writer.join().map_err(|_| Error::execution("the store's thread failed"))
 }

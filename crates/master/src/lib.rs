@@ -22,6 +22,7 @@ mod publish;
 mod publisher;
 mod replay;
 mod request;
+mod returners;
 mod roster;
 mod session;
 mod sign_in;

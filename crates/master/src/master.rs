@@ -21,6 +21,7 @@ use crate::log::throttled;
 use crate::pool::Pool;
 use crate::presence::Presence;
 use crate::publisher::{self, Publisher};
+use crate::returners::Returners;
 use crate::roster::Roster;
 use crate::session::Sessions;
 use crate::sign_in::Gate;
@@ -44,6 +45,7 @@ pub(crate) struct Master {
     pub(crate) store: Arc<Store>,
     pub(crate) ledger: Ledger,
     pub(crate) job_files: JobFiles,
+    pub(crate) returners: Returners,
     pub(crate) pools: Pools,
     /// What connections on which no minion has proved itself may hold between them.
     pub(crate) strangers: Budget,
@@ -76,6 +78,7 @@ impl Master {
             roots: Roots::files(&options)?,
             mine_readers: MineReaders::new(&options).map_err(|error| error.context("mine_get"))?,
             job_files: JobFiles::new(&options)?,
+            returners: Returners::start(&options, &hub)?,
             pools: Pools {
                 sign_in: Pool::new(std::thread::available_parallelism().map_or(2, usize::from).min(16)),
                 pillar: Pool::new(options.get(opt::WORKER_THREADS).clamp(1, 256)),

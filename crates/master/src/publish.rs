@@ -195,6 +195,8 @@ fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result
         throttled!(warn, "Salt's client will not find job {jid}: {error}");
     }
 
+    master.returners.job(&jid, &record, &audience.minions);
+
     asked.insert("minions", audience.minions.iter().collect::<List>());
     asked.insert("missing", audience.missing.clone());
     master.fire(&format!("salt/job/{jid}/new"), &asked);
@@ -223,7 +225,7 @@ fn deliver(master: &Master, jid: &Jid, job: &Dict, audience: &Audience) -> Resul
 fn job_for_minions(master: &Master, load: &Dict, asked: &Dict, audience: &Audience) -> Dict {
     let (job, (target, kind)) = (asked.shallow_copy(), &audience.published);
     job.update(
-        &dict! { "tgt" => target, "tgt_type" => kind, "ret" => load.get("ret").unwrap_or_else(|| "".into()) },
+        &dict! { "tgt" => target, "tgt_type" => kind, "ret" => crate::returners::for_minions(&master.options, load) },
     );
     if *audience.delimiter != *DEFAULT_DELIMITER {
         job.insert("delimiter", &audience.delimiter);

@@ -37,13 +37,16 @@ pub fn call(options: Options, function: &str, args: Args) -> Result<Outcome> {
     {
         tracing::warn!("The minion daemon could not be told to refresh: {error}");
     }
-    if let Some(link) =
-        minion.link.as_ref().filter(|_| outcome.failure.is_none() && !options.get(opt::NO_RETURN_EVENT))
-    {
-        let load = return_load(&outcome);
+    if outcome.failure.is_some() {
+        return Ok(outcome);
+    }
+    let load = return_load(&outcome);
+    load.update(&dict! { "jid" => &info.jid, "fun" => function, "fun_args" => arguments });
+    add_metadata(&load, &options);
+    minion.send_to_returners(&info, &load);
+    if let Some(link) = minion.link.as_ref().filter(|_| !options.get(opt::NO_RETURN_EVENT)) {
         // The master picks the job's id.
-        load.update(&dict! { "jid" => "req", "fun" => function, "fun_args" => arguments });
-        add_metadata(&load, &options);
+        load.insert("jid", "req");
         if let Err(error) = link.send_return(load) {
             tracing::warn!("The result was not sent to the master: {error}");
         }

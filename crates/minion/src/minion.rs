@@ -152,6 +152,27 @@ impl Minion {
         args: Args,
         prepare: impl FnOnce(&Job),
     ) -> (Outcome, Option<Refresh>) {
+        let (job, uplink) = self.job(info);
+        prepare(&job);
+        (job.execute(function, args), uplink.wanted_refresh())
+    }
+
+    /// Hands a whole return to the returners that its job names, and to those of the `return` option.
+    pub fn send_to_returners(self: &Arc<Self>, info: &JobInfo, load: &Dict) {
+        let mut names = self.options().get(opt::RETURN);
+        names
+            .extend(info.published.get_str("ret").filter(|names| !names.is_empty()).map(|it| it.to_string()));
+        if names.is_empty() {
+            return;
+        }
+        let (load, (job, _)) = (load.shallow_copy(), self.job(info));
+        load.insert("id", job.identity().id());
+        let settings = ["ret_config", "ret_kwargs"].into_iter();
+        load.update(&settings.filter_map(|name| Some((name, info.published.get(name)?))).collect());
+        job.send_to_returners(&names.join(","), &load);
+    }
+
+    fn job(self: &Arc<Self>, info: &JobInfo) -> (Job, Arc<JobUplink>) {
         let identity = self.identity();
         let files: Arc<dyn Files> = match &self.source {
             Source::Master(link) => {
@@ -160,10 +181,7 @@ impl Minion {
             Source::Local(roots) => roots.clone(),
         };
         let uplink = Arc::new(JobUplink::new(self.clone()));
-        let job = Job::new(identity, info.clone(), files, uplink.clone());
-        prepare(&job);
-        let outcome = job.execute(function, args);
-        (outcome, uplink.wanted_refresh())
+        (Job::new(identity, info.clone(), files, uplink.clone()), uplink)
     }
 }
 

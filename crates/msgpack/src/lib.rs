@@ -16,3 +16,8 @@ pub const MAX_SMALL_VALUES: usize = 200_000;
 
 const DATETIME_EXTENSION: i8 = 78;
 const CONSTANT_EXTENSION: i8 = 79;
+
+/// Python's `datetime`, from text such as `20240131T23:59:59.000000`.
+pub fn datetime(text: &str) -> Option<brine_value::Value> {
+    datetime::Moment::unpack(text.as_bytes()).map(brine_value::Value::object)
+}

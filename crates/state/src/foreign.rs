@@ -1,5 +1,6 @@
 //! States that are extensions. They read `test` themselves, so they have no plan.
 
+use brine_config::opt;
 use brine_job::extension::{Foreign, Found, Kind, Peers, Reach, Setting};
 use brine_job::{Job, Signature};
 use brine_value::{Args, Dict, Error, List, Result, Value, dict};
@@ -92,11 +93,7 @@ impl Peers for Context {
         states().iter().map(|(name, state)| (*name, &state.signature)).collect()
     }
 
-    fn signature(&self, name: &str) -> Option<&'static Signature> {
-        StateFunction::find(name).map(|state| &state.signature)
-    }
-
-    fn call(&self, job: &Job, full: &str, mut args: Args, is_test: bool) -> Result<Value> {
+    fn call(&self, job: &Job, full: &str, mut args: Args) -> Result<Value> {
         let function = StateFunction::find(full).ok_or_else(|| Job::not_available(full))?;
         let signature = &function.signature;
         // Callers pass on their own `**kwargs` or `__low__`, whole.
@@ -113,7 +110,8 @@ impl Peers for Context {
             low.get("saltenv").and_then(|env| env.to().ok()).unwrap_or_else(|| self.saltenv.clone());
         let name = low.get("name").unwrap_or_default();
         let cx = Self { job: job.clone(), saltenv, low, ..self.clone() };
-        let report = function.run(args, &cx, if is_test { Mode::Test } else { Mode::Real });
+        let report =
+            function.run(args, &cx, if job.options().get(opt::TEST) { Mode::Test } else { Mode::Real });
         Ok(answer_of(report, name).into())
     }
 

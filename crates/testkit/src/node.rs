@@ -30,6 +30,8 @@ impl Node {
         let config = json!({
             "root_dir": root, "pki_dir": root.join("etc/salt/pki").join(role),
             "log_file": root.join("var/log/salt").join(role),
+            // A Salt that happens to be installed must not answer for Brine.
+            "python_fallback": false,
         });
         let mut node = Self { role, root, config, bin, daemon: None };
         layers.into_iter().for_each(|options| node.configure(options));
@@ -62,6 +64,7 @@ impl Node {
     pub fn command(&self, tool: &str) -> Command {
         let mut command = Command::new(self.bin.join(tool));
         command.arg("-c").arg(self.config_dir()).stdin(Stdio::null());
+        command.env_remove("BRINE_PYTHON").env_remove("BRINE_PYTHON_FALLBACK");
         command
     }
 

@@ -15,15 +15,8 @@ use crate::exit::{self, Status, Stop};
 use crate::flags::{self, CommonFlags, InputFlags, Lacking, OutputFlags, set};
 use crate::{account, setup};
 
-const LACKING: Lacking = &[
-    (&["proxyid"], true),
-    (&["module-dirs", "m"], true),
-    (&["states-dir"], true),
-    (&["return"], true),
-    (&["resources", "r"], false),
-    (&["tgt"], true),
-    (&["tgt-type"], true),
-];
+const LACKING: Lacking =
+    &[(&["proxyid"], true), (&["resources", "r"], false), (&["tgt"], true), (&["tgt-type"], true)];
 
 /// Run a function on this host, with or without a master.
 #[derive(Parser)]
@@ -48,6 +41,15 @@ struct Flags {
     /// A root of the base environment's pillar; may be repeated
     #[arg(long, value_name = "DIR")]
     pillar_root: Vec<PathBuf>,
+    /// A folder of Python execution modules; may be repeated
+    #[arg(short = 'm', long, value_name = "DIR", value_delimiter = ',')]
+    module_dirs: Vec<PathBuf>,
+    /// A folder of Python state modules; may be repeated
+    #[arg(long, value_name = "DIR")]
+    states_dir: Vec<PathBuf>,
+    /// Returners that also get the result, with commas between them
+    #[arg(long = "return", value_name = "RETURNERS")]
+    returners: Option<String>,
     /// The cache folder
     #[arg(long, value_name = "DIR")]
     cachedir: Option<PathBuf>,
@@ -151,6 +153,12 @@ impl Flags {
             let roots = roots.iter().map(absolute).collect::<Result<Vec<_>, _>>()?;
             set(&overrides, option, (!roots.is_empty()).then(|| dict! { "base" => roots }));
         }
+        for (option, folders) in [(opt::MODULE_DIRS, &self.module_dirs), (opt::STATES_DIRS, &self.states_dir)]
+        {
+            let folders = folders.iter().map(absolute).collect::<Result<Vec<_>, _>>()?;
+            set(&overrides, option, (!folders.is_empty()).then_some(folders));
+        }
+        set(&overrides, opt::RETURN, self.returners.as_ref());
         overrides.insert("local", self.local);
         set(&overrides, opt::FILE_CLIENT, self.local.then_some("local"));
         set(&overrides, opt::ID, self.id.as_ref());

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use brine_client::runners::{Call, Finished, Kind, current_user};
+use brine_client::runners::{Call, Finished, Kind, current_user, manuals};
 use brine_config::{Jid, Role, opt};
-use brine_value::{Dict, Error, ErrorKind};
+use brine_value::{Error, ErrorKind};
 use clap::Parser;
 
 use super::call::print_manuals;
@@ -58,12 +58,12 @@ struct Flags {
 pub fn run(words: Vec<OsString>) -> Status {
     let flags: Flags =
         flags::parse(words.clone(), &[flags::EXTERNAL_AUTH, flags::EXTERNAL_AUTH_SHORT, flags::PROFILING])?;
-    let Some(function) = flags.function.as_ref().filter(|_| !flags.doc) else {
-        return print_manuals(&manuals(flags.function.as_deref().unwrap_or_default())).map(|()| 0);
-    };
     let (args, overrides) = (flags.input.parse(&flags.arguments), flags.output.overrides());
     set(&overrides, opt::TIMEOUT, flags.timeout);
     let options = setup::options(Role::Master, &flags.common, overrides)?;
+    let Some(function) = flags.function.as_ref().filter(|_| !flags.doc) else {
+        return print_manuals(&manuals(&options, flags.function.as_deref().unwrap_or_default())?).map(|()| 0);
+    };
     let console = Console::new(&options, &flags.output, &args)?;
     let print = |line: &str| console::print(line).map_err(|_| Error::execution("standard output was closed"));
     let jid = flags.in_background.clone().or(flags.jid.clone()).unwrap_or_else(Jid::now);
@@ -71,7 +71,7 @@ pub fn run(words: Vec<OsString>) -> Status {
     if flags.in_background.is_some() {
         nix::unistd::setsid().map_err(|error| Stop::new(1, format!("cannot leave the terminal: {error}")))?;
     } else if flags.detached {
-        call.check()?;
+        call.check_any(&options)?;
         return start_in_background(&call, &words).map(|()| 0);
     }
     account::become_configured_user(&options, &[])?;
@@ -82,7 +82,7 @@ pub fn run(words: Vec<OsString>) -> Status {
     let Finished { result, retcode, .. } = call.run(&options);
     let result = result.map_err(|error| match error.kind {
         ErrorKind::Type => {
-            let usage = manuals(function).get(function).unwrap_or_default();
+            let usage = manuals(&options, function).unwrap_or_default().get(function).unwrap_or_default();
             Stop::new(1, format!("\nPassed invalid arguments: {error}\n\nUsage:\n{usage}"))
         }
         _ => error.into(),
@@ -112,9 +112,4 @@ fn start_in_background(call: &Call, words: &[OsString]) -> Result<(), Stop> {
         call.tag()
     );
     Ok(())
-}
-
-fn manuals(prefix: &str) -> Dict {
-    let wanted = Kind::Runner.functions().into_iter().filter(|(name, _)| name.starts_with(prefix));
-    wanted.map(|(name, runner)| (name, runner.signature.manual("salt-run"))).collect()
 }

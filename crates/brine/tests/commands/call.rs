@@ -30,7 +30,7 @@ fn each_failure_has_salts_exit_code() {
         ),
         (&["test.echo", "txet=1"], 1, "The following keyword arguments are not valid: txet=1"),
         (&["--no-such-flag"], 64, "--no-such-flag"),
-        (&["--return=mysql", "test.ping"], 64, "--return is not implemented"),
+        (&["--tgt=web", "test.ping"], 64, "--tgt is not implemented"),
         (&["--out=tabel", "test.ping"], 64, "Invalid outputter tabel"),
     ] {
         let output = minion.run("salt-call", words);

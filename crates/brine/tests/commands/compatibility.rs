@@ -13,7 +13,8 @@ type Modules = BTreeMap<String, BTreeSet<String>>;
 const INTRODUCTION: &str = "# Compatibility
 
 The functions and states that Brine has natively, beside those that Salt 3008.4 has on Linux. One that Brine
-lacks fails by name. [Differences](differences.md) lists where a native one departs from Salt, and `sys.doc` and
+lacks is served by an [installed Salt](python.md#installed-salt) if there is one, and otherwise fails by name.
+[Differences](differences.md) lists where a native one departs from Salt, and `sys.doc` and
 `sys.state_doc` describe each. To regenerate this page, run `BRINE_BLESS=1 cargo test -p brine --test commands`.
 ";
 

@@ -75,7 +75,7 @@ fn json_and_alias_errors_start_as_in_salt() {
 /// Salt logs the name and takes the file to be empty, so that its states are silently dropped.
 #[test]
 fn an_unknown_renderer_fails_by_name() {
-    assert_mentions(&failure(&[("states/a.sls", "#!py\n")]), &["The renderer \"py\" is not available"]);
+    assert_mentions(&failure(&[("states/a.sls", "#!mako\n")]), &["The renderer \"mako\" is not available"]);
     assert_mentions(&failure(&[("states/a.sls", "#!jinja|yml\n")]), &["Did you mean 'yaml'?"]);
 }
 

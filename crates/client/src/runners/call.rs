@@ -3,11 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use brine_config::{Jid, MinionId, Options, opt};
-use brine_job::input;
+use brine_job::extension::{self, Found, Reach};
+use brine_job::{Job, input};
 use brine_store::{Change, Store};
 use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, dict, nearest};
 
-use super::{Kind, Master, Runner};
+use super::{Kind, Master, Runner, foreign};
 use crate::bus::fire;
 
 /// Ends an orchestration or a pillar template that calls for itself to be run.
@@ -53,7 +54,7 @@ impl Call {
         format!("salt/{}/{}", if self.kind == Kind::Runner { "run" } else { "wheel" }, self.jid)
     }
 
-    /// The function, if there is one of that name that has these keywords.
+    /// The native function, if there is one of that name that has these keywords.
     pub fn check(&self) -> Result<&'static Runner> {
         let (all, name) = (self.kind.functions(), self.function.as_str());
         let runner = all.get(name).ok_or_else(|| {
@@ -61,6 +62,26 @@ impl Call {
             Error::new(ErrorKind::Key, format!("'{name}' is not available.{}", hint.unwrap_or_default()))
         })?;
         input::check_keywords(&runner.signature, &self.args).map(|()| *runner)
+    }
+
+    /// As [`Call::check`], but a Python runner will do too.
+    pub fn check_any(&self, options: &Options) -> Result<()> {
+        self.find(&foreign::own_job(options)?).map(drop)
+    }
+
+    fn find(&self, job: &Job) -> Result<Found<Runner>> {
+        if self.kind == Kind::Runner {
+            let is_built_in = self.kind.functions().contains_key(self.function.as_str());
+            if let Some(runner) =
+                job.foreign(extension::Kind::Runner, &self.function, Reach::for_name(is_built_in))
+            {
+                return input::check_keywords(&runner.signature, &self.args).map(|()| Found::Foreign(runner));
+            }
+            if !is_built_in && let Some(why) = job.obstacle(extension::Kind::Runner, &self.function) {
+                return Err(Error::new(ErrorKind::Key, why));
+            }
+        }
+        self.check().map(Found::Native)
     }
 
     /// Blocks until the function ends. `options` are the master's, which need not be running.
@@ -102,8 +123,11 @@ impl Call {
             print: self.print,
             retcode: Default::default(),
         };
-        let runner = self.check()?;
-        let value = brine_value::grow(|| runner.call(&master, self.args.clone()))?;
+        let job = foreign::own_job(&master.options)?;
+        let value = brine_value::grow(|| match self.find(&job)? {
+            Found::Native(runner) => runner.call(&master, self.args.clone()),
+            Found::Foreign(runner) => foreign::call(&master, &job, &runner, self.args.clone()),
+        })?;
         let retcode = value.get("retcode").and_then(|code| code.as_i64()).filter(|code| *code != 0);
         Ok((value, retcode.unwrap_or_else(|| master.retcode.into_inner())))
     }

@@ -19,7 +19,9 @@ impl FromValue for OwnStore {
         if name == "local_cache" {
             return Ok(Self);
         }
-        Err(Error::invocation(format!("ext_source '{name}' is not implemented: Brine has no returners")))
+        Err(Error::invocation(format!(
+            "ext_source '{name}' is not implemented: jobs are read from Brine's own store"
+        )))
     }
 }
 

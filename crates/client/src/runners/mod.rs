@@ -2,6 +2,7 @@
 
 mod batch;
 mod call;
+mod foreign;
 mod jobs;
 mod manage;
 mod state;
@@ -14,6 +15,7 @@ use brine_config::{Jid, Options};
 use brine_job::Function;
 use brine_value::{Result, Value, dict};
 pub use call::{Call, Finished, current_user};
+pub use foreign::manuals;
 
 /// What a runner is given.
 pub struct Master {

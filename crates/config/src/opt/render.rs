@@ -63,7 +63,7 @@ options! {
     ENV_ORDER: Vec<SaltEnv> = "env_order";
     /// Under the `same` strategy, whose top file serves an environment that has none.
     DEFAULT_TOP: Option<String> = "default_top";
-    /// Sources of top data besides the top file. `ext_nodes` is the one that exists.
+    /// Sources of top data besides the top file. `ext_nodes` is native; others are Python.
     MASTER_TOPS: Dict = "master_tops";
     /// Whether what `master_tops` assigns runs before what the top file does.
     MASTER_TOPS_FIRST: bool = "master_tops_first";

@@ -26,12 +26,16 @@ pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
         jid = master.publisher.new_jid();
         load.insert("jid", &jid);
         load.update(&as_own_job(id, load));
+        master.returners.job(&jid, load, std::slice::from_ref(id));
     }
     let kept = master.options.get(opt::JOB_CACHE) && jid.as_str() != "nocache" && !load.flag("nocache");
     let stored = if kept { store(master, &jid, id, load).await } else { is_new(request, &jid) };
     // A minion that missed our answer sends its result again.
     if stored == Ok(false) {
         return Ok(());
+    }
+    if kept {
+        master.returners.result(load);
     }
     if kept && master.job_files.has(&jid) {
         let (files, jid, id, result) =

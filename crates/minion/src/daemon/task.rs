@@ -98,10 +98,8 @@ impl Task {
             std::thread::sleep(QUICKEST_FOR_SALT.saturating_sub(self.arrived.elapsed()));
         }
         drop(entry);
-        self.send(result, slot);
-        if load.flag("ret") {
-            tracing::error!("Returner {} could not be loaded: returners are not implemented", field("ret"));
-        }
+        self.send(result.shallow_copy(), slot);
+        self.seat.minion.send_to_returners(&self.info(), &result);
     }
 
     /// `None` if another process has taken the job over.

@@ -30,9 +30,9 @@ const KINDS: [(&str, &str); 18] = [
 const MASTERLESS_KINDS: [(&str, &str); 3] = [("tops", "tops"), ("pillar", "pillar"), ("wrapper", "wrapper")];
 const MASTER_KINDS: [(&str, &str); 4] =
     [("runners", "runners"), ("wheel", "wheel"), ("tops", "tops"), ("pillar", "pillar")];
-/// The folders whose modules Brine runs. An installed Salt's `sdb.*` reads `sdb`.
+/// The folders whose modules Brine runs.
 const LOADED: &str =
-    "beacons grains modules pillar proxy renderers returners runners sdb serializers states tops utils";
+    "beacons grains modules pillar proxy renderers returners runners serializers states tops utils";
 
 #[derive(Parameters)]
 struct Choice {

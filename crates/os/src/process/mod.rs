@@ -35,6 +35,11 @@ pub fn ended() -> u64 {
     ENDED.load(Ordering::Acquire)
 }
 
+/// Moves [`ended`] on, for a child that stays but may have changed the host.
+pub fn note_foreign_work() {
+    ENDED.fetch_add(1, Ordering::Release);
+}
+
 /// The path of a program, by `PATH` and then the usual folders. A name with a slash is tried as it is.
 pub fn which(program: &str) -> Option<PathBuf> {
     if program.contains('/') {

@@ -163,7 +163,10 @@ impl Call {
 
     fn invoke(&self, function: &Found<StateFunction>, mut args: Args) -> Result<Report> {
         self.job.stop().check()?;
-        let cx = self.context()?;
+        let mut cx = self.context()?;
+        if self.low.flag("parallel") {
+            cx.job = cx.job.with_children(ChildSettings { is_parallel: true, ..cx.job.children().clone() });
+        }
         let had_slots = slots::fill(&cx.job, &mut args)?;
         let name =
             args.keywords.iter().find(|(key, _)| had_slots && &**key == "name").map(|(_, name)| name.clone());
@@ -179,7 +182,7 @@ impl Call {
 
     fn job_with(&self, umask: Option<u32>) -> Job {
         let runas = self.low.get("runas").filter(Value::is_truthy).map(|user| user.to_string());
-        self.job.with_children(ChildSettings { runas, umask })
+        self.job.with_children(ChildSettings { runas, umask, ..self.job.children().clone() })
     }
 
     /// `provider` is a name for the state's own module, or a list of `module: name`.

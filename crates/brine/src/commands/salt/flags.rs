@@ -12,14 +12,7 @@ use clap::{Args, Parser};
 use crate::exit::Stop;
 use crate::flags::{CommonFlags, InputFlags, Lacking, OutputFlags, set};
 
-pub const LACKING: Lacking = &[
-    (&["return"], true),
-    (&["return_config"], true),
-    (&["return_kwargs"], true),
-    (&["start-event"], false),
-    (&["hosts", "H"], false),
-    (&["range", "R"], false),
-];
+pub const LACKING: Lacking = &[(&["start-event"], false), (&["hosts", "H"], false), (&["range", "R"], false)];
 
 /// Salt's exit code for a job that is not fully spelt out.
 const INCOMPLETE: u8 = 42;
@@ -82,6 +75,15 @@ pub struct Flags {
     /// What separates the arguments of joined functions
     #[arg(long, value_name = "TEXT", default_value = ",")]
     args_separator: String,
+    /// Returners to which each minion also sends its result, with commas between them
+    #[arg(long = "return", value_name = "RETURNERS")]
+    returners: Option<String>,
+    /// The prefix of another set of options for those returners
+    #[arg(long = "return_config", value_name = "NAME")]
+    return_config: Option<String>,
+    /// Options for those returners
+    #[arg(long = "return_kwargs", value_name = "YAML")]
+    return_kwargs: Option<String>,
     /// Data to store with the job, for searching
     #[arg(long, value_name = "YAML")]
     metadata: Option<String>,
@@ -202,6 +204,10 @@ impl Flags {
         };
         let extra = dict! { "delimiter" => &self.delimiter };
         extra.update(&self.metadata.iter().map(|text| ("metadata", brine_yaml::argument(text))).collect());
+        for (name, text) in [("ret_config", &self.return_config), ("ret_kwargs", &self.return_kwargs)] {
+            extra.update(&text.iter().map(|text| (name, brine_yaml::argument(text))).collect());
+        }
+        extra.update(&self.returners.iter().map(|names| ("ret", names)).collect());
         Ok(Request { target, target_type: self.kind.name().into(), function, arguments, extra, jid: None })
     }
 }

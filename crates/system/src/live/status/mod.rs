@@ -8,7 +8,7 @@ use std::path::Path;
 
 use brine_config::opt;
 use brine_filters::date::Date;
-use brine_job::{Function, Job, function};
+use brine_job::{Job, function};
 use brine_os::process::which;
 use brine_text::fnmatch;
 use brine_text::regex::{Flags, Regex};
@@ -137,7 +137,7 @@ fn custom(job: &Job) -> Result<Dict> {
     for (key, items) in choices.entries().iter() {
         let key = key.to_string();
         let name = key.rsplit_once('.').map_or("", |(name, _)| name);
-        if name == "status.custom" || Function::find(name).is_none() {
+        if name == "status.custom" || job.function(name).is_none() {
             tracing::warn!("custom status {name} isn't loaded");
             continue;
         }

@@ -1,0 +1,3 @@
+"""The old home of `OrderedDict`."""
+
+from collections import OrderedDict as OrderedDict
