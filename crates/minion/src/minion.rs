@@ -109,10 +109,13 @@ impl Minion {
             self.is_out_of_step.fetch_or(identity.grains().inspect(|old| *old != fresh), Ordering::Relaxed);
             *identity = identity.with_grains(&fresh);
         }
-        // A Brine master picks a job's targets by the grains that came with the last request for pillar.
-        let is_with_brine =
-            self.link.as_ref().and_then(|link| link.session()).is_some_and(|session| session.is_with_brine);
-        let pillar = pillar || is_with_brine && self.is_out_of_step();
+        // A Brine master picks a job's targets by its own copy of the grains.
+        if let Some(link) = self.link.as_ref().filter(|_| !pillar && self.is_out_of_step())
+            && link.session().is_some_and(|session| session.is_with_brine)
+        {
+            link.send_grains(&self.identity())?;
+            self.is_out_of_step.store(false, Ordering::Relaxed);
+        }
         // A minion that has yet to sign in fetches pillar when it has.
         let is_early = matches!(&self.source, Source::Master(link) if link.session().is_none());
         if pillar && !is_early { self.replace_pillar(true) } else { Ok(()) }

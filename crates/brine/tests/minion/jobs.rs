@@ -82,6 +82,8 @@ fn refreshed_pillar_serves_the_very_next_job() {
     give_pillar(&fleet, "colour: black");
     master.salt(&["node", "grains.setval", "shade", "light", "refresh_pillar=False"]);
     assert_eq!(master.salt(&["node", "grains.get", "shade"]).local(), "light");
+    let target = "G@shade:light and I@colour:blue";
+    wait_until("the master to have the grain", || master.salt(&["-C", target, "test.ping"]).code == 0);
     assert!(has("blue"));
     master.salt(&["node", "grains.setvals", "{shade: pale}"]);
     assert!(has("black"));

@@ -188,7 +188,17 @@ impl Link {
             // So that it does not decide which later jobs this minion is sent.
             load.insert("for_one_job", true);
         }
-        self.request("_pillar", &load, self.usual_patience(), |reply, session, nonce| {
+        self.ask_for_pillar(&load)
+    }
+
+    /// Renews a Brine master's copy of the grains, and not its copy of the pillar.
+    pub fn send_grains(&self, identity: &Identity) -> Result<()> {
+        let load = dict! { "grains" => identity.grains().thaw(), "ver" => "2", "for_one_job" => true };
+        self.ask_for_pillar(&load).map(drop)
+    }
+
+    fn ask_for_pillar(&self, load: &Dict) -> Result<Dict> {
+        self.request("_pillar", load, self.usual_patience(), |reply, session, nonce| {
             message::pillar::open(reply, nonce, &session.own_key, &session.master_key, session.algorithms)
         })
     }

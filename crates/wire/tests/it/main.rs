@@ -1,5 +1,6 @@
 mod crypto;
 mod event;
+mod line;
 mod message;
 mod zmtp;
 
