@@ -55,8 +55,10 @@ impl JobFiles {
         self.root.join(shelf).join(name)
     }
 
-    pub(crate) fn has(&self, jid: &Jid) -> bool {
-        self.folder(jid).is_dir()
+    /// `None` for a job that Salt's client did not publish.
+    pub(crate) fn age(&self, jid: &Jid) -> Option<Duration> {
+        let began = self.folder(jid).join("jid").metadata().ok()?.modified().ok()?;
+        Some(began.elapsed().unwrap_or_default())
     }
 
     /// A user of `publisher_acl` can see that the job exists, which is all that waiting for it takes.

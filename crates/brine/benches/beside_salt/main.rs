@@ -2,6 +2,7 @@
 
 mod scale;
 mod sites;
+mod soak;
 
 use std::path::Path;
 use std::time::Instant;
@@ -40,6 +41,10 @@ fn main() {
             "{name:<14} Brine {ours:>8.1} {unit:<3}  Salt {salts:>8.1} {unit:<3}  ratio {:>6.1}",
             salts / ours
         );
+    }
+    // Last, because it ends the run if it fails.
+    if is_wanted("soak") {
+        soak::run();
     }
 }
 

@@ -5,4 +5,5 @@ mod clients;
 mod data;
 mod keys;
 mod peer;
+mod salt_clients;
 mod salt_minions;

@@ -3,6 +3,7 @@
 mod chaos;
 mod durable;
 mod failover;
+mod events;
 mod faults;
 mod functions;
 mod hostile;

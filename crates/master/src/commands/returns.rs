@@ -1,5 +1,7 @@
 //! `_return`: a result is stored, then announced.
 
+use std::time::Duration;
+
 use brine_config::{Jid, MinionId, opt};
 use brine_store::Change;
 use brine_value::{Dict, Error, Result, Value, dict};
@@ -10,6 +12,8 @@ use crate::master::Master;
 use crate::replay::Freshness;
 use crate::request::Opened;
 
+/// Salt 3007's client overlooks a return that comes before it first looks for one, until its timeout.
+const QUICKEST_FOR_SALT: Duration = Duration::from_millis(200);
 /// What is kept of a return.
 const RESULT: [&str; 4] = ["return", "retcode", "success", "out"];
 
@@ -37,12 +41,13 @@ pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
     if kept {
         master.returners.result(load);
     }
-    if kept && master.job_files.has(&jid) {
+    if kept && let Some(age) = master.job_files.age(&jid) {
         let (files, jid, id, result) =
             (master.job_files.clone(), jid.clone(), id.clone(), only(load, &RESULT));
         if let Err(error) = master.pools.general.run(move || files.add_return(&jid, &id, &result)).await {
             throttled!(warn, "Salt's client will not find a return: {error}");
         }
+        tokio::time::sleep(QUICKEST_FOR_SALT.saturating_sub(age)).await;
     }
     // Whoever waits for the result gets it even if the disk is full.
     tracing::info!("Got return from {id} for job {jid}");

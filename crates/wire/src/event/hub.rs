@@ -4,7 +4,7 @@
 //! moment. Firing never waits: each listener has its own bounded queue.
 
 use std::fs::{self, Permissions};
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net;
@@ -112,6 +112,10 @@ impl Shared {
 
     fn admit(&self, stream: net::UnixStream, queues: &mut Vec<Queue>) -> io::Result<()> {
         stream.set_nonblocking(true)?;
+        // One that has left already is closed here, or a flood of them would outrun their tasks.
+        if let Ok(0) = (&stream).read(&mut [0]) {
+            return Ok(());
+        }
         let (mut queue, subscription) = Queue::new();
         let serve = async move { serve_listener(UnixStream::from_std(stream)?, subscription).await };
         queue.writer = Some(Task(self.runtime.spawn(serve).abort_handle()));
@@ -231,6 +235,8 @@ async fn accept_senders(socket: UnixListener, hub: Arc<Shared>) {
                 tracing::warn!("Closed a connection to the event bus: {error}");
             },
         }
+        // Senders are served as fast as they are accepted, so a flood waits in the kernel's backlog.
+        tokio::task::yield_now().await;
     }
 }
 
