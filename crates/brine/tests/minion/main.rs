@@ -2,8 +2,8 @@
 
 mod chaos;
 mod durable;
-mod failover;
 mod events;
+mod failover;
 mod faults;
 mod functions;
 mod hostile;
