@@ -80,15 +80,8 @@ fn a_job_that_outlasts_the_timeout_is_waited_for() {
     let gate = fleet.path("out/gate");
     let output = std::thread::scope(|threads| {
         let salt = threads.spawn(|| master.salt(&["web1", "cmd.run", &wait_for_file(&gate)]));
-        let probes = || {
-            master
-                .runner(&["jobs.list_jobs", "search_function=saltutil.find_job"])
-                .json()
-                .as_object()
-                .unwrap()
-                .len()
-        };
-        brine_testkit::wait_until("salt to ask twice", || probes() >= 2);
+        // Long enough for `salt` to ask three times, which on a line leaves no trace to wait for.
+        std::thread::sleep(std::time::Duration::from_millis(4500));
         write(&gate, "");
         salt.join().unwrap()
     });
