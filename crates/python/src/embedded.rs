@@ -46,6 +46,7 @@ pub(crate) fn sources() -> Dict {
             "salt/utils/odict.py"
             "salt/utils/path.py"
             "salt/utils/platform.py"
+            "salt/utils/state.py"
             "salt/utils/stringutils.py"
             "salt/utils/versions.py"
             "salt/utils/yaml.py"

@@ -5,6 +5,7 @@ mod errors;
 mod locking;
 mod minion;
 mod parallel;
+mod python;
 mod recorded;
 mod scale;
 

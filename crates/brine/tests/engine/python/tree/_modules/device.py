@@ -1,0 +1,5 @@
+"""Reaches a device through its driver."""
+
+
+def peer() -> object:
+    return __proxy__["switch.peer"]()
