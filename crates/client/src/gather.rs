@@ -45,6 +45,13 @@ pub enum Silence {
     Declined,
 }
 
+impl Answer {
+    /// `false` for a minion that only the master's stale grains or pillar made a target.
+    pub fn is_from_target(&self) -> bool {
+        self.silence != Some(Silence::Declined)
+    }
+}
+
 pub struct Return {
     pub value: Value,
     pub retcode: i64,

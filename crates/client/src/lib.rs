@@ -1,12 +1,16 @@
-//! What talks to a master from its own host: publishing, gathering returns, and runners.
+//! What talks to a master from its own host: publishing, gathering returns, runners,
+//! orchestration and the reactor.
 //!
-//! It is all blocking code, so a command starts no runtime and no thread.
+//! It is all blocking code, so a command starts no runtime.
 
 pub mod batch;
 mod bus;
+pub mod drift;
 mod gather;
 pub mod keys;
+mod orchestration;
 mod publish;
+pub mod reactor;
 pub mod runners;
 mod targets;
 

@@ -137,7 +137,7 @@ impl Publisher {
     }
 
     /// A request is never sent twice, or its job could run twice.
-    fn ask(&self, load: &Dict) -> Result<Value> {
+    pub(crate) fn ask(&self, load: &Dict) -> Result<Value> {
         let deadline = Instant::now() + PATIENCE.max(self.options.get(opt::TIMEOUT));
         let interface = self.options.get(opt::INTERFACE);
         let host = match interface.trim_matches(['[', ']']) {

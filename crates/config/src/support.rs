@@ -49,7 +49,7 @@ const MEANINGLESS: &str = "
     *_niceness cache_sreqs con_cache cython_enable enable_lspci enable_zip_modules fileserver_list_cache_time
     fileserver_verify_config grains_cache grains_cache_expiration ipc_write_buffer key_cache lazy_loader_strict_matching
     loop_interval master_async_mworker master_mworker_max_inflight max_open_files memcache_* modules_max_memory
-    multiprocessing optimization_order pub_hwm pub_server_write_queue_size reactor_refresh_interval reactor_worker_*
+    multiprocessing optimization_order pub_hwm pub_server_write_queue_size reactor_refresh_interval
     roots_update_interval saltpip_* sock_pool_size verify_env win_* winrepo_* worker_pools worker_pools_enabled
     worker_threads zmq_backlog zmq_monitor";
 

@@ -121,6 +121,8 @@ pub(crate) fn answer(master: &Master, command: &str, load: &Dict) -> Value {
     let run: fn(&Master, &Client, &Dict) -> Result<Value> = match command {
         "publish" => publish::for_client,
         "ping" => ping,
+        "_brine_reactor" => crate::reactor::manage,
+        "_brine_reread" => crate::reactor::reread,
         "_brine_present" => present,
         "_brine_roll_call" => lines::roll_call,
         "runner" | "wheel" => {

@@ -52,6 +52,7 @@ async fn run(options: Options, started: fn()) -> Result<()> {
         .map_err(|error| Error::io(&error, &cachedir))?;
     let (ledger, writer) = Ledger::start(Store::create(&options)?)?;
     let master = Arc::new(Master::new(options, hub, ledger)?);
+    crate::reactor::start(&master);
     let (requests, jobs) = (requests.listen(&master.options)?, jobs.listen(&master.options)?);
 
     let (for_requests, for_jobs) = (master.clone(), master.clone());

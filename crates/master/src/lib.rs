@@ -20,6 +20,7 @@ mod pool;
 mod presence;
 mod publish;
 mod publisher;
+mod reactor;
 mod replay;
 mod request;
 mod returners;

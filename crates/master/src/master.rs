@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use brine_client::reactor::Reactor;
 use brine_config::{MinionId, Options, opt};
 use brine_files::Roots;
 use brine_store::{Keys, Store};
@@ -49,7 +50,8 @@ pub(crate) struct Master {
     pub(crate) pools: Pools,
     /// What connections on which no minion has proved itself may hold between them.
     pub(crate) strangers: Budget,
-    hub: Hub,
+    pub(crate) reactor: Option<Arc<Reactor>>,
+    pub(crate) hub: Hub,
 }
 
 pub(crate) struct Pools {
@@ -79,6 +81,7 @@ impl Master {
             mine_readers: MineReaders::new(&options).map_err(|error| error.context("mine_get"))?,
             job_files: JobFiles::new(&options)?,
             returners: Returners::start(&options, &hub)?,
+            reactor: Reactor::of_master(&options)?,
             pools: Pools {
                 sign_in: Pool::new(std::thread::available_parallelism().map_or(2, usize::from).min(16)),
                 pillar: Pool::new(options.get(opt::WORKER_THREADS).clamp(1, 256)),

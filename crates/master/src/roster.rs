@@ -49,8 +49,7 @@ impl Roster {
             let ids: Arc<[_]> = self.keys.list(KeyState::Accepted)?.into();
             if ids != listing.ids {
                 // A key that returns may bring stored data with it, and one that leaves must not.
-                *self.grains.write() = None;
-                *self.pillar.write() = None;
+                self.forget();
             }
             *listing = Listing { ids, good_for };
         }
@@ -88,6 +87,12 @@ impl Roster {
         if let Some(all) = self.cache(kind).write().as_mut() {
             all.insert(id.clone(), data);
         }
+    }
+
+    /// Has grains and pillar read from the store again when they are next needed.
+    pub(crate) fn forget(&self) {
+        *self.grains.write() = None;
+        *self.pillar.write() = None;
     }
 
     fn cache(&self, kind: DataKind) -> &Cache {

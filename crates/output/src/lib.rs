@@ -1,5 +1,6 @@
 //! Outputters: results as text for people and for scripts.
 
+mod drift;
 mod highstate;
 mod key;
 mod nested;
@@ -25,9 +26,10 @@ pub enum Outputter {
     Quiet,
     Key,
     NoReturn,
+    Drift,
 }
 
-const NAMES: [(&str, Outputter); 11] = [
+const NAMES: [(&str, Outputter); 12] = [
     ("nested", Outputter::Nested),
     ("highstate", Outputter::Highstate),
     ("json", Outputter::Json),
@@ -39,6 +41,7 @@ const NAMES: [(&str, Outputter); 11] = [
     ("quiet", Outputter::Quiet),
     ("key", Outputter::Key),
     ("no_return", Outputter::NoReturn),
+    ("drift", Outputter::Drift),
 ];
 
 impl FromStr for Outputter {
@@ -66,6 +69,7 @@ pub fn render(data: &Value, preferred: Outputter, failed: bool, settings: &Setti
         Outputter::Pprint => Some(pprint::pformat(data)?),
         Outputter::Quiet => Some(String::new()),
         Outputter::Key => data.as_dict().and_then(|groups| key::render(groups, settings)),
+        Outputter::Drift => drift::render(data, settings),
         Outputter::NoReturn => data.as_dict().map(|silent| nested::no_return(silent, settings)),
     };
     let margin = settings.options.get(opt::NESTED_INDENT).into();

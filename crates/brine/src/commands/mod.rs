@@ -3,6 +3,7 @@
 mod call;
 mod daemon;
 mod demo;
+mod drift;
 mod hidden;
 mod key;
 mod link;
@@ -27,11 +28,22 @@ pub struct Command {
 pub const COMMANDS: &[Command] = &[
     Command { name: "salt", link: Some("salt"), about: "Run a function on minions", run: salt::run },
     Command { name: "key", link: Some("salt-key"), about: "Accept, reject and delete keys", run: key::run },
-    Command { name: "run", link: Some("salt-run"), about: "Look up jobs, minions and events", run: run::run },
+    Command {
+        name: "run",
+        link: Some("salt-run"),
+        about: "Orchestrate, and look up jobs and minions",
+        run: run::run,
+    },
     Command { name: "call", link: Some("salt-call"), about: "Run a function on this host", run: call::run },
     Command { name: "cp", link: Some("salt-cp"), about: "Copy files to minions", run: salt::copy::run },
     Command { name: "master", link: Some("salt-master"), about: "Be a master", run: daemon::master },
     Command { name: "minion", link: Some("salt-minion"), about: "Be a minion", run: daemon::minion },
+    Command {
+        name: "drift",
+        link: None,
+        about: "Show what the highstate would change, by group",
+        run: drift::run,
+    },
     Command { name: "link", link: None, about: "Make those links in a folder", run: link::run },
     Command { name: "demo", link: None, about: "Try a small fleet on this machine", run: demo::run },
 ];

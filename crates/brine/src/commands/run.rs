@@ -15,7 +15,7 @@ use crate::exit::{self, Status, Stop};
 use crate::flags::{self, CommonFlags, InputFlags, OutputFlags, set};
 use crate::{account, setup};
 
-/// Run a function on the master's host: look jobs up, see which minions are there, watch events.
+/// Run a function on the master's host: orchestrate, look jobs up, see which minions are there, watch events.
 #[derive(Parser)]
 #[command(name = "salt-run")]
 struct Flags {

@@ -6,7 +6,10 @@ mod compatibility;
 mod copy;
 mod daemon;
 mod demo;
+mod drift;
 mod key;
+mod orchestration;
+mod reactor;
 mod run;
 mod salt;
 

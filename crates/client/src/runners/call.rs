@@ -8,7 +8,7 @@ use brine_job::{Job, input};
 use brine_store::{Change, Store};
 use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, dict, nearest};
 
-use super::{Kind, Master, Runner, foreign};
+use super::{Kind, Master, Runner, foreign, running};
 use crate::bus::fire;
 
 /// Ends an orchestration or a pillar template that calls for itself to be run.
@@ -47,6 +47,19 @@ impl Finished {
 impl Call {
     pub fn new(kind: Kind, function: &str, args: Args, user: &str) -> Self {
         Self { kind, function: function.into(), args, user: user.into(), jid: Jid::now(), print: |_| Ok(()) }
+    }
+
+    /// Passes an argument if the function has that parameter, and nothing else was given for it.
+    pub(crate) fn with_default(mut self, name: &str, value: impl Into<Value>) -> Self {
+        let function = self.kind.functions().get(self.function.as_str()).copied();
+        let parameters = function.map_or(&[][..], |function| function.signature.parameters());
+        let place = parameters.iter().position(|one| one.is_named() && one.name == name);
+        if place.is_some_and(|place| place >= self.args.positional.len())
+            && !self.args.keywords_dict().contains(name)
+        {
+            self.args = self.args.with(name, value);
+        }
+        self
     }
 
     /// `salt/run/JID` or `salt/wheel/JID`, which its events start with.
@@ -92,6 +105,7 @@ impl Call {
         let fun_args = Value::from(fun_args).deep_copy();
         let record =
             dict! { "fun" => &name, "jid" => &self.jid, "user" => &self.user, "fun_args" => fun_args };
+        let _listed = running::Entry::new(options, &self.jid, &record);
         fire(options, &format!("{tag}/new"), &record);
 
         let ended = catch_unwind(AssertUnwindSafe(|| self.perform(options))).unwrap_or_else(|_| {
@@ -162,6 +176,11 @@ impl Call {
         ];
         Store::existing(options)?.write(&changes)
     }
+}
+
+/// What other options must be given to stay within the same chain of calls.
+pub(crate) fn lineage(options: &Options) -> Dict {
+    [DEPTH, USER].into_iter().filter_map(|name| Some((name, options.value(name)?))).collect()
 }
 
 /// Who started the runner that these options belong to, or else who runs this process.

@@ -135,6 +135,16 @@ fn active(master: &Master, #[flatten] _progress: Progress) -> Result<Dict> {
     Ok(active)
 }
 
+/// Lists the runners and wheel functions that are under way on the master's host.
+#[runner("jobs.master")]
+fn on_master(master: &Master) -> Result<List> {
+    let with_pid = |(record, pid): (Dict, Value)| {
+        record.insert("pid", pid);
+        record
+    };
+    Ok(super::running::list(&master.options).into_iter().map(with_pid).collect())
+}
+
 /// Returns each minion's result for a job. `missing` adds those that have not returned, and
 /// `returned=False` leaves out those that have.
 #[runner("jobs.lookup_jid", example = "20260309143000123456")]

@@ -1,21 +1,34 @@
 //! Runners and wheel functions: what runs on the master's host. [`Call`] runs one by name.
 
 mod batch;
+mod cache;
 mod call;
 mod foreign;
+mod fileserver;
 mod jobs;
 mod manage;
+pub(crate) mod mine;
+mod orchestrate;
+mod pillar;
+mod reactor;
+mod running;
+mod salt;
+mod saltutil;
 mod state;
 mod wheel;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use brine_config::{Jid, Options};
-use brine_job::Function;
-use brine_value::{Result, Value, dict};
+use brine_config::{Jid, MinionId, Options};
+use brine_job::{Function, Job};
+use brine_value::{Args, Result, Value, dict};
+pub(crate) use call::lineage;
 pub use call::{Call, Finished, current_user};
 pub use foreign::manuals;
+
+use crate::Request;
+use crate::orchestration::{delivery, host};
 
 /// What a runner is given.
 pub struct Master {
@@ -27,6 +40,15 @@ pub struct Master {
 }
 
 impl Master {
+    /// A job in which the master's host is a minion, with its grains and no pillar.
+    pub fn job(&self) -> Result<Job> {
+        self.job_as(&self.jid)
+    }
+
+    fn job_as(&self, jid: &Jid) -> Result<Job> {
+        host::job(host::identity(&self.options)?, jid.clone())
+    }
+
     /// Fails the job although it has a result.
     pub fn set_retcode(&self, retcode: i64) {
         self.retcode.store(retcode, Ordering::Relaxed);
@@ -66,6 +88,11 @@ impl Kind {
         })
         .collect()
     }
+}
+
+/// The accepted minions that a target means, by what the store has of them.
+fn matching(options: &Options, target: Value, kind: &str) -> Result<Vec<MinionId>> {
+    crate::preview(options, &Request::new(delivery::listed(&target, kind), kind, "", &Args::default()))
 }
 
 /// A result that names its own outputter.

@@ -72,6 +72,14 @@ options! {
     ZMQ_FILTERING: bool = "zmq_filtering";
     /// The size in bytes past which an event's largest values are trimmed.
     MAX_EVENT_SIZE: usize = "max_event_size";
+    /// For each glob of event tags, the SLS files that react to it; or a file that holds that list.
+    REACTOR: Value = "reactor";
+    /// How many runner and wheel reactions run at once.
+    REACTOR_WORKER_THREADS: usize = "reactor_worker_threads";
+    /// How many events, and how many runner and wheel reactions, may wait before new ones are dropped.
+    REACTOR_WORKER_HWM: usize = "reactor_worker_hwm";
+    /// Only `reactor`, which a minion needs to react to its events.
+    ENGINES: Value = "engines";
     /// How often a daemon does its chores.
     LOOP_INTERVAL: Duration = "loop_interval";
     /// The size in bytes of the chunks that files are sent in.

@@ -8,6 +8,7 @@ mod bus;
 mod courier;
 mod feed;
 mod intake;
+mod reactor;
 mod seat;
 mod spool;
 mod subscriber;
@@ -135,6 +136,7 @@ async fn take_seats(options: Options, host: &Arc<Host>, seats: &mut JoinSet<Resu
     let own = blocking(move || Seat::all(&options)).await?;
     let Some(first) = own.first() else { return Ok(()) };
     let hub = Hub::bind(&first.minion.sockets(), max_event_size)?;
+    reactor::start(&first.minion, &hub)?;
     for seat in own {
         let (hub, host) = (hub.clone(), host.clone());
         seats.spawn_local(async move { serve_seat(&seat, &hub, &host).await });

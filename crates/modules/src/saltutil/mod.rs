@@ -13,6 +13,7 @@ use brine_job::{Events, Job, function};
 use brine_os::stop::Signal;
 use brine_text::fnmatch;
 use brine_value::{Dict, Error, Result, Value, dict};
+pub use sync::sync_folders;
 
 /// The daemon fires this when it has obeyed a `pillar_refresh` event.
 pub const PILLAR_REFRESHED: &str = "/salt/minion/minion_pillar_refresh_complete";

@@ -126,6 +126,16 @@ impl Choice {
     }
 }
 
+/// For the `saltutil` runners: syncs the tree's `_FOLDER`s, and lists for each what was new or had changed.
+pub fn sync_folders(
+    job: &Job,
+    saltenv: Vec<String>,
+    [extmod_whitelist, extmod_blacklist]: [Value; 2],
+    folders: &[&str],
+) -> Result<Vec<Vec<String>>> {
+    Choice { saltenv, refresh: false, lists: Lists { extmod_whitelist, extmod_blacklist } }.sync(job, folders)
+}
+
 /// The dotted name of a file such as `web/site.py`, if it is an extension.
 fn module_name(file: &str) -> Option<String> {
     let (name, suffix) = file.rsplit_once('.')?;

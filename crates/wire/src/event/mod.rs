@@ -80,6 +80,11 @@ impl Event {
         &self.tag
     }
 
+    /// In bytes, as it is held.
+    pub fn size(&self) -> usize {
+        self.body.len()
+    }
+
     pub fn data(&self) -> Result<Value> {
         msgpack::unpack_exact(self.packed())
     }

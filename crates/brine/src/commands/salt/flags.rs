@@ -109,7 +109,7 @@ pub struct Flags {
 #[derive(Args)]
 #[group(multiple = false)]
 #[command(next_help_heading = "The target is")]
-struct TargetKind {
+pub struct TargetKind {
     /// A regular expression on ids
     #[arg(short = 'E', long)]
     pcre: bool,
@@ -140,7 +140,7 @@ struct TargetKind {
 }
 
 impl TargetKind {
-    fn name(&self) -> &'static str {
+    pub fn name(&self) -> &'static str {
         let kinds = [
             (self.pcre, "pcre"),
             (self.list, "list"),

@@ -13,6 +13,7 @@ use brine_client::{Gatherer, Published, Publisher};
 use brine_config::{Options, Role, opt};
 use brine_job::input;
 use flags::Flags;
+pub use flags::TargetKind;
 use report::Report;
 
 use crate::console::{self, Console};

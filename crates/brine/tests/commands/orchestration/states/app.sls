@@ -1,0 +1,3 @@
+app:
+  test.succeed_with_changes:
+    - name: version {{ pillar.get('version') }}

@@ -1,0 +1,5 @@
+inner:
+  salt.function:
+    - name: test.echo
+    - tgt: web1
+    - arg: [{{ pillar.word }}]
