@@ -25,13 +25,15 @@ impl Backends {
         let asked: Vec<_> = self.backend.iter().flat_map(|names| names.split(',')).map(str::trim).collect();
         let is_subtracting = asked.iter().all(|name| name.starts_with('-'));
         let is_named = |name: &String| asked.iter().any(|one| full(one.trim_start_matches('-')) == *name);
-        let configured: Vec<String> = master.options.value(BACKENDS).and_then(|names| names.to().ok()).unwrap_or_default();
+        let configured: Vec<String> =
+            master.options.value(BACKENDS).and_then(|names| names.to().ok()).unwrap_or_default();
         configured.iter().map(|name| full(name)).filter(|name| is_named(name) != is_subtracting).collect()
     }
 
     fn options(&self, master: &Master) -> Result<Options> {
         let names = self.names(master);
-        let without_roots = (!names.iter().any(|name| name == "roots")).then(|| (opt::FILE_ROOTS.name, Dict::new()));
+        let without_roots =
+            (!names.iter().any(|name| name == "roots")).then(|| (opt::FILE_ROOTS.name, Dict::new()));
         let changes = dict! { BACKENDS => names };
         changes.update(&without_roots.into_iter().collect());
         master.options.with(&changes)

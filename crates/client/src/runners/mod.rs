@@ -3,8 +3,8 @@
 mod batch;
 mod cache;
 mod call;
-mod foreign;
 mod fileserver;
+mod foreign;
 mod jobs;
 mod manage;
 pub(crate) mod mine;
