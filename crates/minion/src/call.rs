@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use brine_config::{Jid, Options, opt};
 use brine_job::{JobInfo, Outcome, input};
+use brine_modules::saltutil::cache::keep_result;
 use brine_value::{Args, Dict, Error, Result, dict};
 
 use crate::backoff::Backoff;
@@ -43,6 +44,7 @@ pub fn call(options: Options, function: &str, args: Args) -> Result<Outcome> {
     let load = return_load(&outcome);
     load.update(&dict! { "jid" => &info.jid, "fun" => function, "fun_args" => arguments });
     add_metadata(&load, &options);
+    keep_result(&options, &info.jid, &load);
     minion.send_to_returners(&info, &load);
     if let Some(link) = minion.link.as_ref().filter(|_| !options.get(opt::NO_RETURN_EVENT)) {
         // The master picks the job's id.

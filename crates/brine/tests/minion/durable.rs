@@ -60,6 +60,7 @@ fn a_result_outlasts_a_hung_master_and_a_kill_of_both_sides() {
     let job = HeldJob::start(&fleet, &master);
     master.freeze();
     job.end_unheard(&minion);
+    assert_eq!(minion.call(&["--local", "saltutil.clear_cache"]).local(), true);
     master.kill();
     minion.kill();
     minion.start();

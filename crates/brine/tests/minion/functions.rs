@@ -147,6 +147,20 @@ fn the_file_cache_follows_the_master_and_can_be_cleared() {
 }
 
 #[test]
+fn cache_jobs_keeps_results_until_they_are_cleared() {
+    let fleet = Fleet::new();
+    let (master, minion) = pair(&fleet, json!({}), json!({"cache_jobs": true}));
+    let started = master.run("salt", &["--async", "node", "test.echo", "kept"]).stdout;
+    let jid = started.split_whitespace().last().unwrap();
+    let find = || minion.call(&["saltutil.find_cached_job", jid]).local();
+    wait_until("the cached result", || find()["return"] == "kept");
+    assert_eq!(minion.call(&["saltutil.clear_job_cache"]).local(), true);
+    assert_eq!((&find()["fun"], &find()["fun_args"]), (&json!("test.echo"), &json!(["kept"])));
+    assert_eq!(minion.call(&["saltutil.clear_job_cache", "hours=0"]).local(), true);
+    assert!(find().as_str().unwrap().ends_with(&format!("minion_jobs/{jid} not found")));
+}
+
+#[test]
 fn the_mine_is_updated_on_its_interval() {
     let fleet = Fleet::new();
     let options = json!({"mine_interval": 0.001, "mine_functions": {"file.read": [fleet.path("out/word")]}});

@@ -85,6 +85,8 @@ options! {
     PROCESS_COUNT_MAX: i64 = "process_count_max";
     /// How many job ids are remembered, so that no job runs twice.
     MINION_JID_QUEUE_HWM: usize = "minion_jid_queue_hwm";
+    /// Keeps each result in `cachedir/minion_jobs`, for `saltutil.find_cached_job`.
+    CACHE_JOBS: bool = "cache_jobs";
     /// A compound job returns lists, not dicts by function.
     MULTIFUNC_ORDERED: bool = "multifunc_ordered";
     /// Also announces a start as `minion_start`.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use brine_config::{Identity, opt};
 use brine_job::{Job, JobInfo, input};
+use brine_modules::saltutil::cache::keep_result;
 use brine_state::Lifeline;
 use brine_value::{Dict, Frozen, List, Value, dict};
 use brine_wire::message::{Call, Calls, PublishedJob};
@@ -94,6 +95,7 @@ impl Task {
         let Some(result) = self.work(&mut entry, is_apart) else { return entry.hand_over() };
         let result = self.complete(result);
         self.put_by(slot.as_ref(), &result);
+        keep_result(&self.seat.minion.options(), jid, &result);
         if self.link.session().is_some_and(|session| !session.is_with_brine) {
             std::thread::sleep(QUICKEST_FOR_SALT.saturating_sub(self.arrived.elapsed()));
         }

@@ -1,12 +1,11 @@
 //! `saltutil.*`: the minion's own jobs, data, cache and keys.
 
+pub mod cache;
 mod mirror;
 mod states;
 mod sync;
 
-use std::path::Path;
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
 use brine_config::{Jid, Role, opt};
 use brine_job::{Events, Job, function};
@@ -165,30 +164,6 @@ fn order_and_wait(job: &Job, order: &str, done: &str, timeout: Duration) -> Resu
     }
     tracing::warn!("{order} did not complete within {} seconds", timeout.as_secs());
     Ok(is_fired)
-}
-
-/// Removes every file in the minion's cache folder, but for the records of running jobs.
-#[function("saltutil.clear_cache")]
-fn clear_cache(job: &Job) -> Result<bool> {
-    let cachedir = job.options().get(opt::CACHEDIR);
-    let cleared = remove_files(&cachedir, &cachedir.join("proc"));
-    Ok(cleared.inspect_err(|error| tracing::error!("The cache was not cleared: {error}")).is_ok())
-}
-
-fn remove_files(root: &Path, spared: &Path) -> Result<()> {
-    let mut pending = vec![root.to_owned()];
-    while let Some(path) = pending.pop() {
-        let mut visit = || match path == root || fs::symlink_metadata(&path)?.is_dir() {
-            true if path == spared => Ok(()),
-            true => fs::read_dir(&path)?.try_for_each(|entry| entry.map(|entry| pending.push(entry.path()))),
-            false => fs::remove_file(&path),
-        };
-        match visit() {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(Error::io(&error, &path)),
-            _ => {}
-        }
-    }
-    Ok(())
 }
 
 /// Asks the master to delete this minion's key, and with it its cached data unless
