@@ -10,6 +10,7 @@ mod load;
 mod names;
 pub mod opt;
 mod options;
+pub mod python;
 mod support;
 pub mod versions;
 

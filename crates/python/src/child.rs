@@ -18,7 +18,7 @@ use nix::unistd::Pid;
 use parking_lot::Mutex;
 
 use crate::mirror::Mirror;
-use crate::{codec, embedded, interpreter};
+use crate::{codec, embedded};
 
 const MAX_MESSAGE: usize = brine_msgpack::MAX_SIZE;
 /// How often a silent child is looked at. A process that it forked may hold the socket open after it.
@@ -38,7 +38,7 @@ pub(crate) struct Child {
 
 impl Child {
     pub(crate) fn start(options: &Options) -> Result<Self> {
-        let interpreter = interpreter::find(options)?;
+        let interpreter = brine_config::python::find(options)?;
         let fail = |error| Error::io(&error, &interpreter).context("Python could not be started");
         let (ours, theirs) = UnixStream::pair().map_err(fail)?;
         ours.set_read_timeout(Some(GLANCE)).map_err(fail)?;

@@ -1,35 +1,10 @@
-//! Which Python runs extensions, and whether it may have Salt.
+//! Whether the interpreter may have Salt, to serve what Brine lacks.
 
 use std::env;
 use std::path::{Path, PathBuf};
 
+use brine_config::python::{find, named};
 use brine_config::{Options, opt};
-use brine_os::process::{is_executable, which};
-use brine_value::{Error, Result};
-
-/// That of Salt's own packages, for which a fleet's extensions have their libraries installed.
-const ONEDIR: &str = "/opt/saltstack/salt/bin/python3";
-
-fn named(options: &Options) -> Option<PathBuf> {
-    let variable = env::var_os("BRINE_PYTHON").filter(|path| !path.is_empty());
-    variable.map(PathBuf::from).or_else(|| options.get(opt::PYTHON_INTERPRETER))
-}
-
-pub(crate) fn find(options: &Options) -> Result<PathBuf> {
-    let named = named(options);
-    let found = match &named {
-        Some(name) => which(&name.to_string_lossy()),
-        None if is_executable(Path::new(ONEDIR)) => Some(ONEDIR.into()),
-        None => which("python3"),
-    };
-    found.ok_or_else(|| {
-        Error::execution(format!(
-            "Python extensions need an interpreter, and {} was not found. Install python3, or name one in \
-             the option python_interpreter or in BRINE_PYTHON.",
-            named.unwrap_or_else(|| "python3".into()).display()
-        ))
-    })
-}
 
 pub(crate) fn allows_fallback(options: &Options) -> bool {
     match env::var("BRINE_PYTHON_FALLBACK").ok().filter(|word| !word.is_empty()) {

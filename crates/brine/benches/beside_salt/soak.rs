@@ -48,6 +48,9 @@ pub fn run() {
         drop(gatherer);
         peaks = [peaks[0].max(resident_kib(&master)), peaks[1].max(resident_kib(&minion))];
         if stretch.is_multiple_of(STRETCHES / 10) {
+            // How many connections the minion's pool holds depends on the last jobs' timing, so empty it.
+            relay.cut();
+            master.wait_for(&["soak"]);
             let [of_master, of_minion] = [Reading::of(&master, peaks[0]), Reading::of(&minion, peaks[1])];
             peaks = [0; 2];
             eprintln!("soak: job {:>7}  master {of_master}  minion {of_minion}", jobs * stretch / STRETCHES);

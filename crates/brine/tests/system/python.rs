@@ -52,6 +52,12 @@ gone: {pip.removed: [name: Brine_A, bin_env: {{ pip }}/venv]}",
     );
     assert_eq!(changes[4]["changes"], json!({"brine-a": {"old": "1.0", "new": "2.0"}}));
     assert_eq!(changes[5], json!({"Brine_A": "Removed"}));
+
+    // With no `bin_env`, pip serves the interpreter of extensions.
+    let python = host.fleet.path("pip/venv/bin/python");
+    let mut call = host.minion.command("salt-call");
+    let listed = Output::of(call.env("BRINE_PYTHON", &python).args(["--out=json", "pip.list"])).local();
+    assert_eq!(listed, host.minion.call(&["pip.list", &format!("bin_env={}", python.display())]).local());
 }
 
 #[test]

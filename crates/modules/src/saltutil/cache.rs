@@ -41,7 +41,10 @@ fn find_cached_job(job: &Job, jid: Jid) -> Result<Value> {
         Err(_) if job.options().get(opt::CACHE_JOBS) => {
             Ok(format!("Local jobs cache directory {} not found", folder.display()).into())
         }
-        Err(_) => Ok("Local jobs cache directory not found; you may need to enable cache_jobs on this minion".into()),
+        Err(_) => {
+            Ok("Local jobs cache directory not found; you may need to enable cache_jobs on this minion"
+                .into())
+        }
     }
 }
 

@@ -14,7 +14,6 @@ use brine_text::json;
 use brine_value::{Dict, Error, Result, Value, dict};
 
 use super::requirement::normalize;
-use super::system_python;
 use super::version::Version;
 use crate::file::path::base_name;
 use crate::tool::Ran;
@@ -41,9 +40,12 @@ pub struct Pip<'a> {
 }
 
 /// `bin_env` is a virtual environment, a Python or a pip.
-fn locate(bin_env: Option<&str>) -> Result<Vec<String>> {
+fn locate(job: &Job, bin_env: Option<&str>) -> Result<Vec<String>> {
     let through = |python: String| vec![python, "-m".to_owned(), "pip".to_owned()];
-    let Some(bin_env) = bin_env else { return system_python().map(through) };
+    let Some(bin_env) = bin_env else {
+        return brine_config::python::find(job.options())
+            .map(|python| through(python.to_string_lossy().into_owned()));
+    };
     let path = Path::new(bin_env);
     if path.is_dir() {
         let python = ["python", "bin/python", "bin/python3"].map(|name| path.join(name));
@@ -68,7 +70,7 @@ impl Whose {
             .into_iter()
             .collect();
         let settings = dict! { "runas" => self.user.clone(), "cwd" => self.cwd.clone() };
-        Ok(Pip { job, words: locate(bin_env)?, settings, env })
+        Ok(Pip { job, words: locate(job, bin_env)?, settings, env })
     }
 }
 
