@@ -27,7 +27,7 @@ cases! {
 
 #[test]
 #[ignore = "needs Salt"]
-fn salt_still_says_what_was_recorded() {
+fn the_recordings_are_salts() {
     let salt = salt_bins().pop().unwrap();
     match std::env::var("BRINE_RECORD") {
         Ok(names) => {

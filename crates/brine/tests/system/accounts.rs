@@ -48,7 +48,7 @@ fn the_stories_go_as_under_salt() {
 
 #[test]
 #[ignore = "needs Salt"]
-fn the_stories_are_salts() {
+fn the_recordings_are_salts() {
     let _turn = turn();
     STORIES.into_iter().for_each(check_salt);
 }

@@ -62,7 +62,7 @@ macro_rules! stories {
 
             #[test]
             #[ignore = "needs Salt"]
-            fn with_salt() {
+            fn the_recordings_are_salts() {
                 super::check_salt(stringify!($story));
             }
         }
