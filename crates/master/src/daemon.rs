@@ -67,6 +67,7 @@ async fn run(options: Options, started: fn()) -> Result<()> {
     tokio::spawn(accept_all(requests, SocketType::Router, answer));
     tokio::spawn(accept_all(jobs, SocketType::Pub, deliver));
     tokio::spawn(upkeep::run(master.clone()));
+    tokio::spawn(crate::schedule::run(master.options.clone()));
     tracing::info!("The master is ready");
     started();
 

@@ -25,6 +25,7 @@ mod replay;
 mod request;
 mod returners;
 mod roster;
+mod schedule;
 mod session;
 mod sign_in;
 mod upkeep;

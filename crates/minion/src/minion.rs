@@ -32,6 +32,8 @@ pub struct Minion {
     /// Where events and returns go.
     pub link: Option<Arc<Link>>,
     pub running: Arc<Running>,
+    /// Told whenever there is new pillar, or there are new grains.
+    pub refreshed: tokio::sync::watch::Sender<()>,
 }
 
 impl Minion {
@@ -61,6 +63,7 @@ impl Minion {
             source,
             link,
             running,
+            refreshed: tokio::sync::watch::Sender::new(()),
         }))
     }
 
@@ -108,6 +111,7 @@ impl Minion {
             let mut identity = self.identity.write();
             self.is_out_of_step.fetch_or(identity.grains().inspect(|old| *old != fresh), Ordering::Relaxed);
             *identity = identity.with_grains(&fresh);
+            self.refreshed.send_replace(());
         }
         // A Brine master picks a job's targets by its own copy of the grains.
         if let Some(link) = self.link.as_ref().filter(|_| !pillar && self.is_out_of_step())
@@ -126,6 +130,7 @@ impl Minion {
         let pillar = self.pillar(&identity, &PillarRequest::default(), clean_cache)?;
         let mut identity = self.identity.write();
         *identity = identity.with_pillar(&pillar);
+        self.refreshed.send_replace(());
         self.is_out_of_step.store(false, Ordering::Relaxed);
         Ok(())
     }
@@ -175,7 +180,7 @@ impl Minion {
         job.send_to_returners(&names.join(","), &load);
     }
 
-    fn job(self: &Arc<Self>, info: &JobInfo) -> (Job, Arc<JobUplink>) {
+    pub fn job(self: &Arc<Self>, info: &JobInfo) -> (Job, Arc<JobUplink>) {
         let identity = self.identity();
         let files: Arc<dyn Files> = match &self.source {
             Source::Master(link) => {

@@ -3,11 +3,14 @@
 // Linking a crate is what registers its functions and states.
 use {brine_state as _, brine_system as _};
 
+pub mod beacons;
+pub mod book;
 mod config;
 mod cp;
 mod data;
 mod defaults;
 mod dnsutil;
+mod errand;
 mod event;
 pub mod grains;
 mod hashutil;
@@ -19,9 +22,11 @@ mod mine;
 mod minion;
 mod network;
 mod pillar;
+mod publish;
 mod random;
 mod salt_version;
 pub mod saltutil;
+pub mod schedule;
 mod sdb;
 mod slsutil;
 pub mod standalone;

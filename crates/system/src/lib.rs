@@ -30,6 +30,7 @@ mod timezone;
 mod tool;
 
 use brine_job::Job;
+pub use file::diff::unified as unified_diff;
 pub use file::patterns::any_matches;
 pub use source::checksum::Checksum;
 pub use source::web::{Download, http_request};

@@ -2,6 +2,7 @@
 
 mod chaos;
 mod durable;
+mod duties;
 mod events;
 mod failover;
 mod faults;

@@ -82,7 +82,8 @@ mod master;
 mod minion;
 mod python;
 mod render;
+mod schedule;
 mod state;
 mod system;
 
-areas!(cli, common, master, minion, python, render, state, system);
+areas!(cli, common, master, minion, python, render, schedule, state, system);

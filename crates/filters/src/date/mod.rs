@@ -48,6 +48,11 @@ fn local_time(seconds: f64) -> Option<DateTime> {
 }
 
 impl Date {
+    /// A date in words. What it leaves out is taken from `now`.
+    pub fn read(text: &str, now: DateTime) -> Option<DateTime> {
+        words::parse(text, now)
+    }
+
     /// Python's `strftime` over glibc's. An unknown directive stays as it is written.
     pub fn format(self, mut format: &str) -> Result<String> {
         let mut out = String::new();

@@ -135,7 +135,8 @@ pub fn run_apart(options: &Options, order: &Dict) -> Result<()> {
 /// So that `salt` does not take the job for lost when the daemon goes.
 fn warn_of_restart(Task { seat, link, job, .. }: &Task) {
     let tag = format!("salt/job/{}/apart/{}", job.jid, seat.minion.identity().id());
-    if link.session().is_some_and(|session| session.is_with_brine)
+    if let Some(link) = link
+        && link.session().is_some_and(|session| session.is_with_brine)
         && let Err(error) = link.send_event(&tag, &dict! { "jid" => &job.jid }.into())
     {
         tracing::warn!("The master was not told that job {} may restart the minion: {error}", job.jid);

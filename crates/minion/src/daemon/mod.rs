@@ -6,6 +6,7 @@
 pub mod apart;
 mod bus;
 mod courier;
+mod duties;
 mod feed;
 mod intake;
 mod reactor;
@@ -148,7 +149,7 @@ async fn serve_seat(seat: &Arc<Seat>, hub: &Hub, host: &Host) -> Result<()> {
     let take_jobs = async {
         let Some(link) = &seat.minion.link else {
             tracing::info!("The minion is running without a master");
-            seat.ready.notify_one();
+            seat.is_ready.send_replace(true);
             return std::future::pending().await;
         };
         let options = seat.minion.options();
@@ -162,6 +163,7 @@ async fn serve_seat(seat: &Arc<Seat>, hub: &Hub, host: &Host) -> Result<()> {
         result = take_jobs => result,
         () = bus::obey(&seat.minion, hub) => Ok(()),
         () = update_mine(seat) => Ok(()),
+        () = duties::attend(seat, hub, host) => Ok(()),
     }
 }
 
@@ -184,13 +186,13 @@ async fn send_pings(link: &Arc<Link>, options: &Options) {
 }
 
 /// Runs `mine.update` once the minion is ready, and again every `mine_interval`.
-async fn update_mine(Seat { minion, ready, .. }: &Seat) {
+async fn update_mine(Seat { minion, is_ready, .. }: &Seat) {
     let options = minion.options();
     let Some(interval) = minutes(options.get(opt::MINE_INTERVAL)).filter(|_| options.get(opt::MINE_ENABLED))
     else {
         return std::future::pending().await;
     };
-    ready.notified().await;
+    _ = is_ready.subscribe().wait_for(|is_ready| *is_ready).await;
     loop {
         let minion = minion.clone();
         let jid = Jid::now();

@@ -5,12 +5,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use brine_config::{Jid, Options, opt};
 use brine_value::{Result, dict};
 use brine_wire::crypto::sha256_hex;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use super::spool::{Slot, Spool};
 use crate::minion::Minion;
@@ -20,8 +21,10 @@ pub struct Seat {
     pub spool: Arc<Spool>,
     /// Notified when there may be returns to deliver, and a master to take them.
     pub wake_courier: Notify,
-    /// Notified when it has signed in and has its pillar.
-    pub ready: Notify,
+    /// Set once it has signed in and has its pillar.
+    pub is_ready: watch::Sender<bool>,
+    /// Set once it or one of its siblings runs the schedule and the beacons.
+    pub duties_taken: Arc<AtomicBool>,
     pub has_siblings: bool,
     /// The last `minion_jid_queue_hwm` jobs of all its siblings, since two names may be one master.
     recent: Arc<Mutex<VecDeque<Jid>>>,
@@ -33,13 +36,15 @@ impl Seat {
         let is_local = options.get(opt::FILE_CLIENT) == "local" && !options.get(opt::USE_MASTER_WHEN_LOCAL);
         let has_siblings = masters.len() > 1 && options.get(opt::MASTER_TYPE) == "str" && !is_local;
         let recent = Arc::<Mutex<_>>::default();
+        let duties_taken = Arc::<AtomicBool>::default();
         let seat = |options: Options, spool: &str| {
             let (minion, spool) = (Minion::new(options)?, Spool::new(cachedir.join(spool)));
             Ok(Arc::new(Self {
                 minion,
                 spool,
                 wake_courier: Notify::new(),
-                ready: Notify::new(),
+                is_ready: watch::Sender::new(false),
+                duties_taken: duties_taken.clone(),
                 has_siblings,
                 recent: recent.clone(),
             }))

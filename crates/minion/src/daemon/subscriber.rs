@@ -134,7 +134,7 @@ impl<'a> Subscriber<'a> {
         self.tell("__master_connected", session);
         self.pillar_from = Some(session.clone());
         self.waits.reset();
-        self.seat.ready.notify_one();
+        self.seat.is_ready.send_replace(true);
         self.seat.wake_courier.notify_one();
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Running a published job and returning its result.
+//! Running a job and returning its result.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,7 +7,7 @@ use brine_config::{Identity, opt};
 use brine_job::{Job, JobInfo, input};
 use brine_modules::saltutil::cache::keep_result;
 use brine_state::Lifeline;
-use brine_value::{Dict, Frozen, List, Value, dict};
+use brine_value::{Args, Dict, Frozen, List, Value, dict};
 use brine_wire::message::{Call, Calls, PublishedJob};
 use brine_wire::msgpack;
 use parking_lot::Mutex;
@@ -29,6 +29,12 @@ const CUT_OFF: &str = "ERROR: The minion stopped while this job was running, or 
 
 const NEVER_STARTED: &str = "ERROR: The minion did not start this job: it stopped before the job's turn came";
 
+/// In the load of a job that the minion began itself: the id to return it under, or false for no return.
+pub const RETURN_AS: &str = "return_as";
+
+/// Salt's `retcode` for a scheduled function that raised an exception.
+const SCHEDULED_FAILURE: i32 = 254;
+
 const ABOUT_JOBS: [&str; 8] = [
     "find_job",
     "running",
@@ -42,7 +48,8 @@ const ABOUT_JOBS: [&str; 8] = [
 
 pub struct Task {
     pub seat: Arc<Seat>,
-    pub link: Arc<Link>,
+    /// `None` on a minion that has no master.
+    pub link: Option<Arc<Link>>,
     pub job: PublishedJob,
     arrived: Instant,
     /// Until the job starts or is refused.
@@ -50,8 +57,8 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn new(seat: Arc<Seat>, link: Arc<Link>, job: PublishedJob, slot: Slot) -> Self {
-        Self { seat, link, job, arrived: Instant::now(), slot: Mutex::new(Some(slot)) }
+    pub fn new(seat: Arc<Seat>, link: impl Into<Option<Arc<Link>>>, job: PublishedJob, slot: Slot) -> Self {
+        Self { seat, link: link.into(), job, arrived: Instant::now(), slot: Mutex::new(Some(slot)) }
     }
 
     /// Sees to it that a job whose turn never comes is reported after a restart.
@@ -96,7 +103,7 @@ impl Task {
         let result = self.complete(result);
         self.put_by(slot.as_ref(), &result);
         keep_result(&self.seat.minion.options(), jid, &result);
-        if self.link.session().is_some_and(|session| !session.is_with_brine) {
+        if self.link.as_ref().and_then(|link| link.session()).is_some_and(|session| !session.is_with_brine) {
             std::thread::sleep(QUICKEST_FOR_SALT.saturating_sub(self.arrived.elapsed()));
         }
         drop(entry);
@@ -112,7 +119,7 @@ impl Task {
                 Calls::Compound(calls) => Some(self.call_each(calls)),
             })
         };
-        if is_apart || entry.stop().cause().is_some() {
+        if is_apart || self.link.is_none() || entry.stop().cause().is_some() {
             return attempt(entry, &[]);
         }
         if !apart::is_risky(&self.job)
@@ -138,8 +145,9 @@ impl Task {
         let id = self.seat.minion.identity().id().clone();
         let data = self.fields(&["jid", "fun", "tgt", "tgt_type", "user", "master_id", "metadata"]);
         data.insert("id", &id);
-        if let Err(error) =
-            self.link.send_event(&format!("salt/job/{}/start/{id}", self.job.jid), &data.into())
+        if let Some(link) = &self.link
+            && let Err(error) =
+                link.send_event(&format!("salt/job/{}/start/{id}", self.job.jid), &data.into())
         {
             tracing::warn!("The start of job {} was not announced: {error}", self.job.jid);
         }
@@ -152,11 +160,36 @@ impl Task {
         }
         // The function may change its arguments, and the return must show them as they came.
         let arguments: Vec<_> = call.arguments.iter().map(Value::deep_copy).collect();
-        let (args, mut lifeline) = (input::from_published(&arguments), None);
+        let scheduled = self.scheduled_arguments();
+        let is_scheduled = scheduled.is_some();
+        let (args, mut lifeline) = (scheduled.unwrap_or_else(|| input::from_published(&arguments)), None);
         let guard = |job: &Job| lifeline.insert(job.context::<Lifeline>()).guard(guarded);
         let (outcome, refresh) = self.seat.minion.execute_prepared(&self.info(), &call.function, args, guard);
         refresh.into_iter().for_each(|refresh| self.refresh(refresh));
-        lifeline.is_none_or(|lifeline| !lifeline.is_at_risk()).then(|| return_load(&outcome))
+        let result = return_load(&outcome);
+        if is_scheduled {
+            let retcode = if outcome.failure.is_some() { SCHEDULED_FAILURE } else { outcome.retcode };
+            result.update(&dict! { "success" => outcome.failure.is_none(), "retcode" => retcode });
+        }
+        lifeline.is_none_or(|lifeline| !lifeline.is_at_risk()).then_some(result)
+    }
+
+    /// Those of a scheduled job are taken as they are: `a=b` is not a keyword.
+    fn scheduled_arguments(&self) -> Option<Args> {
+        let positional: Vec<Value> = self.job.load.get("schedule_args")?.deep_copy().to().ok()?;
+        Some(
+            Args::new(positional)
+                .with_all(&self.job.load.get_dict("schedule_kwargs").unwrap_or_default().deep_copy()),
+        )
+    }
+
+    /// A return as the master is to get it. `None` if it is not to.
+    fn for_master(&self, load: &Dict) -> Option<(&Link, Dict)> {
+        let (link, load) = (self.link.as_deref()?, load.shallow_copy());
+        if let Some(jid) = self.job.load.get(RETURN_AS) {
+            load.insert("jid", jid.to_str()?);
+        }
+        Some((link, load))
     }
 
     fn refresh(&self, Refresh { grains }: Refresh) {
@@ -202,21 +235,22 @@ impl Task {
         let unsendable =
             |error| failure(format!("ERROR: The job ran, but its result cannot be sent: {error}"));
         let load = msgpack::pack(&Value::from(&result)).map_or_else(unsendable, |_| result);
-        load.update(&self.fields(&["jid", "fun", "user", "master_id", "metadata"]));
+        load.update(&self.fields(&["jid", "fun", "user", "master_id", "metadata", "schedule"]));
         load.insert("fun_args", self.job.load.get("arg"));
         load
     }
 
     /// A full disk must not keep a job from running, least of all the one that would free it.
     fn put_by(&self, slot: Option<&Slot>, load: &Dict) {
-        if let Some(Err(error)) = slot.map(|slot| slot.put(load)) {
+        if let Some(Err(error)) = slot.zip(self.for_master(load)).map(|(slot, (_, load))| slot.put(&load)) {
             tracing::warn!("The result of job {} will not outlast an outage: {error}", self.job.jid);
         }
     }
 
     fn send(&self, load: Dict, slot: Option<Slot>) {
         let jid = &self.job.jid;
-        let problem = match self.link.send_return(load) {
+        let Some((link, load)) = self.for_master(&load) else { return };
+        let problem = match link.send_return(load) {
             Ok(true) => {
                 slot.into_iter().for_each(Slot::clear);
                 return tracing::info!("Returning information for job: {jid}");

@@ -109,6 +109,9 @@ impl Choice {
                     names.join(", ")
                 );
             }
+            if *kind == "beacons" && self.refresh && !names.is_empty() {
+                job.uplink().fire_event(crate::beacons::REFRESH, &Dict::new().into())?;
+            }
             Ok(names)
         };
         let synced = kinds.iter().map(sync_kind).collect();

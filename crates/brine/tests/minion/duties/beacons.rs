@@ -1,0 +1,171 @@
+//! Beacons in a running minion.
+
+use std::fs;
+
+use brine_testkit::{Fleet, Json, json, wait_until, write};
+
+use super::{Bus, apply, ask};
+use crate::{give_pillar, pair};
+
+fn from(bus: &mut Bus, name: &str) -> Json {
+    let start = format!("salt/beacon/node/{name}/");
+    bus.take(name, |tag, _| tag.starts_with(&start))
+}
+
+#[test]
+fn inotify_follows_new_folders_and_replaced_files() {
+    let fleet = Fleet::new();
+    let (tree, file) = (fleet.path("out/tree"), write(fleet.path("out/file"), ""));
+    write(tree.join("old/a"), "");
+    let files = json!({
+        tree.to_str().unwrap(): {
+            "mask": ["create"], "recurse": true, "auto_add": true,
+            "exclude": [tree.join("skip"), "*.swp", {"\\d$": {"regex": true}}],
+        },
+        file.to_str().unwrap(): {"mask": ["modify"]},
+    });
+    let (master, minion) =
+        pair(&fleet, json!({}), json!({"loop_interval": 0.1, "beacons": {"inotify": [{"files": files}]}}));
+    let watches = || {
+        let files = fs::read_dir(format!("/proc/{}/fdinfo", minion.pid())).unwrap().flatten();
+        files
+            .map(|file| fs::read_to_string(file.path()).unwrap_or_default().matches("inotify wd").count())
+            .sum::<usize>()
+    };
+    wait_until("the watches", || watches() == 3);
+    let mut bus = Bus::of(&master);
+    for name in ["skipped", "a.swp", "a1", "old/b", "new/deep/c"] {
+        write(tree.join(name), "");
+    }
+    let made = [
+        ("old/b", "IN_CREATE"),
+        ("new", "IN_CREATE|IN_ISDIR"),
+        ("new/deep", "IN_CREATE|IN_ISDIR"),
+        ("new/deep/c", "IN_CREATE"),
+    ];
+    for (name, change) in made {
+        let path = tree.join(name);
+        let tag = format!("salt/beacon/node/inotify/{}", path.parent().unwrap().display());
+        let data = bus.take(name, |found, data| found == tag && data["path"] == json!(path));
+        assert_eq!((&data["change"], &data["id"]), (&json!(change), &json!("node")));
+    }
+    let others = bus.heard.iter().filter(|(tag, _)| tag.starts_with("salt/beacon"));
+    assert!(others.clone().all(|(_, data)| data["path"].as_str().unwrap().contains("/new")), "{others:?}");
+
+    fs::rename(write(fleet.path("out/draft"), ""), &file).unwrap();
+    bus.take("the end of the watch", |_, data| data["change"] == "IN_IGNORED");
+    fs::write(&file, "changed").unwrap();
+    assert_eq!(bus.take("the change", |_, data| data["change"] == "IN_MODIFY")["path"], json!(file));
+    ask(&master, &["beacons.disable"]);
+    wait_until("the watches to go", || watches() == 0);
+}
+
+#[test]
+fn gauges_speak_past_their_thresholds_only() {
+    let fleet = Fleet::new();
+    let once = json!({"run_once": true});
+    let beacons = json!({
+        "calm": [{"beacon_module": "memusage"}, {"percent": "101%"}],
+        "roomy": [{"beacon_module": "diskusage"}, {"/": 101}],
+        "usual": [{"beacon_module": "load"}, {"averages": {"1m": [0, 1e6]}}],
+        "off": [{"beacon_module": "memusage"}, {"percent": 0}, {"enabled": false}],
+        "broken": [{"beacon_module": "memusage"}],
+        "memusage": [{"percent": "0%"}, once], "diskusage": [{"/": "0%"}, once],
+        "load": [{"averages": {"5m": [1e6, 2e6]}}, {"onchangeonly": true}],
+        "status": [{"loadavg": ["1-min"]}, {"interval": 0.2}],
+    });
+    give_pillar(&fleet, &json!({"beacons": beacons}).to_string());
+    let master = fleet.master(json!({})).started();
+    let mut bus = Bus::of(&master);
+    let minion = fleet.minion("node", &master, json!({"loop_interval": 0.1})).started();
+    assert!(from(&mut bus, "memusage")["memusage"].as_f64().is_some_and(|used| used > 0.0 && used < 100.0));
+    assert_eq!(from(&mut bus, "diskusage")["mount"], "/");
+    assert!(from(&mut bus, "load")["15m"].is_f64());
+    for _ in 0..3 {
+        assert!(from(&mut bus, "status")["data"]["loadavg"]["1-min"].is_f64());
+    }
+    assert_eq!(bus.heard.iter().find(|(tag, _)| tag.starts_with("salt/beacon")), None);
+    assert!(
+        minion
+            .logs()
+            .contains("Ignoring the beacon broken: Configuration for memusage beacon requires percent.")
+    );
+    let refusal = ask(&master, &["beacons.delete", "load"]);
+    assert_eq!(refusal["comment"], "Cannot delete beacon item load, it is configured in pillar.");
+    assert_eq!(ask(&master, &["saltutil.refresh_beacons"]), true);
+    from(&mut bus, "memusage");
+}
+
+#[test]
+fn states_manage_beacons_and_those_in_python_keep_their_context() {
+    let fleet = Fleet::new();
+    let running = fleet.path("out/running");
+    let status = format!("import os\ndef status(name):\n    return os.path.exists({running:?})");
+    fleet.write_state("_modules/service.py", status);
+    fleet.write_state(
+        "_beacons/count.py",
+        "def validate(config):\n    return 'step' in config[0], 'It needs a step'\n\
+         def beacon(config):\n    __context__['n'] = __context__.get('n', 0) + config[0]['step']\n    \
+         return [{'tag': config[-1]['_beacon_name'], 'n': __context__['n']}] if __context__['n'] == 6 else []",
+    );
+    let (master, minion) = pair(&fleet, json!({}), json!({"loop_interval": 0.2}));
+    let mut bus = Bus::of(&master);
+    ask(&master, &["saltutil.sync_all"]);
+    let say = |words: &[&str]| ask(&master, words)["comment"].clone();
+    assert_eq!(
+        say(&["beacons.add", "count", "[{a: 1}]"]),
+        "Beacon count configuration invalid, not adding.\nIt needs a step"
+    );
+    assert!(
+        say(&["beacons.add", "none", "[]"])
+            .as_str()
+            .unwrap()
+            .starts_with("Beacon \"none\" is not available.")
+    );
+    assert!(
+        ask(&master, &["beacons.list_available"])
+            .as_str()
+            .unwrap()
+            .starts_with("beacons:\n- count\n- diskusage\n")
+    );
+
+    let state = |step| {
+        format!(
+            "count: {{beacon.present: [{{step: {step}}}]}}\n\
+             service: {{beacon.present: [{{save: true}}, {{services: {{web: {{onchangeonly: true}}}}}}]}}"
+        )
+    };
+    fleet.write_state("add.sls", state(7));
+    assert_eq!(apply(&master, &["add", "test=True"])[0], "Beacon: count would be added.");
+    assert_eq!(
+        apply(&master, &["add"]),
+        ["Adding count to beacons", "Adding service to beacons\nBeacon service saved"]
+    );
+    assert!(
+        fs::read_to_string(minion.config_dir().join("minion.d/beacons.conf"))
+            .unwrap()
+            .contains("onchangeonly: true")
+    );
+    assert_eq!(from(&mut bus, "service")["web"], json!({"running": false}));
+    write(&running, "");
+    assert_eq!(from(&mut bus, "service")["web"], json!({"running": true}));
+
+    fleet.write_state(
+        "remove.sls",
+        "a: {beacon.disabled: [{name: count}]}\ncount: beacon.absent\nservice: beacon.absent",
+    );
+    assert_eq!(
+        apply(&master, &["remove"]),
+        ["Disabled beacon count.", "Removed count from beacons", "Removed service from beacons"]
+    );
+    fleet.write_state("add.sls", state(2));
+    apply(&master, &["add"]);
+    assert_eq!(bus.take("the third look", |tag, _| tag == "salt/beacon/node/count/count")["n"], 6);
+    fleet.write_state("add.sls", state(3));
+    assert_eq!(
+        apply(&master, &["add"]),
+        ["Modifying count in beacons", "Job service in correct state\nBeacon service saved"]
+    );
+    assert_eq!(say(&["beacons.reset"]), "Beacon configuration reset.");
+    assert_eq!(ask(&master, &["beacons.list", "return_yaml=False"]), json!({}));
+}

@@ -1,0 +1,51 @@
+//! The master's `schedule`, whose jobs are runners.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use brine_client::runners::{Call, Kind};
+use brine_config::{Options, opt};
+use brine_modules::schedule::{Run, Timetable};
+use brine_value::Dict;
+use jiff::Timestamp;
+
+/// Over all jobs. One more is skipped, and that is logged.
+const MOST_RUNNING: usize = 64;
+const STACK_SIZE: usize = 8 << 20;
+
+/// Ends when nothing more will be due.
+pub(crate) async fn run(options: Options) {
+    let mut timetable = Timetable::new(brine_os::time_zone());
+    timetable.load(&options.get(opt::SCHEDULE), &Dict::new(), Timestamp::now());
+    // Each run holds a clone of its job's token.
+    let mut tokens: HashMap<String, Arc<()>> = HashMap::new();
+    let count = |token: &Arc<()>| Arc::strong_count(token) - 1;
+    while let Some(pause) = timetable.pause(Timestamp::now()) {
+        tokio::time::sleep(pause).await;
+        for run in timetable.take_due(Timestamp::now(), |name| tokens.get(name).map_or(0, count)) {
+            let name = run.name.clone();
+            if tokens.values().map(count).sum::<usize>() >= MOST_RUNNING {
+                tracing::error!("The scheduled job {name} was skipped: {MOST_RUNNING} are running");
+                continue;
+            }
+            let (token, options) = (tokens.entry(name.clone()).or_default().clone(), options.clone());
+            let started = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
+                let _token = token;
+                perform(&run, &options);
+            });
+            if let Err(error) = started {
+                tracing::error!("The scheduled job {name} was not started: {error}");
+            }
+        }
+    }
+}
+
+fn perform(run: &Run, options: &Options) {
+    if run.entry.flag("returner") {
+        tracing::warn!("The scheduled job {} has a returner, which is not implemented on a master", run.name);
+    }
+    let call = Call::new(Kind::Runner, &run.function, run.arguments(), &options.get(opt::USER));
+    if let Err(error) = call.run(options).result {
+        tracing::error!("The scheduled job {} failed: {error}", run.name);
+    }
+}
