@@ -1,10 +1,13 @@
 //! `publisher_acl` and its blacklist: who may run what, where. Nothing is allowed by default.
 
+use std::sync::Arc;
+
 use brine_config::{Options, opt};
 use brine_target::{DEFAULT_DELIMITER, Target};
 use brine_text::regex::Regex;
 use brine_value::{Dict, Error, Result, Str, Value};
 
+use crate::clients::Client;
 use crate::patterns::{begins, fits, regex};
 
 /// One function of a job, with its arguments.
@@ -51,10 +54,13 @@ pub(crate) enum Grant {
 }
 
 pub(crate) struct Acl {
-    users: Vec<(String, Vec<Rule>)>,
+    users: Vec<(String, Rules)>,
     barred_users: Vec<String>,
     barred_functions: Vec<String>,
 }
+
+#[derive(Clone)]
+pub(crate) struct Rules(Vec<Arc<Rule>>);
 
 struct Rule {
     minions: Option<Target>,
@@ -79,7 +85,7 @@ impl Acl {
     pub(crate) fn new(options: &Options) -> Result<Self> {
         let nodegroups = options.get(opt::NODEGROUPS);
         let user = |(user, rules): (&Value, &Value)| {
-            let rules = each(rules, |rule| Rule::parse(rule, &nodegroups));
+            let rules = Rules::parse(rules, &nodegroups);
             Ok((user.to()?, rules.map_err(|error| error.context(format!("publisher_acl for '{user}'")))?))
         };
         let blacklist = options.get(opt::PUBLISHER_ACL_BLACKLIST);
@@ -107,10 +113,29 @@ impl Acl {
                 .any(|call| self.barred_functions.iter().any(|pattern| fits(&call.function, pattern)))
     }
 
+    /// `None` for a client that may do anything.
+    pub(crate) fn rules_of(&self, client: &Client) -> Option<Rules> {
+        client.rules.clone().or_else(|| client.bound_as.as_deref().map(|user| self.local_rules(user)))
+    }
+
+    fn local_rules(&self, user: &str) -> Rules {
+        self.users.iter().filter(|(pattern, _)| fits(user, pattern)).map(|(_, rules)| rules.clone()).collect()
+    }
+}
+
+impl FromIterator<Rules> for Rules {
+    fn from_iter<I: IntoIterator<Item = Rules>>(all: I) -> Self {
+        Self(all.into_iter().flat_map(|rules| rules.0).collect())
+    }
+}
+
+impl Rules {
+    pub(crate) fn parse(rules: &Value, nodegroups: &Dict) -> Result<Self> {
+        each(rules, |rule| Rule::parse(rule, nodegroups).map(Arc::new)).map(Self)
+    }
+
     /// Every call must be allowed. `covers` says whether a rule's target holds all of the job's minions.
-    pub(crate) fn grant(&self, user: &str, calls: &[Call], covers: impl Fn(&Target) -> bool) -> Grant {
-        let own = self.users.iter().filter(|(pattern, _)| fits(user, pattern));
-        let rules: Vec<_> = own.flat_map(|(_, rules)| rules).collect();
+    pub(crate) fn grant(&self, calls: &[Call], covers: impl Fn(&Target) -> bool) -> Grant {
         let by_rule = |call: &Call, rule: &Rule| match &rule.minions {
             // `salt` asks this on its own while it waits.
             _ if &*call.function == "saltutil.find_job" => Grant::Anywhere,
@@ -119,7 +144,8 @@ impl Acl {
             Some(target) if covers(target) => Grant::TheseMinions,
             Some(_) => Grant::Refused,
         };
-        let by_any_rule = |call| rules.iter().map(|rule| by_rule(call, rule)).max().unwrap_or(Grant::Refused);
+        let by_any_rule =
+            |call| self.0.iter().map(|rule| by_rule(call, rule)).max().unwrap_or(Grant::Refused);
         calls.iter().map(by_any_rule).min().unwrap_or(Grant::Refused)
     }
 }
@@ -226,7 +252,7 @@ mod tests {
         let on_web = dict! { "web*" => list!["pkg.*", dict! { "my.run" => limited }] };
         let acl = acl(list!["test.ping", on_web].into()).unwrap();
         let grant = |user, minion, calls: Vec<Call>| {
-            acl.grant(user, &calls, |target| target.matches(minion, &Dict::new(), &Dict::new()))
+            acl.local_rules(user).grant(&calls, |target| target.matches(minion, &Dict::new(), &Dict::new()))
         };
         assert_eq!(grant("fred", "db", calls("test.ping", ())), Anywhere);
         assert_eq!(grant("freda", "db", calls("test.ping", ())), Refused);

@@ -11,7 +11,7 @@ use brine_os::atomic::{Attributes, Replacement};
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::crypto::{SecretKey, same_secret};
 
-use crate::acl::Acl;
+use crate::acl::{Acl, Rules};
 use crate::log::throttled;
 use crate::master::Master;
 use crate::patterns::fits;
@@ -35,6 +35,8 @@ pub(crate) struct Client {
     pub(crate) name: String,
     /// Whose rules in `publisher_acl` bind this client. `None` may do anything.
     pub(crate) bound_as: Option<String>,
+    /// Rules that bind in place of any in `publisher_acl`.
+    pub(crate) rules: Option<Rules>,
 }
 
 impl Clients {
@@ -73,10 +75,10 @@ impl Clients {
         if is(&self.own_key) {
             let name = load.get_str("user").map_or_else(|| self.own_user.clone(), |name| name.to_string());
             let bound_as = name.strip_prefix("sudo_").filter(|_| self.sudo_acl).map(str::to_owned);
-            return Some(Client { name, bound_as });
+            return Some(Client { name, bound_as, rules: None });
         }
         let (name, _) = self.others.iter().find(|(_, key)| is(key))?;
-        Some(Client { name: name.clone(), bound_as: Some(name.clone()) })
+        Some(Client { name: name.clone(), bound_as: Some(name.clone()), rules: None })
     }
 }
 

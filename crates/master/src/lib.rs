@@ -16,6 +16,7 @@ mod link;
 mod log;
 mod master;
 mod patterns;
+mod peers;
 mod pool;
 mod presence;
 mod publish;

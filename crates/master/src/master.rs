@@ -19,6 +19,7 @@ use crate::key_pair::MasterKeys;
 use crate::ledger::Ledger;
 use crate::lines::Lines;
 use crate::log::throttled;
+use crate::peers::Peers;
 use crate::pool::Pool;
 use crate::presence::Presence;
 use crate::publisher::{self, Publisher};
@@ -47,6 +48,7 @@ pub(crate) struct Master {
     pub(crate) ledger: Ledger,
     pub(crate) job_files: JobFiles,
     pub(crate) returners: Returners,
+    pub(crate) peers: Peers,
     pub(crate) pools: Pools,
     /// What connections on which no minion has proved itself may hold between them.
     pub(crate) strangers: Budget,
@@ -82,6 +84,7 @@ impl Master {
             job_files: JobFiles::new(&options)?,
             returners: Returners::start(&options, &hub)?,
             reactor: Reactor::of_master(&options)?,
+            peers: Peers::new(&options)?,
             pools: Pools {
                 sign_in: Pool::new(std::thread::available_parallelism().map_or(2, usize::from).min(16)),
                 pillar: Pool::new(options.get(opt::WORKER_THREADS).clamp(1, 256)),

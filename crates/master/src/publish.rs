@@ -8,7 +8,7 @@ use brine_target::{DEFAULT_DELIMITER, Needs, Target, expand_compound, expand_nod
 use brine_value::{Dict, Error, List, Result, Str, Value, dict, list};
 use brine_wire::message::field;
 
-use crate::acl::{Call, Grant};
+use crate::acl::{Call, Grant, Rules};
 use crate::clients::{Client, unauthorized};
 use crate::lines::Unreached;
 use crate::log::throttled;
@@ -52,8 +52,8 @@ pub(crate) fn for_client(master: &Master, client: &Client, load: &Dict) -> Resul
         Ok(audience) => audience,
         Err(error) => return Ok(nobody(load, Some(&error.message))),
     };
-    let grant = |user| master.clients.acl.grant(user, &calls, |rule| audience.is_within(master, rule));
-    match client.bound_as.as_deref().map_or(Grant::Anywhere, grant) {
+    let grant = |rules: Rules| rules.grant(&calls, |rule| audience.is_within(master, rule));
+    match master.clients.acl.rules_of(client).map_or(Grant::Anywhere, grant) {
         Grant::Refused => return Ok(refuse(client, load)),
         // Minions match targets themselves, and may know more than the cache does.
         Grant::TheseMinions if !audience.is_everyone => audience.pin(),

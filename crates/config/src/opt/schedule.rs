@@ -19,4 +19,8 @@ options! {
     SLS_LIST: Vec<String> = "sls_list";
     /// The top file for `startup_states: top`.
     TOP_FILE: String = "top_file";
+    /// The functions that minions may run on each other, by patterns for their ids.
+    PEER: Dict = "peer";
+    /// The runners that minions may start, by patterns for their ids.
+    PEER_RUN: Dict = "peer_run";
 }

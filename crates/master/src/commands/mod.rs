@@ -17,6 +17,7 @@ pub(crate) use mine::MineReaders;
 
 use crate::log::throttled;
 use crate::master::Master;
+use crate::peers;
 use crate::replay::Freshness;
 use crate::request::Opened;
 
@@ -35,6 +36,8 @@ pub(crate) enum Command {
 pub(crate) enum Effect {
     Return,
     Event,
+    Publish,
+    Runner,
     Other(Handler),
 }
 
@@ -64,10 +67,9 @@ impl Command {
             "_serve_file" => Self::Query(files::serve),
             "_register_resources" => Self::Query(register_resources),
             "_syndic_return" => Self::Query(|_, _| Err(Error::execution("syndics are not supported"))),
-            // Salt's answer when `peer` and `peer_run` allow nothing.
-            "minion_pub" | "minion_publish" | "minion_runner" | "pub_ret" => {
-                Self::Query(|_, _| Ok(Dict::new().into()))
-            }
+            "minion_pub" => Self::Effect(Effect::Publish),
+            "minion_runner" => Self::Effect(Effect::Runner),
+            "pub_ret" => Self::Query(peers::results),
             _ => Self::Query(unknown),
         }
     }
@@ -118,6 +120,10 @@ async fn once(master: &Arc<Master>, request: &Arc<Opened>, effect: Effect) -> Re
         }
         (Freshness::New, Effect::Event) => {
             events::fire(master, request).and_then(|()| request.seal(&Value::None))
+        }
+        (Freshness::New, Effect::Publish) => run(master, request, peers::publish).await,
+        (Freshness::New, Effect::Runner) => {
+            peers::run(master, request).await.and_then(|value| request.seal(&value))
         }
         (Freshness::New, Effect::Other(handler)) => run(master, request, handler).await,
     };

@@ -1,6 +1,7 @@
 //! What daemons start by themselves: schedules, beacons and the jobs of peers.
 
 mod beacons;
+mod peers;
 mod schedule;
 mod timetable;
 
