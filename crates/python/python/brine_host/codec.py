@@ -14,6 +14,8 @@ TAG = "\0"
 
 # Functions cannot be sent, so Brine gets a ticket that it may hand back, as `cmd.call` needs.
 _tickets: dict[str, Callable[..., Any]] = {}
+# Past this many, the oldest comes back as mere text.
+_MAX_TICKETS = 10_000
 _NONCE = os.urandom(8).hex()
 
 
@@ -65,6 +67,8 @@ def pack(value: Any) -> Any:
     if callable(value):
         ticket = f"{_NONCE}.{id(value)}"
         _tickets[ticket] = value
+        if len(_tickets) > _MAX_TICKETS:
+            del _tickets[next(iter(_tickets))]
         return {TAG: ["function", [ticket, repr(value)]]}
     return str(value)
 

@@ -35,7 +35,8 @@ class Function:
             reply = brine.exchange("call", kind=self.kind, name=self.name, arguments=arguments)
         finally:
             shared.opts["test"] = test  # A nested run may have had another.
-        codec.assign(arguments, reply.get("arguments", arguments))
+        if "arguments" in reply:
+            codec.assign(arguments, reply["arguments"])
         return reply["value"]
 
     @cached_property

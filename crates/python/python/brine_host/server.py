@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import faulthandler
 import inspect
@@ -128,6 +129,8 @@ class Tenancy:
 
 def serve(reader: BinaryIO, has_salt: bool) -> NoReturn:
     faulthandler.enable()
+    # Extensions use this without importing anything, since importing Salt sets it.
+    vars(builtins)["__salt_system_encoding__"] = "utf-8"
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     if has_salt:

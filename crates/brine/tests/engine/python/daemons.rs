@@ -93,3 +93,15 @@ fn salt_run_runs_a_runner_that_calls_a_native_one() {
         &["Counts the stored jobs.", "Served by Python"],
     );
 }
+
+#[test]
+fn an_external_job_cache_gets_the_job_from_the_master_and_the_result_from_the_minion() {
+    let fleet = Fleet::new();
+    let (master, _minion) = pair(&fleet, json!({"module_dirs": [tree()], "ext_job_cache": "ledger"}));
+    master.salt(&["-t", "120", "node", "saltutil.sync_returners"]);
+    assert_eq!(master.salt(&["-t", "120", "node", "test.echo", "hi"]).local(), "hi");
+    let holds = |file, line| fs::read_to_string(fleet.path(file)).is_ok_and(|text| text.contains(line));
+    wait_until("the job", || holds("out/master", r#"["job", "test.echo", ["node"]]"#));
+    wait_until("the result", || holds("out/minion", r#"["return", "node", "test.echo", "hi", null]"#));
+    assert!(!holds("out/master", "\"return\""));
+}

@@ -165,6 +165,14 @@ fn folders_are_named_by_options_and_flags_and_may_hold_packages() {
 }
 
 #[test]
+fn pip_installs_for_the_interpreter_of_extensions() {
+    let mut site = Site::new(json!({}));
+    let python = super::script(site.fleet.path("python"), "echo 'pip 99.1 from /nowhere (python 3.11)'");
+    site.minion.configure(json!({"python_interpreter": python}));
+    assert_eq!(site.answer(&["pip.version"]), "99.1");
+}
+
+#[test]
 fn the_shim_answers_as_salt_does() {
     let recorded: Json = serde_json::from_str(include_str!("shimmed.json")).unwrap();
     assert_eq!(Site::with_python(json!({})).answer(&["shimmed.answers"]), recorded);
