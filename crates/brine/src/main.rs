@@ -41,6 +41,7 @@ fn subcommand(name: OsString, words: Vec<OsString>) -> exit::Status {
     match &*name {
         "-h" | "--help" | "help" => console::print(&usage()).map(|()| 0),
         "-V" | "--version" => console::print(&format!("brine {}", env!("CARGO_PKG_VERSION"))).map(|()| 0),
+        brine_os::pam::ARGUMENT => Ok(brine_os::pam::answer()),
         "" => Err(exit::Stop::usage(usage())),
         _ => commands::run_hidden(&name).unwrap_or_else(|| {
             Err(exit::Stop::usage(format!("brine: there is no command '{name}'\n\n{}", usage())))

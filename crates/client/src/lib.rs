@@ -8,6 +8,7 @@ mod bus;
 pub mod drift;
 mod gather;
 pub mod keys;
+mod login;
 mod orchestration;
 mod publish;
 pub mod reactor;
@@ -15,5 +16,6 @@ pub mod runners;
 mod targets;
 
 pub use gather::{Answer, Gatherer, Return, Silence};
+pub use login::{BUSY, Credentials, Refusal};
 pub use publish::{Published, Publisher, Request};
 pub use targets::preview;

@@ -14,6 +14,8 @@ use brine_wire::{message, msgpack};
 /// How long a busy master gets to take a job.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+pub(crate) const NOT_RUNNING: &str = "The salt master could not be contacted. Is master running?";
+
 #[derive(Clone)]
 pub struct Request {
     pub target: Value,
@@ -72,7 +74,7 @@ pub struct RollCall {
 }
 
 pub struct Publisher {
-    options: Options,
+    pub(crate) options: Options,
 }
 
 impl Publisher {
@@ -126,6 +128,11 @@ impl Publisher {
         self.ask(&dict! { "cmd" => "_brine_present" })?.to()
     }
 
+    /// Whether the master has left a key that the caller can read.
+    pub fn has_key(&self) -> bool {
+        !self.credentials().1.is_empty()
+    }
+
     /// The caller's name, and the key that the master left for them. Root uses that of the master's own account.
     fn credentials(&self) -> (String, String) {
         let owner = match accounts::current_uid() {
@@ -148,7 +155,10 @@ impl Publisher {
         let port = self.options.get(opt::RET_PORT);
         let unreachable = |error| not_running(format_args!("{host}:{port}: {error}"));
         let (user, key) = self.credentials();
-        load.update(&dict! { "user" => user, "key" => key });
+        load.insert("user", user);
+        if !crate::login::prove(&self.options, load) {
+            load.insert("key", key);
+        }
         let request = message::clear_request(load)?;
         let sent =
             Requester::connect((host, port), deadline).and_then(|open| open.request(&request, deadline));
@@ -168,5 +178,5 @@ pub(crate) fn caller_name(options: &Options) -> String {
 }
 
 pub(crate) fn not_running(cause: impl std::fmt::Display) -> Error {
-    Error::execution(format!("The salt master could not be contacted. Is master running?\n{cause}"))
+    Error::execution(format!("{NOT_RUNNING}\n{cause}"))
 }

@@ -35,6 +35,8 @@ pub(crate) fn paths(options: &Options, settings: &Dict, id: &str) -> Dict {
     ];
     if options.role() == Role::Master {
         found.extend([
+            ("api_pidfile", get("api_pidfile").or_else(|| Some("/var/run/salt-api.pid".into()))),
+            ("api_logfile", get("api_logfile").or_else(|| Some("/var/log/salt/api".into()))),
             ("token_dir", Some(cachedir.join("tokens"))),
             ("syndic_dir", Some(cachedir.join("syndics"))),
         ]);

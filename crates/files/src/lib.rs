@@ -1,7 +1,9 @@
-//! The file server: what a source of `salt://` files offers, and the one on local roots.
+//! The file server: what a source of `salt://` files offers, and the one on local roots and git.
 
+pub mod git;
 mod hashes;
 mod roots;
+mod server;
 mod url;
 mod walk;
 
@@ -11,6 +13,7 @@ use std::sync::Arc;
 use brine_config::SaltEnv;
 use brine_value::Result;
 pub use roots::{LARGEST_READ, Roots, read_whole};
+pub use server::{FileServer, Found};
 pub use url::{SaltUrl, normalize};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,11 +1,12 @@
-//! `publisher_acl` and its blacklist: who may run what, where. Nothing is allowed by default.
+//! The rules of `publisher_acl` and `external_auth`, and the blacklist: who may run what, where.
+//! Nothing is allowed by default.
 
 use std::sync::Arc;
 
 use brine_config::{Options, opt};
 use brine_target::{DEFAULT_DELIMITER, Target};
 use brine_text::regex::Regex;
-use brine_value::{Dict, Error, Result, Str, Value};
+use brine_value::{Args, Dict, Error, Result, Str, Value};
 
 use crate::clients::Client;
 use crate::patterns::{begins, fits, regex};
@@ -15,6 +16,8 @@ pub(crate) struct Call {
     function: Str,
     positional: Vec<Value>,
     keywords: Vec<Dict>,
+    /// Whether its arguments have yet to be read, by a minion.
+    is_raw: bool,
 }
 
 impl Call {
@@ -32,7 +35,13 @@ impl Call {
         let (keywords, positional): (Vec<_>, _) =
             arguments.into_iter().partition(|one| one.get("__kwarg__").is_some());
         let keywords = keywords.iter().filter_map(Value::as_dict).cloned().collect();
-        Ok(Self { function: function.to()?, positional, keywords })
+        Ok(Self { function: function.to()?, positional, keywords, is_raw: true })
+    }
+
+    /// A call whose arguments are just what the function will get.
+    pub(crate) fn bound(function: &str, args: &Args) -> Self {
+        let (positional, keywords) = (args.positional.clone(), vec![args.keywords_dict()]);
+        Self { function: function.into(), positional, keywords, is_raw: false }
     }
 
     /// Every value that a minion might take for a keyword: it also reads `name=value` in text.
@@ -40,7 +49,9 @@ impl Call {
         let in_text =
             move |value: &Value| Some(value.as_str()?.strip_prefix(name)?.strip_prefix('=')?.to_owned());
         let given = self.keywords.iter().filter_map(move |keywords| keywords.get(name));
-        given.map(|value| value.to_string()).chain(self.positional.iter().filter_map(in_text))
+        given
+            .map(|value| value.to_string())
+            .chain(self.positional.iter().filter(|_| self.is_raw).filter_map(in_text))
     }
 }
 
@@ -63,8 +74,15 @@ pub(crate) struct Acl {
 pub(crate) struct Rules(Vec<Arc<Rule>>);
 
 struct Rule {
-    minions: Option<Target>,
+    scope: Scope,
     functions: Vec<Function>,
+}
+
+enum Scope {
+    AnyMinion,
+    Minions(Target),
+    /// What follows `@`: `runner`, `wheel`, or a module of either.
+    Master(String),
 }
 
 struct Function {
@@ -121,6 +139,14 @@ impl Acl {
     fn local_rules(&self, user: &str) -> Rules {
         self.users.iter().filter(|(pattern, _)| fits(user, pattern)).map(|(_, rules)| rules.clone()).collect()
     }
+
+    /// `kind` is `runner` or `wheel`. The blacklist's `modules` are those of minions.
+    pub(crate) fn allows_on_master(&self, client: &Client, kind: &str, call: &Call) -> bool {
+        !self.bars(&client.name, &[])
+            && self
+                .rules_of(client)
+                .is_none_or(|rules| rules.0.iter().any(|rule| rule.allows_on_master(kind, call)))
+    }
 }
 
 impl FromIterator<Rules> for Rules {
@@ -136,13 +162,16 @@ impl Rules {
 
     /// Every call must be allowed. `covers` says whether a rule's target holds all of the job's minions.
     pub(crate) fn grant(&self, calls: &[Call], covers: impl Fn(&Target) -> bool) -> Grant {
-        let by_rule = |call: &Call, rule: &Rule| match &rule.minions {
+        let by_rule = |call: &Call, rule: &Rule| match &rule.scope {
+            Scope::Master(_) => Grant::Refused,
             // `salt` asks this on its own while it waits.
             _ if &*call.function == "saltutil.find_job" => Grant::Anywhere,
-            _ if !rule.functions.iter().any(|function| function.allows(call)) => Grant::Refused,
-            None => Grant::Anywhere,
-            Some(target) if covers(target) => Grant::TheseMinions,
-            Some(_) => Grant::Refused,
+            _ if !rule.functions.iter().any(|function| function.allows(&call.function, call)) => {
+                Grant::Refused
+            }
+            Scope::AnyMinion => Grant::Anywhere,
+            Scope::Minions(target) if covers(target) => Grant::TheseMinions,
+            Scope::Minions(_) => Grant::Refused,
         };
         let by_any_rule =
             |call| self.0.iter().map(|rule| by_rule(call, rule)).max().unwrap_or(Grant::Refused);
@@ -151,13 +180,33 @@ impl Rules {
 }
 
 impl Rule {
-    /// `function`, or `{target: [function]}`.
+    /// `function`, `{target: [function]}`, `@name` or `{@name: [function]}`.
     fn parse(rule: &Value, nodegroups: &Dict) -> Result<Self> {
-        let Some((target, functions)) = only_entry(rule)? else {
-            return Ok(Self { minions: None, functions: vec![Function::parse(rule)?] });
+        let on_master = |name: &Value| Some(Scope::Master(name.as_str()?.strip_prefix('@')?.into()));
+        let (scope, functions) = match (only_entry(rule)?, on_master(rule)) {
+            (None, None) => (Scope::AnyMinion, vec![rule].into()),
+            (None, Some(scope)) => (scope, ".*".into()),
+            (Some((target, functions)), _) => match on_master(&target) {
+                Some(scope) => (scope, functions),
+                None => (
+                    Scope::Minions(Target::parse(&target, "compound", DEFAULT_DELIMITER, nodegroups)?),
+                    functions,
+                ),
+            },
         };
-        let minions = Target::parse(&target, "compound", DEFAULT_DELIMITER, nodegroups)?;
-        Ok(Self { minions: Some(minions), functions: each(&functions, Function::parse)? })
+        Ok(Self { scope, functions: each(&functions, Function::parse)? })
+    }
+
+    /// Under the name of a module, functions are named without it.
+    fn allows_on_master(&self, kind: &str, call: &Call) -> bool {
+        let name = match (&self.scope, call.function.split_once('.')) {
+            (Scope::Master(scope), _) if scope == kind || scope.strip_suffix('s') == Some(kind) => {
+                &*call.function
+            }
+            (Scope::Master(scope), Some((module, name))) if scope == module => name,
+            _ => return false,
+        };
+        self.functions.iter().any(|function| function.allows(name, call))
     }
 }
 
@@ -172,8 +221,8 @@ impl Function {
         })
     }
 
-    fn allows(&self, call: &Call) -> bool {
-        begins(&call.function, &self.name) && self.arguments.iter().any(|arguments| arguments.allow(call))
+    fn allows(&self, name: &str, call: &Call) -> bool {
+        begins(name, &self.name) && self.arguments.iter().any(|arguments| arguments.allow(call))
     }
 }
 

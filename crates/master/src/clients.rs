@@ -64,12 +64,7 @@ impl Clients {
     }
 
     /// The key says who the client is. Only the holder of the master's own may go by another name.
-    fn identify(&self, load: &Dict) -> Option<Client> {
-        let extra = load.get_dict("kwargs").unwrap_or_default();
-        if [load, &extra].iter().any(|given| given.contains("token") || given.contains("eauth")) {
-            throttled!(warn, "Refused a command: external authentication and tokens are not supported");
-            return None;
-        }
+    pub(crate) fn identify(&self, load: &Dict) -> Option<Client> {
         let given = load.get_str("key")?;
         let is = |key: &str| same_secret(key.as_bytes(), given.trim().as_bytes());
         if is(&self.own_key) {
@@ -118,8 +113,8 @@ pub(crate) fn unauthorized() -> Value {
     refusal("AuthorizationError", "Authorization error occurred.")
 }
 
-/// Every clear command but `_auth`.
-pub(crate) fn answer(master: &Master, command: &str, load: &Dict) -> Value {
+/// The clear commands that do not wait. `known` is who has logged in, if anyone has.
+pub(crate) fn answer(master: &Master, command: &str, load: &Dict, known: Option<Client>) -> Value {
     let run: fn(&Master, &Client, &Dict) -> Result<Value> = match command {
         "publish" => publish::for_client,
         "ping" => ping,
@@ -127,17 +122,12 @@ pub(crate) fn answer(master: &Master, command: &str, load: &Dict) -> Value {
         "_brine_reread" => crate::reactor::reread,
         "_brine_present" => present,
         "_brine_roll_call" => lines::roll_call,
-        "runner" | "wheel" => {
-            |_, _, _| Err(Error::execution("the master runs no runner or wheel function for clients"))
-        }
-        "mk_token" => return "".into(),
-        "get_token" => return false.into(),
         _ => {
             throttled!(warn, "Refused the unknown clear command '{command}'");
             return Dict::new().into();
         }
     };
-    let Some(client) = master.clients.identify(load) else {
+    let Some(client) = known.or_else(|| master.clients.identify(load)) else {
         throttled!(warn, "Authentication failure of type \"user\" occurred.");
         return refusal("AuthenticationError", "Authentication error occurred.");
     };

@@ -53,6 +53,7 @@ async fn run(options: Options, started: fn()) -> Result<()> {
     let (ledger, writer) = Ledger::start(Store::create(&options)?)?;
     let master = Arc::new(Master::new(options, hub, ledger)?);
     crate::reactor::start(&master);
+    crate::metrics::start(&master).await?;
     let (requests, jobs) = (requests.listen(&master.options)?, jobs.listen(&master.options)?);
 
     let (for_requests, for_jobs) = (master.clone(), master.clone());
@@ -68,6 +69,7 @@ async fn run(options: Options, started: fn()) -> Result<()> {
     tokio::spawn(accept_all(jobs, SocketType::Pub, deliver));
     tokio::spawn(upkeep::run(master.clone()));
     tokio::spawn(crate::schedule::run(master.options.clone()));
+    crate::git::start(&master);
     tracing::info!("The master is ready");
     started();
 

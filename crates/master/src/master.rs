@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use brine_client::reactor::Reactor;
 use brine_config::{MinionId, Options, opt};
-use brine_files::Roots;
+use brine_files::FileServer;
 use brine_store::{Keys, Store};
 use brine_value::{Dict, Result};
 use brine_wire::event::Hub;
@@ -14,11 +14,14 @@ use brine_wire::zmtp::Budget;
 
 use crate::clients::Clients;
 use crate::commands::MineReaders;
+use crate::external::External;
+use crate::git::Mirrors;
 use crate::job_files::JobFiles;
 use crate::key_pair::MasterKeys;
 use crate::ledger::Ledger;
 use crate::lines::Lines;
 use crate::log::throttled;
+use crate::metrics;
 use crate::peers::Peers;
 use crate::pool::Pool;
 use crate::presence::Presence;
@@ -37,11 +40,14 @@ pub(crate) struct Master {
     pub(crate) gate: Gate,
     pub(crate) sessions: Sessions,
     pub(crate) clients: Clients,
+    pub(crate) external: External,
+    pub(crate) metrics: metrics::Registry,
     pub(crate) presence: Arc<Presence>,
     pub(crate) roster: Roster,
     pub(crate) publisher: Publisher,
     pub(crate) lines: Lines,
-    pub(crate) roots: Roots,
+    pub(crate) roots: FileServer,
+    pub(crate) mirrors: Mirrors,
     pub(crate) mine_readers: MineReaders,
     /// For reading. Writes go through the ledger.
     pub(crate) store: Arc<Store>,
@@ -75,11 +81,14 @@ impl Master {
             strangers: Budget::new(STRANGERS_BUDGET),
             sessions: Sessions::new(keys.clone(), options.get(opt::PUBLISH_SESSION)),
             clients: Clients::new(&options)?,
+            external: External::new(&options)?,
+            metrics: metrics::registry(&options)?,
             presence: Arc::default(),
             roster: Roster::new(keys.clone(), store.clone()),
             publisher: Publisher::new(&options, own_keys.pair.private.clone())?,
             lines: Lines::new(&store, publisher::backlog(&options))?,
-            roots: Roots::files(&options)?,
+            roots: FileServer::new(&options)?,
+            mirrors: Mirrors::new(&options)?,
             mine_readers: MineReaders::new(&options).map_err(|error| error.context("mine_get"))?,
             job_files: JobFiles::new(&options)?,
             returners: Returners::start(&options, &hub)?,

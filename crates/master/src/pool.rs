@@ -14,6 +14,11 @@ impl Pool {
         Self(Arc::new(Semaphore::new(threads)))
     }
 
+    /// How much work is running or waiting. Each holds the semaphore once.
+    pub(crate) fn depth(&self) -> usize {
+        Arc::strong_count(&self.0) - 1
+    }
+
     /// Dropping the future gives up the place in the queue; work that has begun runs to its end.
     pub(crate) async fn run<T: Send + 'static>(
         &self,

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use brine_config::{MinionId, opt};
 use brine_value::{Dict, Error, Result, Str, Value};
@@ -17,7 +18,7 @@ use crate::log::throttled;
 use crate::master::Master;
 use crate::presence::Peer;
 use crate::session::Session;
-use crate::{clients, lines, sign_in};
+use crate::{clients, external, lines, metrics, sign_in};
 
 /// The largest request. A return is the only one that comes near it.
 const MAX_REQUEST: usize = 128 << 20;
@@ -61,6 +62,17 @@ enum Admitted {
     Refused,
 }
 
+impl Admitted {
+    fn command(&self) -> Str {
+        match self {
+            Self::SignIn(_) => "_auth".into(),
+            Self::Client(command, _) => command.clone(),
+            Self::Minion(_, request) => request.load.get_str("cmd").unwrap_or_default(),
+            Self::Refused => "refused".into(),
+        }
+    }
+}
+
 pub(crate) async fn serve(master: Arc<Master>, mut link: Link, address: IpAddr) -> io::Result<()> {
     link.session().set_max_message(MAX_REQUEST);
     link.draw_on(Some(master.strangers.clone()));
@@ -76,6 +88,7 @@ pub(crate) async fn serve(master: Arc<Master>, mut link: Link, address: IpAddr) 
         }
         // Work for a peer that has gone is dropped, unless it must not be left half done.
         let must_finish = matches!(&admitted, Admitted::Minion(command, _) if command.has_effect());
+        let (command, began) = (admitted.command(), Instant::now());
         let mut answering = std::pin::pin!(answer(&master, admitted));
         let reply = loop {
             tokio::select! {
@@ -84,6 +97,7 @@ pub(crate) async fn serve(master: Arc<Master>, mut link: Link, address: IpAddr) 
                 next = next_message(&mut link), if !must_finish && early.is_none() => early = Some(next?),
             }
         };
+        metrics::count_request(&master.metrics, &command, began.elapsed());
         let reply = reply.unwrap_or_else(|error| {
             throttled!(warn, "Could not answer {address}: {error}");
             bad_load()
@@ -122,9 +136,12 @@ async fn admit(master: &Arc<Master>, bytes: impl AsRef<[u8]> + Send + 'static, p
 async fn answer(master: &Arc<Master>, admitted: Admitted) -> Result<Vec<u8>> {
     match admitted {
         Admitted::SignIn(load) => sign_in::answer(master, load).await,
+        Admitted::Client(command, load) if external::handles(&command, &load) => {
+            external::answer(master, command, load).await
+        }
         Admitted::Client(command, load) => {
             let shared = master.clone();
-            master.pools.clients.run(move || pack(&clients::answer(&shared, &command, &load))).await
+            master.pools.clients.run(move || pack(&clients::answer(&shared, &command, &load, None))).await
         }
         Admitted::Minion(command, request) => commands::answer(master, command, request).await,
         Admitted::Refused => Ok(bad_load()),

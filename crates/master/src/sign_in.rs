@@ -193,6 +193,14 @@ fn announce(master: &Master, request: &SignIn, decision: Decision) {
         }
         _ => throttled!(info, "Authentication request from {id}: {act}"),
     }
+    let outcome = match decision {
+        Decision::Accept => "success",
+        Decision::Pend => "pending",
+        Decision::Reject => "rejected",
+        Decision::Deny => "denied",
+        Decision::Full => "max_minions",
+    };
+    master.metrics.count("salt_auth_attempts_total", &[("result", outcome)]);
     if master.options.get(opt::AUTH_EVENTS) {
         let result = matches!(decision, Decision::Accept | Decision::Pend);
         let event = dict! { "result" => result, "act" => act, "id" => id, "pub" => &request.public_pem };

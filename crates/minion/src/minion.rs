@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use brine_config::{Identity, Options, opt};
-use brine_files::{Files, Roots};
+use brine_files::{FileServer, Files};
 use brine_job::{Job, JobInfo, Outcome, PillarRequest, Uplink};
 use brine_modules::standalone::{self, Masterless};
 use brine_value::{Args, Dict, Error, Result, dict};
@@ -19,7 +19,7 @@ use crate::uplink::JobUplink;
 /// Where files, pillar and the mine come from.
 pub enum Source {
     Master(Arc<Link>),
-    Local(Arc<Roots>),
+    Local(Arc<FileServer>),
 }
 
 pub struct Minion {
@@ -48,7 +48,7 @@ impl Minion {
         let (identity, source, link);
         if is_disabled || options.get(opt::FILE_CLIENT) == "local" {
             let has_master = !is_disabled && options.get(opt::USE_MASTER_WHEN_LOCAL);
-            source = Source::Local(Arc::new(Roots::files(&options)?));
+            source = Source::Local(Arc::new(FileServer::new(&options)?));
             identity = standalone::identity(options)?;
             link = has_master.then(|| Link::new(&identity).map(Arc::new)).transpose()?;
         } else {

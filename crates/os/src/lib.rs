@@ -6,6 +6,7 @@ pub mod atomic;
 pub mod digest;
 pub mod file;
 pub mod http;
+pub mod pam;
 pub mod process;
 pub mod stop;
 mod zone;

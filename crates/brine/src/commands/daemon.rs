@@ -1,4 +1,4 @@
-//! `salt-master` and `salt-minion`.
+//! `salt-master`, `salt-minion` and `salt-api`.
 
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
@@ -15,6 +15,8 @@ use crate::exit::{Status, Stop};
 use crate::flags::{self, CommonFlags, set};
 use crate::{account, service_manager, setup};
 
+const API: &str = "salt-api";
+
 /// Serve minions: keys, jobs, files, pillar and events, in one process.
 #[derive(Parser)]
 #[command(name = "salt-master")]
@@ -27,6 +29,14 @@ struct MasterFlags {
 #[derive(Parser)]
 #[command(name = "salt-minion")]
 struct MinionFlags {
+    #[command(flatten)]
+    all: Flags,
+}
+
+/// Take jobs for the master of this host over HTTPS.
+#[derive(Parser)]
+#[command(name = "salt-api")]
+struct ApiFlags {
     #[command(flatten)]
     all: Flags,
 }
@@ -60,13 +70,27 @@ pub fn minion(words: Vec<OsString>) -> Status {
     flags::parse::<MinionFlags>(words, &[])?.all.run(Role::Minion, "salt-minion", brine_minion::serve)
 }
 
+pub fn api(words: Vec<OsString>) -> Status {
+    flags::parse::<ApiFlags>(words, &[])?.all.run(Role::Master, API, brine_api::serve)
+}
+
 impl Flags {
     fn run(&self, role: Role, name: &str, serve: fn(Options, fn()) -> Result<()>) -> Status {
         let overrides = dict! { "__cli" => name };
+        if name == API {
+            // It reads the master's configuration, but has a log and a pid file of its own.
+            let shared = brine_config::load(role, self.common.config_dir.as_deref(), &dict! {});
+            let shared = shared.map_err(|error| Stop::usage(error.message))?;
+            set(&overrides, opt::PIDFILE, shared.get(opt::API_PIDFILE));
+            set(&overrides, opt::LOG_FILE, shared.get(opt::API_LOGFILE));
+        }
         set(&overrides, opt::PIDFILE, self.pidfile.clone());
         set(&overrides, opt::USER, self.user.as_ref());
         let options = setup::options(role, &self.common, overrides)?;
         setup::check_implemented(&options)?;
+        if role == Role::Minion && options.get(opt::METRICS).flag("enabled") {
+            tracing::warn!("option 'metrics' is not implemented on a minion, and has no effect");
+        }
         if self.in_background {
             nix::unistd::setsid()
                 .map_err(|error| Stop::new(1, format!("cannot leave the terminal: {error}")))?;

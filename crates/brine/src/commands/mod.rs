@@ -44,6 +44,7 @@ pub const COMMANDS: &[Command] = &[
         about: "Show what the highstate would change, by group",
         run: drift::run,
     },
+    Command { name: "api", link: Some("salt-api"), about: "Serve a master over HTTPS", run: daemon::api },
     Command { name: "link", link: None, about: "Make those links in a folder", run: link::run },
     Command { name: "demo", link: None, about: "Try a small fleet on this machine", run: demo::run },
 ];

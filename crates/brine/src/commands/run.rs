@@ -4,15 +4,16 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use brine_client::Publisher;
 use brine_client::runners::{Call, Finished, Kind, current_user, manuals};
-use brine_config::{Jid, Role, opt};
-use brine_value::{Error, ErrorKind};
+use brine_config::{Jid, Options, Role, opt};
+use brine_value::{Error, ErrorKind, Value};
 use clap::Parser;
 
 use super::call::print_manuals;
 use crate::console::{self, Console};
 use crate::exit::{self, Status, Stop};
-use crate::flags::{self, CommonFlags, InputFlags, OutputFlags, set};
+use crate::flags::{self, CommonFlags, InputFlags, LoginFlags, OutputFlags, set};
 use crate::{account, setup};
 
 /// Run a function on the master's host: orchestrate, look jobs up, see which minions are there, watch events.
@@ -50,14 +51,15 @@ struct Flags {
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
+    login: LoginFlags,
+    #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
     common: CommonFlags,
 }
 
 pub fn run(words: Vec<OsString>) -> Status {
-    let flags: Flags =
-        flags::parse(words.clone(), &[flags::EXTERNAL_AUTH, flags::EXTERNAL_AUTH_SHORT, flags::PROFILING])?;
+    let flags: Flags = flags::parse(words.clone(), &[flags::PROFILING])?;
     let (args, overrides) = (flags.input.parse(&flags.arguments), flags.output.overrides());
     set(&overrides, opt::TIMEOUT, flags.timeout);
     let options = setup::options(Role::Master, &flags.common, overrides)?;
@@ -68,6 +70,11 @@ pub fn run(words: Vec<OsString>) -> Status {
     let print = |line: &str| console::print(line).map_err(|_| Error::execution("standard output was closed"));
     let jid = flags.in_background.clone().or(flags.jid.clone()).unwrap_or_else(Jid::now);
     let call = Call { jid, print, ..Call::new(Kind::Runner, function, args, &current_user(&options)) };
+    if let Some(user) =
+        flags.login.is_asked_for().then(|| flags.login.log_in(&options)).transpose()?.flatten()
+    {
+        return run_on_master(&flags, &console, &user, &call);
+    }
     if flags.in_background.is_some() {
         nix::unistd::setsid().map_err(|error| Stop::new(1, format!("cannot leave the terminal: {error}")))?;
     } else if flags.detached {
@@ -87,6 +94,35 @@ pub fn run(words: Vec<OsString>) -> Status {
         }
         _ => error.into(),
     })?;
+    show(&flags, &console, result, retcode)
+}
+
+/// Only the master can hold a user to their rules, so it runs the function.
+fn run_on_master(flags: &Flags, console: &Console, user: &Options, call: &Call) -> Status {
+    if flags.jid.is_some() {
+        return Err(Stop::usage("salt-run: error: --jid cannot be used with --auth"));
+    }
+    let master = Publisher::new(user);
+    if flags.detached {
+        let tag =
+            master.start_on_master(call.kind, &call.function, &call.args)?.get("tag").unwrap_or_default();
+        tracing::warn!("Running in asynchronous mode. This execution is running under tag {tag}");
+        return Ok(0);
+    }
+    let ended = master.run_on_master(call.kind, &call.function, &call.args, None)?;
+    let record = ended.get_dict("data").unwrap_or_default();
+    if flags.show_jid || user.get(opt::SHOW_JID) {
+        console::print(&format!("jid: {}", record.get("jid").unwrap_or_default()))?;
+    }
+    show(
+        flags,
+        console,
+        record.get("return").unwrap_or_default(),
+        ended.get("retcode").unwrap_or_default().to()?,
+    )
+}
+
+fn show(flags: &Flags, console: &Console, result: Value, retcode: i64) -> Status {
     let outputter = result.get("outputter").unwrap_or_default();
     // An orchestration also has a retcode, and Salt's data formats then show all three.
     let data =

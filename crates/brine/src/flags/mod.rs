@@ -2,6 +2,7 @@
 //!
 //! A flag's field has the name of its key in a Saltfile.
 
+mod login;
 mod saltfile;
 
 use std::ffi::OsString;
@@ -12,6 +13,8 @@ use brine_value::{Dict, Value};
 use clap::builder::PossibleValuesParser;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, Parser};
+
+pub use login::LoginFlags;
 
 use crate::console;
 use crate::exit::Stop;
@@ -26,8 +29,6 @@ pub const EXTERNAL_AUTH: Lacking = &[
     (&["username"], true),
     (&["password"], true),
 ];
-/// Apart, because in `salt-key` `-a` accepts.
-pub const EXTERNAL_AUTH_SHORT: Lacking = &[(&["external-auth", "a"], true)];
 pub const EXECUTORS: Lacking = &[(&["module-executors"], true), (&["executor-opts"], true)];
 pub const PROFILING: Lacking = &[(&["enable-profiling"], false), (&["profiling-path"], true)];
 

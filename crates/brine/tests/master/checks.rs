@@ -299,27 +299,32 @@ fn strangers_cannot_fill_the_disk_with_keys() {
 fn every_client_call_needs_a_key() {
     let site = Site::new(json!({}));
     let (web, mut events) = (site.minion("web"), site.events());
+    let publish_key = web.publish.text();
     let job = dict! { "tgt" => "*", "fun" => "test.ping" };
     let token = dict! { "kwargs" => dict! { "token" => "abc" } };
     let eauth = dict! { "eauth" => "auto", "username" => "root", "password" => "" };
-    for command in ["publish", "ping", "runner", "wheel", "_brine_present"] {
+    let refuses = |command| {
         for proof in [
             dict! { "key" => () },
             dict! { "key" => "" },
-            dict! { "key" => web.publish.text() },
+            dict! { "key" => &publish_key },
             token.clone(),
             eauth.clone(),
         ] {
+            let proof = proof.shallow_copy();
             proof.update(&job);
             same(at(site.command(command, proof), "error:name"), "AuthenticationError");
         }
-    }
+    };
+    // Side by side, since each wrong password is answered after a pause.
+    std::thread::scope(|scope| {
+        for command in ["publish", "ping", "runner", "wheel", "_brine_present"] {
+            scope.spawn(move || refuses(command));
+        }
+    });
     same(site.command("mk_token", eauth), "");
     same(site.command("get_token", dict! { "token" => "../.root_key" }), false);
-    same(
-        at(site.command("wheel", dict! { "fun" => "file_roots.read" }), "error:name"),
-        "SaltInvocationError",
-    );
+    same(at(site.command("wheel", dict! { "fun" => "no.such" }), "error:name"), "SaltInvocationError");
     assert_eq!(events.tags_so_far(&web), [""; 0]);
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use brine_config::{Options, SaltEnv, opt};
-use brine_files::Files;
+use brine_files::{Files, git};
 use brine_job::Parameters;
 use brine_macros::runner;
 use brine_value::{Dict, Error, Result, Value, dict};
@@ -104,10 +104,12 @@ fn symlink_list(
     backends.server(master)?.list_symlinks(&saltenv, "").map(Dict::from_iter)
 }
 
-/// Returns `True`: local roots are always up to date. It fails for gitfs.
+/// Fetches every git remote now. If any fails, so does this, after the others have been fetched.
 #[runner("fileserver.update")]
 fn update(master: &Master, #[flatten] backends: Backends) -> Result<bool> {
-    backends.refuse_git(master, "fileserver.update").map(|()| true)
+    let mirrors = git::gitfs_mirrors(&backends.options(master)?)?;
+    let errors: Vec<_> = mirrors.iter().filter_map(|mirror| Some(mirror.update().err()?.message)).collect();
+    if errors.is_empty() { Ok(true) } else { Err(Error::execution(errors.join("\n"))) }
 }
 
 /// Returns `{}`: listings are made afresh for each request, so there is none to clear.

@@ -5,6 +5,7 @@ mod cache;
 mod call;
 mod fileserver;
 mod foreign;
+mod git_pillar;
 mod jobs;
 mod manage;
 pub(crate) mod mine;

@@ -76,8 +76,10 @@ macro_rules! areas {
     };
 }
 
+mod api;
 mod cli;
 mod common;
+mod git;
 mod master;
 mod minion;
 mod python;
@@ -86,4 +88,4 @@ mod schedule;
 mod state;
 mod system;
 
-areas!(cli, common, master, minion, python, render, schedule, state, system);
+areas!(api, cli, common, git, master, minion, python, render, schedule, state, system);

@@ -1,12 +1,12 @@
 //! The file server. An invalid environment or path is answered as a missing one is.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use brine_config::{SaltEnv, opt};
-use brine_files::{Files, Roots, normalize};
+use brine_files::{FileServer, Files, normalize};
 use brine_value::{Dict, Error, Result, Str, Value, dict, list};
 use brine_wire::message::field;
 use flate2::Compression;
@@ -51,43 +51,43 @@ pub(super) fn environments(master: &Master, _: &Opened) -> Result<Value> {
 }
 
 pub(super) fn list(master: &Master, request: &Opened) -> Result<Value> {
-    listing(master, request, Roots::list).map(Value::from)
+    listing(master, request, FileServer::list).map(Value::from)
 }
 
 pub(super) fn list_dirs(master: &Master, request: &Opened) -> Result<Value> {
-    listing(master, request, Roots::list_dirs).map(Value::from)
+    listing(master, request, FileServer::list_dirs).map(Value::from)
 }
 
 pub(super) fn list_empty_dirs(master: &Master, request: &Opened) -> Result<Value> {
-    listing(master, request, Roots::list_empty_dirs).map(Value::from)
+    listing(master, request, FileServer::list_empty_dirs).map(Value::from)
 }
 
 pub(super) fn list_symlinks(master: &Master, request: &Opened) -> Result<Value> {
-    Ok(listing(master, request, Roots::list_symlinks)?.into_iter().collect::<Dict>().into())
+    Ok(listing(master, request, FileServer::list_symlinks)?.into_iter().collect::<Dict>().into())
 }
 
 fn listing<T>(
     master: &Master,
     request: &Opened,
-    list: fn(&Roots, &SaltEnv, &str) -> Result<Vec<T>>,
+    list: fn(&FileServer, &SaltEnv, &str) -> Result<Vec<T>>,
 ) -> Result<Vec<T>> {
     let prefix = request.load.get_str("prefix").unwrap_or_default();
     field(&request.load, "saltenv").map_or(Ok(Vec::new()), |env| list(&master.roots, &env, &prefix))
 }
 
 struct Found {
-    env: SaltEnv,
     /// As asked for, relative to the environment.
     name: Str,
-    path: PathBuf,
-    metadata: Metadata,
+    file: brine_files::Found,
 }
 
 impl Found {
-    fn of(master: &Master, request: &Opened) -> Option<Self> {
-        let (env, name): (SaltEnv, Str) =
-            (field(&request.load, "saltenv").ok()?, field(&request.load, "path").ok()?);
-        master.roots.find(&env, &name).map(|(path, metadata)| Self { env, name, path, metadata })
+    fn of(master: &Master, request: &Opened) -> Result<Option<Self>> {
+        let (Ok(env), Ok(name)) = (field(&request.load, "saltenv"), field::<Str>(&request.load, "path"))
+        else {
+            return Ok(None);
+        };
+        Ok(master.roots.find(&env, &name)?.map(|file| Self { name, file }))
     }
 
     fn relative(&self) -> Value {
@@ -95,17 +95,14 @@ impl Found {
     }
 
     fn hash(&self, master: &Master) -> Result<Value> {
-        let hash = master.roots.hash(&self.env, &self.name)?;
-        Ok(hash.map_or_else(
-            || "".into(),
-            |hash| dict! { "hash_type" => hash.algorithm, "hsum" => hash.digest }.into(),
-        ))
+        let hash = self.file.hash(&master.options.get(opt::HASH_TYPE))?;
+        Ok(dict! { "hash_type" => hash.algorithm, "hsum" => hash.digest }.into())
     }
 
     fn stat(&self) -> Value {
-        let it = &self.metadata;
+        let it = &self.file.metadata;
         list![
-            it.mode(),
+            self.file.mode,
             it.ino(),
             it.dev(),
             it.nlink(),
@@ -121,33 +118,33 @@ impl Found {
 }
 
 pub(super) fn hash(master: &Master, request: &Opened) -> Result<Value> {
-    Found::of(master, request).map_or_else(|| Ok("".into()), |found| found.hash(master))
+    Found::of(master, request)?.map_or_else(|| Ok("".into()), |found| found.hash(master))
 }
 
 pub(super) fn hash_and_stat(master: &Master, request: &Opened) -> Result<Value> {
-    Ok(match Found::of(master, request) {
+    Ok(match Found::of(master, request)? {
         Some(found) => list![found.hash(master)?, found.stat()].into(),
         None => list!["", ()].into(),
     })
 }
 
 pub(super) fn find(master: &Master, request: &Opened) -> Result<Value> {
-    Ok(Value::from(match Found::of(master, request) {
+    Ok(Value::from(match Found::of(master, request)? {
         Some(found) => {
-            dict! { "path" => found.path.as_path(), "rel" => found.relative(), "stat" => found.stat(), "back" => "roots" }
+            dict! { "path" => found.file.path.as_path(), "rel" => found.relative(), "stat" => found.stat(), "back" => found.file.backend }
         }
         None => dict! { "path" => "", "rel" => "" },
     }))
 }
 
 pub(super) fn serve(master: &Master, request: &Opened) -> Result<Value> {
-    let Some(found) = Found::of(master, request) else {
+    let Some(found) = Found::of(master, request)? else {
         return Ok(dict! { "data" => "", "dest" => "" }.into());
     };
     let (offset, level): (u64, Option<u32>) = (field(&request.load, "loc")?, field(&request.load, "gzip")?);
     let most = master.options.get(opt::FILE_BUFFER_SIZE).clamp(1, MAX_CHUNK);
-    let failed = |error| Error::io(&error, &found.path);
-    let mut data = read_chunk(&found.path, offset, most).map_err(failed)?;
+    let failed = |error| Error::io(&error, &found.file.path);
+    let mut data = read_chunk(&found.file.path, offset, most).map_err(failed)?;
     let chunk = dict! { "dest" => found.relative() };
     if let Some(level) = level.filter(|level| *level > 0 && !data.is_empty()) {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::new(level.min(9)));

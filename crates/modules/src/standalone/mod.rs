@@ -5,7 +5,7 @@ mod mine;
 use std::sync::Arc;
 
 use brine_config::{Identity, Jid, MinionId, Options, Role, opt};
-use brine_files::Roots;
+use brine_files::FileServer;
 use brine_job::{Job, JobInfo, MineRequest, PillarRequest, Uplink};
 use brine_value::{Dict, Error, Result, Value, dict};
 
@@ -58,9 +58,9 @@ impl Masterless {
         Self { identity, pillars_under_way: 0 }
     }
 
-    /// A job that takes its files from `file_roots`.
+    /// A job that takes its files from the local file server.
     pub fn job(self, info: JobInfo) -> Result<Job> {
-        let files = Arc::new(Roots::files(self.identity.options())?);
+        let files = Arc::new(FileServer::new(self.identity.options())?);
         Ok(Job::new(self.identity.clone(), info, files, Arc::new(self)))
     }
 }

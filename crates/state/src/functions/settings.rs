@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use brine_config::{Options, SaltEnv, opt};
-use brine_files::Roots;
+use brine_files::FileServer;
 use brine_job::{Job, PillarRequest};
 use brine_render::Strategy;
 use brine_value::{Dict, Error, FromValue, Result, Value, nearest};
@@ -108,7 +108,7 @@ impl Settings {
         let mut job = caller.with_own_retcode();
         let changes = self.local_config()?;
         if changes.contains("file_roots") && caller.options().get(opt::FILE_CLIENT) == "local" {
-            job = job.with_files(Arc::new(Roots::files(&caller.options().with(&changes)?)?));
+            job = job.with_files(Arc::new(FileServer::new(&caller.options().with(&changes)?)?));
         }
         self.choose_environments(caller.options(), scope, &changes)?;
         if let Some(test) = self.is_test(caller)? {

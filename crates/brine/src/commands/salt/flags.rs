@@ -10,7 +10,7 @@ use brine_value::{Dict, Value, dict};
 use clap::{Args, Parser};
 
 use crate::exit::Stop;
-use crate::flags::{CommonFlags, InputFlags, Lacking, OutputFlags, set};
+use crate::flags::{CommonFlags, InputFlags, Lacking, LoginFlags, OutputFlags, set};
 
 pub const LACKING: Lacking = &[(&["start-event"], false), (&["hosts", "H"], false), (&["range", "R"], false)];
 
@@ -100,6 +100,8 @@ pub struct Flags {
     kind: TargetKind,
     #[command(flatten)]
     input: InputFlags,
+    #[command(flatten)]
+    pub login: LoginFlags,
     #[command(flatten)]
     pub output: OutputFlags,
     #[command(flatten)]

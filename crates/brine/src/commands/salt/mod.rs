@@ -18,12 +18,11 @@ use report::Report;
 
 use crate::console::{self, Console};
 use crate::exit::{Status, Stop};
-use crate::flags::{EXECUTORS, EXTERNAL_AUTH, EXTERNAL_AUTH_SHORT};
+use crate::flags::EXECUTORS;
 use crate::setup;
 
 pub fn run(words: Vec<OsString>) -> Status {
-    let flags: Flags =
-        crate::flags::parse(words, &[flags::LACKING, EXTERNAL_AUTH, EXTERNAL_AUTH_SHORT, EXECUTORS])?;
+    let flags: Flags = crate::flags::parse(words, &[flags::LACKING, EXECUTORS])?;
     let options = setup::options(Role::Master, &flags.common, flags.overrides())?;
     if flags.config_dump {
         let dump = brine_yaml::dump(&options.to_dict().into(), &brine_yaml::Style::block())?;
@@ -34,6 +33,8 @@ pub fn run(words: Vec<OsString>) -> Status {
     if flags.preview_target {
         return console.show(&brine_client::preview(&options, &request)?.into(), None, false).map(|()| 0);
     }
+    let user = flags.login.log_in(&options)?;
+    let (has_logged_in, options) = (user.is_some(), user.unwrap_or(options));
     if flags.subset > 0 {
         request = random_subset(&mut Gatherer::connect(&options)?, &request, flags.subset)?;
     }
@@ -50,6 +51,10 @@ pub fn run(words: Vec<OsString>) -> Status {
     }
     let mut report = Report::new(&options, &flags, &console, request.function == "sys.doc");
     if let Some(size) = batch_size {
+        // The process that would drive it goes by the local key.
+        if flags.detached && has_logged_in {
+            return Err(Stop::usage("salt: error: a batch cannot be run with --async after a login"));
+        }
         return batch::run(&options, &request, size, &flags, report);
     }
     if flags.detached {

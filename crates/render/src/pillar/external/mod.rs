@@ -1,6 +1,7 @@
 //! External pillars: the `ext_pillar` option.
 
 mod file_tree;
+mod git;
 mod stack;
 
 use brine_config::opt;
@@ -10,7 +11,7 @@ use super::Compiler;
 use crate::gpg::Gpg;
 use crate::{Extension, Renderer, formats};
 
-const KNOWN: [&str; 6] = ["cmd_json", "cmd_yaml", "file_tree", "gpg", "nodegroups", "stack"];
+const KNOWN: [&str; 7] = ["cmd_json", "cmd_yaml", "file_tree", "git", "gpg", "nodegroups", "stack"];
 
 impl Compiler<'_> {
     /// Merges each external pillar, in order, into the pillar so far.
@@ -57,7 +58,7 @@ impl Compiler<'_> {
         allowed
     }
 
-    fn load(&self, name: &str, settings: &Value) -> Result<Dict> {
+    fn load(&mut self, name: &str, settings: &Value) -> Result<Dict> {
         let args = match settings {
             Value::Dict(keywords) => Args::default().with_all(keywords),
             Value::List(items) => Args::new(items.to_vec()),
@@ -75,6 +76,7 @@ impl Compiler<'_> {
             "cmd_json" => brine_text::json::parse(&run(minion, "cmd.run", args, false)?)?,
             "cmd_yaml" => formats::plain_yaml(&run(minion, "cmd.run_stdout", args, true)?)?,
             "file_tree" => file_tree::load(minion, &self.roots, args)?.into(),
+            "git" => self.git(settings)?.into(),
             "gpg" => Gpg::new(minion).data(&(&minion.subject.pillar).into(), 0).map(|_| Value::None)?,
             "nodegroups" => {
                 let ([], [key]) = args.bind("nodegroups", [], ["pillar_name"])?;
