@@ -4,7 +4,7 @@ use std::fs;
 
 use brine_testkit::{Fleet, Json, json, wait_until, write};
 
-use super::{Bus, apply, ask};
+use super::{Bus, apply, ask, watches};
 use crate::{give_pillar, pair};
 
 fn from(bus: &mut Bus, name: &str) -> Json {
@@ -26,13 +26,7 @@ fn inotify_follows_new_folders_and_replaced_files() {
     });
     let (master, minion) =
         pair(&fleet, json!({}), json!({"loop_interval": 0.1, "beacons": {"inotify": [{"files": files}]}}));
-    let watches = || {
-        let files = fs::read_dir(format!("/proc/{}/fdinfo", minion.pid())).unwrap().flatten();
-        files
-            .map(|file| fs::read_to_string(file.path()).unwrap_or_default().matches("inotify wd").count())
-            .sum::<usize>()
-    };
-    wait_until("the watches", || watches() == 3);
+    wait_until("the watches", || watches(&minion) == 3);
     let mut bus = Bus::of(&master);
     for name in ["skipped", "a.swp", "a1", "old/b", "new/deep/c"] {
         write(tree.join(name), "");
@@ -57,7 +51,7 @@ fn inotify_follows_new_folders_and_replaced_files() {
     fs::write(&file, "changed").unwrap();
     assert_eq!(bus.take("the change", |_, data| data["change"] == "IN_MODIFY")["path"], json!(file));
     ask(&master, &["beacons.disable"]);
-    wait_until("the watches to go", || watches() == 0);
+    wait_until("the watches to go", || watches(&minion) == 0);
 }
 
 #[test]

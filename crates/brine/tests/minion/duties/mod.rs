@@ -1,6 +1,7 @@
 //! What daemons start by themselves: schedules, beacons and the jobs of peers.
 
 mod beacons;
+mod deploy;
 mod peers;
 mod schedule;
 mod timetable;
@@ -60,4 +61,12 @@ fn ask(master: &Node, words: &[&str]) -> Json {
 fn apply(master: &Node, words: &[&str]) -> Vec<Json> {
     let states = master.salt(&[&["-t", "120", "node", "state.apply"], words].concat()).states();
     states.iter().map(|state| state["comment"].clone()).collect()
+}
+
+/// How many paths a daemon watches with inotify.
+fn watches(node: &Node) -> usize {
+    let files = std::fs::read_dir(format!("/proc/{}/fdinfo", node.pid())).unwrap().flatten();
+    files
+        .map(|file| std::fs::read_to_string(file.path()).unwrap_or_default().matches("inotify wd").count())
+        .sum()
 }
