@@ -11,7 +11,7 @@ use brine_text::{codec, fnmatch};
 use brine_value::{Dict, Error, Place, Result, Str, Value, merge};
 use brine_yaml::{Dicts, Lines, YamlError};
 
-use crate::{Role, opt};
+use crate::opt;
 
 const MAX_FILE_SIZE: u64 = 64 << 20;
 const MAX_FILES: usize = 10_000;
@@ -96,7 +96,7 @@ pub(crate) struct Reader {
 
 impl Reader {
     /// Later sources replace whole options: the file, then `default_include`, then `include`.
-    pub(crate) fn main_file(&mut self, role: Role, path: &Path, folder: &Path) -> Result<Dict> {
+    pub(crate) fn main_file(&mut self, path: &Path, folder: &Path, usual: Option<Value>) -> Result<Dict> {
         let settings = match self.file(path) {
             Err(error) if is_forbidden(path) => {
                 self.warnings.push(format!("Using the default configuration: {error}"));
@@ -106,7 +106,7 @@ impl Reader {
         };
         self.chain.push(path.to_owned());
         let name = opt::DEFAULT_INCLUDE.name;
-        let usual = self.patterns(name, settings.get(name).or_else(|| role.default_for(name)))?;
+        let usual = self.patterns(name, settings.get(name).or(usual))?;
         let named = self.patterns(opt::INCLUDE.name, settings.get(opt::INCLUDE.name))?;
         let place = self.places.get(opt::INCLUDE.name).cloned();
         settings.update(&self.include(folder, &usual, None)?);

@@ -10,6 +10,7 @@ mod load;
 mod names;
 pub mod opt;
 mod options;
+mod proxy;
 pub mod python;
 mod support;
 pub mod versions;

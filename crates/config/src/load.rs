@@ -8,19 +8,29 @@ use brine_value::{Dict, Error, Result, Value};
 
 use crate::files::Reader;
 use crate::options::Findings;
-use crate::{MinionId, Options, Role, derive, id, opt, support};
+use crate::{MinionId, Options, Role, derive, id, opt, proxy, support};
 
 const USUAL_FOLDER: &str = "/etc/salt";
 
 /// Reads the role's configuration. `config_dir` is the `-c` flag, and `overrides` are the other
-/// flags, which win over everything and are taken as they are.
+/// flags, which win over everything and are taken as they are. With `proxyid` among them, the
+/// configuration is that of a proxy minion.
 pub fn load(role: Role, config_dir: Option<&Path>, overrides: &Dict) -> Result<Options> {
-    let (folder, file) = locate(role, config_dir)?;
+    let device: Option<MinionId> = overrides.get(opt::PROXYID.name).map(|id| id.to()).transpose()?;
+    let (name, includes) = match &device {
+        Some(id) => (proxy::NAME, Some(proxy::includes(id).into())),
+        None => (role.name(), role.default_for(opt::DEFAULT_INCLUDE.name)),
+    };
+    let (folder, file) = locate(name, config_dir)?;
     let mut reader = Reader::default();
-    let settings = reader.main_file(role, &file, &folder)?;
+    let settings = reader.main_file(&file, &folder, includes)?;
     check(&settings, &mut reader)?;
     let unimplemented = support::unimplemented(role, &settings, &reader.places);
 
+    match &device {
+        Some(id) => proxy::complete(&settings, id)?,
+        None => drop(settings.remove(opt::PROXYID.name)),
+    }
     settings.insert(opt::CONF_FILE.name, file);
     settings.insert("config_dir", folder);
     let options = Options::from_dict(role, &settings)?.with(overrides)?;
@@ -30,16 +40,16 @@ pub fn load(role: Role, config_dir: Option<&Path>, overrides: &Dict) -> Result<O
 }
 
 /// The folder that includes are relative to, and the main file.
-fn locate(role: Role, config_dir: Option<&Path>) -> Result<(PathBuf, PathBuf)> {
+fn locate(name: &str, config_dir: Option<&Path>) -> Result<(PathBuf, PathBuf)> {
     let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let folder =
         config_dir.map(Path::to_owned).or_else(|| variable("SALT_CONFIG_DIR")).unwrap_or(USUAL_FOLDER.into());
     let folder = folder.to_str().map_or(folder.clone(), |folder| expand_user(folder).into());
     let folder = std::path::absolute(&folder).map_err(|error| Error::io(&error, &folder))?;
     let folder: PathBuf = folder.components().collect();
-    let file = variable(&format!("SALT_{}_CONFIG", role.name().to_uppercase()))
+    let file = variable(&format!("SALT_{}_CONFIG", name.to_uppercase()))
         .filter(|file| folder == Path::new(USUAL_FOLDER) && file.is_file())
-        .unwrap_or_else(|| folder.join(role.name()));
+        .unwrap_or_else(|| folder.join(name));
     Ok((folder, file))
 }
 

@@ -74,6 +74,11 @@ impl Options {
         self.role
     }
 
+    /// Whether these are the options of a proxy minion, which stands for a device and not for this host.
+    pub fn is_proxy(&self) -> bool {
+        self.role == Role::Minion && self.values.inspect(|values| values.flag(opt::PROXYID.name))
+    }
+
     /// A declared option. Its type was checked when it was set, so this cannot fail. One that was
     /// left empty, and whose type has no empty value, has its default.
     pub fn get<T: FromValue + Default>(&self, option: Opt<T>) -> T {

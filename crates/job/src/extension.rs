@@ -132,11 +132,17 @@ impl Found {
 impl Job {
     /// An execution function, built in or not.
     pub fn function(&self, name: &str) -> Option<Found> {
-        self.resolve(Kind::Module, name, Function::find(name))
+        self.resolve(Kind::Module, name, Function::find)
     }
 
-    /// The user's own function of this name, or else `native`, or else an installed one.
-    pub fn resolve<N>(&self, kind: Kind, name: &str, native: Option<&'static N>) -> Option<Found<N>> {
+    /// The user's own function of this name, or else the built-in one, or else an installed one.
+    pub fn resolve<N>(
+        &self,
+        kind: Kind,
+        name: &str,
+        find: impl Fn(&str) -> Option<&'static N>,
+    ) -> Option<Found<N>> {
+        let native = self.built_in(kind, name, find);
         let foreign = self.foreign(kind, name, Reach::for_name(native.is_some()));
         foreign.map(Found::Foreign).or(native.map(Found::Native))
     }

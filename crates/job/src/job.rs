@@ -11,6 +11,7 @@ use brine_os::stop::Stop;
 use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, nearest};
 use parking_lot::Mutex;
 
+use crate::device::Device;
 use crate::extension::{Found, Kind};
 use crate::{Function, Uplink, functions};
 
@@ -66,13 +67,15 @@ struct Shared {
     info: JobInfo,
     uplink: Arc<dyn Uplink>,
     stop: Stop,
+    device: Option<Device>,
     context: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Job {
     /// The job is stopped by the token of the thread that makes it.
     pub fn new(identity: Identity, info: JobInfo, files: Arc<dyn Files>, uplink: Arc<dyn Uplink>) -> Self {
-        let shared = Shared { info, uplink, stop: Stop::current(), context: Mutex::default() };
+        let device = Device::of(identity.options());
+        let shared = Shared { info, uplink, stop: Stop::current(), device, context: Mutex::default() };
         Self {
             scope: Scope::new(identity),
             shared: Arc::new(shared),
@@ -144,6 +147,11 @@ impl Job {
         self.scope.opts.get_or_init(|| self.options().to_dict())
     }
 
+    /// What the job is aimed at, if that is not this host.
+    pub fn device(&self) -> Option<&Device> {
+        self.shared.device.as_ref()
+    }
+
     pub fn info(&self) -> &JobInfo {
         &self.shared.info
     }
@@ -190,7 +198,7 @@ impl Job {
 
     /// As [`Job::call`], for an extension that has already looked among the extensions.
     pub fn call_built_in(&self, name: &str, args: Args) -> Result<Value> {
-        let function = Function::find(name).ok_or_else(|| Self::not_available(name))?;
+        let function = self.built_in(Kind::Module, name, Function::find).ok_or_else(|| self.missing(name))?;
         self.call_found(&Found::Native(function), args)
     }
 
@@ -204,7 +212,8 @@ impl Job {
 
     /// As [`Job::not_available`], but with the reason if an extension of that name did not load.
     pub fn missing(&self, name: &str) -> Error {
-        let obstacle = self.obstacle(Kind::Module, name);
+        let withheld = functions().get(name).and_then(|_| self.withheld(Kind::Module, name));
+        let obstacle = withheld.or_else(|| self.obstacle(Kind::Module, name));
         obstacle.map_or_else(|| Self::not_available(name), |why| Error::new(ErrorKind::Key, why))
     }
 

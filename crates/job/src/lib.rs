@@ -1,5 +1,6 @@
 //! What a running job may reach, and the registry of functions.
 
+pub mod device;
 pub mod extension;
 pub mod input;
 mod job;

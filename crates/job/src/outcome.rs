@@ -43,7 +43,7 @@ fn word_missing(job: &Job, name: &str) -> Value {
     similar.sort_by_key(|(known, _)| **known);
     let manuals: Dict =
         similar.iter().map(|(known, function)| (**known, Found::Native(**function).manual())).collect();
-    if manuals.is_empty() {
+    if manuals.is_empty() || functions().contains_key(name) {
         return message.into();
     }
     manuals.insert(name, message);
@@ -63,6 +63,17 @@ fn word_error(name: &str, function: &Found, error: &Error) -> Value {
 }
 
 impl Job {
+    /// The outcome of a job whose function could not be started.
+    pub fn refuse(&self, error: Error) -> Outcome {
+        Outcome {
+            jid: self.info().jid.clone(),
+            value: format!("ERROR: {error}").into(),
+            retcode: 1,
+            outputter: Some("nested".into()),
+            failure: Some(Failure::Error(error, String::new())),
+        }
+    }
+
     /// Runs a job's own function. Whatever happens in it, the caller gets an outcome.
     pub fn execute(&self, name: &str, mut args: Args) -> Outcome {
         let jid = self.info().jid.clone();

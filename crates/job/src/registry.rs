@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use brine_value::{Args, Result, Value};
 
+use crate::device::is_drivers;
 use crate::{Bound, Job, Signature};
 
 /// Made by [`function`](crate::function). A runner is one whose first argument is not a job.
@@ -18,7 +19,13 @@ pub struct Function<Caller = Job> {
 
 impl Function {
     pub fn find(name: &str) -> Option<&'static Self> {
-        functions().get(name).copied()
+        if !is_drivers(name) {
+            return functions().get(name).copied();
+        }
+        inventory::iter::<Registered>
+            .into_iter()
+            .map(|entry| entry.0)
+            .find(|it| it.signature.names.contains(&name))
     }
 }
 
@@ -39,10 +46,11 @@ pub struct Registered(pub &'static Function);
 
 inventory::collect!(Registered);
 
-/// By name and by alias, in no order.
+/// By name and by alias, in no order. Those of drivers are left out.
 pub fn functions() -> &'static HashMap<&'static str, &'static Function> {
     static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         let all = inventory::iter::<Registered>.into_iter();
+        let all = all.filter(|entry| !entry.0.signature.names.iter().any(|name| is_drivers(name)));
         all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))).collect()
     });
     &BY_NAME

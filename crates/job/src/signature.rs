@@ -76,9 +76,9 @@ impl Signature {
     }
 
     pub fn name(&self) -> &str {
-        self.foreign
-            .as_ref()
-            .map_or_else(|| self.names.first().copied().unwrap_or_default(), |(name, _)| name)
+        // A driver's own has the driver's name and a colon in front.
+        let declared = || self.names.first().and_then(|name| name.rsplit(':').next()).unwrap_or_default();
+        self.foreign.as_ref().map_or_else(|| declared(), |(name, _)| name)
     }
 
     pub fn parameters(&self) -> &[Parameter] {

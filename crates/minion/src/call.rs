@@ -22,6 +22,8 @@ pub fn call(options: Options, function: &str, args: Args) -> Result<Outcome> {
         minion.follow(link)?;
         minion.load_pillar()?;
     }
+    // For the device's grains. A failure is logged, and fails the functions that need the device.
+    _ = minion.reach_device();
     let jid = Jid::now();
     let published =
         dict! { "fun" => function, "pid" => std::process::id(), "jid" => &jid, "tgt" => "salt-call" };
@@ -32,6 +34,7 @@ pub fn call(options: Options, function: &str, args: Args) -> Result<Outcome> {
     entry.show_to_other_processes();
     let (outcome, refresh) = entry.stop().scope(|| minion.execute(&info, function, args));
     drop(entry);
+    minion.release_device();
 
     if refresh.is_some()
         && let Err(error) = uplink::fire(&minion, "pillar_refresh", &dict! { "clean_cache" => true })

@@ -6,6 +6,7 @@
 mod backoff;
 mod call;
 mod daemon;
+mod device;
 mod files;
 mod link;
 mod minion;

@@ -11,6 +11,7 @@ use brine_value::{Args, Dict, Error, Result, dict};
 use brine_wire::event::Sockets;
 use parking_lot::{Mutex, RwLock};
 
+use crate::device::{self, Device};
 use crate::files::RemoteFiles;
 use crate::link::Link;
 use crate::running::Running;
@@ -28,6 +29,9 @@ pub struct Minion {
     refreshing: Mutex<()>,
     /// Set while the master may have other grains than these.
     is_out_of_step: AtomicBool,
+    has_pillar: AtomicBool,
+    /// What a proxy minion stands for.
+    pub device: Option<Device>,
     pub source: Source,
     /// Where events and returns go.
     pub link: Option<Arc<Link>>,
@@ -45,6 +49,7 @@ impl Minion {
             other => return Err(Error::value_error(format!("master_type '{other}' is not implemented"))),
         };
         let running = Running::new(&options.get(opt::CACHEDIR));
+        let device = Device::of(&options);
         let (identity, source, link);
         if is_disabled || options.get(opt::FILE_CLIENT) == "local" {
             let has_master = !is_disabled && options.get(opt::USE_MASTER_WHEN_LOCAL);
@@ -56,10 +61,16 @@ impl Minion {
             let master = Arc::new(Link::new(&identity)?);
             (source, link) = (Source::Master(master.clone()), Some(master));
         }
+        let identity = match &device {
+            Some(device) => device.settle(identity)?,
+            None => identity,
+        };
         Ok(Arc::new(Self {
             identity: RwLock::new(identity),
             refreshing: Mutex::default(),
             is_out_of_step: AtomicBool::new(false),
+            has_pillar: AtomicBool::new(matches!(source, Source::Local(_))),
+            device,
             source,
             link,
             running,
@@ -97,6 +108,10 @@ impl Minion {
         self.is_out_of_step.load(Ordering::Relaxed)
     }
 
+    pub fn has_pillar(&self) -> bool {
+        self.has_pillar.load(Ordering::Relaxed)
+    }
+
     /// Fetches the first pillar, unless it is local and so is there already.
     pub fn load_pillar(&self) -> Result<()> {
         let _alone = self.refreshing.lock();
@@ -106,12 +121,13 @@ impl Minion {
     /// Takes up new grains, new pillar or both. On a failure, what was there stays.
     pub fn refresh(&self, grains: bool, pillar: bool) -> Result<()> {
         let _alone = self.refreshing.lock();
-        if grains {
-            let fresh = brine_modules::grains::refresh(&self.identity())?;
-            let mut identity = self.identity.write();
-            self.is_out_of_step.fetch_or(identity.grains().inspect(|old| *old != fresh), Ordering::Relaxed);
-            *identity = identity.with_grains(&fresh);
-            self.refreshed.send_replace(());
+        let identity = self.identity();
+        // A device that is down keeps its grains, and must still get the pillar that may put it right.
+        if grains && self.device.as_ref().is_none_or(|device| device.serves(&identity)) {
+            match (brine_modules::grains::refresh(&identity), &self.device) {
+                (Err(error), Some(device)) => device.fail(identity.id(), &error),
+                (fresh, _) => self.replace_grains(&fresh?),
+            }
         }
         // A Brine master picks a job's targets by its own copy of the grains.
         if let Some(link) = self.link.as_ref().filter(|_| !pillar && self.is_out_of_step())
@@ -125,6 +141,21 @@ impl Minion {
         if pillar && !is_early { self.replace_pillar(true) } else { Ok(()) }
     }
 
+    /// Takes up the grains of a device that has just been connected, and the pillar that goes with them.
+    pub fn learn_grains(&self, connected: &Identity) -> Result<()> {
+        let fresh = brine_modules::grains::refresh(connected)?;
+        let _alone = self.refreshing.lock();
+        self.replace_grains(&fresh);
+        if self.is_out_of_step() { self.replace_pillar(true) } else { Ok(()) }
+    }
+
+    fn replace_grains(&self, fresh: &Dict) {
+        let mut identity = self.identity.write();
+        self.is_out_of_step.fetch_or(identity.grains().inspect(|old| old != fresh), Ordering::Relaxed);
+        *identity = identity.with_grains(fresh);
+        self.refreshed.send_replace(());
+    }
+
     fn replace_pillar(&self, clean_cache: bool) -> Result<()> {
         let identity = self.identity();
         let pillar = self.pillar(&identity, &PillarRequest::default(), clean_cache)?;
@@ -132,6 +163,11 @@ impl Minion {
         *identity = identity.with_pillar(&pillar);
         self.refreshed.send_replace(());
         self.is_out_of_step.store(false, Ordering::Relaxed);
+        self.has_pillar.store(true, Ordering::Relaxed);
+        if let Some(device) = &self.device {
+            *identity = device.settle(identity.clone())?;
+            device.changes.send_replace(());
+        }
         Ok(())
     }
 
@@ -160,7 +196,18 @@ impl Minion {
         args: Args,
         prepare: impl FnOnce(&Job),
     ) -> (Outcome, Option<Refresh>) {
-        let (job, uplink) = self.job(info);
+        let device = self.device.as_ref().filter(|_| device::is_needed_by(function));
+        let (job, uplink) = loop {
+            let reached = device.map_or(Ok(()), |_| self.reach_device());
+            let (job, uplink) = self.job(info);
+            if let Err(error) = reached {
+                return (job.refuse(error), None);
+            }
+            // A refresh may have pointed the minion at another device meanwhile.
+            if device.is_none_or(|device| device.serves(job.identity())) {
+                break (job, uplink);
+            }
+        };
         prepare(&job);
         (job.execute(function, args), uplink.wanted_refresh())
     }
@@ -181,7 +228,10 @@ impl Minion {
     }
 
     pub fn job(self: &Arc<Self>, info: &JobInfo) -> (Job, Arc<JobUplink>) {
-        let identity = self.identity();
+        self.job_as(self.identity(), info)
+    }
+
+    pub fn job_as(self: &Arc<Self>, identity: Identity, info: &JobInfo) -> (Job, Arc<JobUplink>) {
         let files: Arc<dyn Files> = match &self.source {
             Source::Master(link) => {
                 Arc::new(RemoteFiles::new(link.clone(), &identity.options().get(opt::CACHEDIR)))

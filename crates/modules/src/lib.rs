@@ -22,6 +22,7 @@ mod mine;
 mod minion;
 mod network;
 mod pillar;
+pub mod proxy;
 mod publish;
 mod random;
 mod salt_version;

@@ -10,10 +10,10 @@ use brine_value::{Args, BigInt, Dict, Error, ErrorKind, Result, Value, dict};
 /// The largest number that `test.fib` takes.
 const LARGEST_FIBONACCI: i64 = 500_000;
 
-/// Answers `True`, to show that the minion is there. It is not an ICMP ping.
+/// Answers `True`, to show that the minion is there. It is not an ICMP ping. A proxy asks its driver.
 #[function("test.ping")]
-fn ping() -> Result<bool> {
-    Ok(true)
+fn ping(job: &Job) -> Result<Value> {
+    if job.device().is_some() { crate::proxy::ping(job) } else { Ok(true.into()) }
 }
 
 /// Returns `True`.

@@ -9,7 +9,7 @@ use crate::{Context, Mode, Report, StateFunction, keywords, states};
 
 /// What serves `module.function` in this job.
 pub(crate) fn find(job: &Job, name: &str) -> Option<Found<StateFunction>> {
-    job.resolve(Kind::State, name, StateFunction::find(name))
+    job.resolve(Kind::State, name, StateFunction::find)
 }
 
 /// A function such as `mod_watch` that an extension has for the state `module.function`. An
@@ -94,7 +94,9 @@ impl Peers for Context {
     }
 
     fn call(&self, job: &Job, full: &str, mut args: Args) -> Result<Value> {
-        let function = StateFunction::find(full).ok_or_else(|| Job::not_available(full))?;
+        let missing =
+            || job.withheld(Kind::State, full).map_or_else(|| Job::not_available(full), Error::execution);
+        let function = job.built_in(Kind::State, full, StateFunction::find).ok_or_else(missing)?;
         let signature = &function.signature;
         // Callers pass on their own `**kwargs` or `__low__`, whole.
         args.keywords.retain(|(key, _)| signature.declares(key) || !keywords::belongs_to_engine(key));

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use brine_job::device::is_drivers;
 use brine_job::{Bound, Signature};
 use brine_value::{Args, Result};
 
@@ -30,7 +31,13 @@ impl StateFunction {
     }
 
     pub fn find(name: &str) -> Option<&'static Self> {
-        states().get(name).copied()
+        if !is_drivers(name) {
+            return states().get(name).copied();
+        }
+        inventory::iter::<Registered>
+            .into_iter()
+            .map(|entry| entry.0)
+            .find(|it| it.signature.names.contains(&name))
     }
 
     /// The argument, its own or the engine's, that `name` most likely misspells.
@@ -55,10 +62,11 @@ pub struct Registered(pub &'static StateFunction);
 
 inventory::collect!(Registered);
 
-/// By name and by alias, in no order.
+/// By name and by alias, in no order. Those of drivers are left out.
 pub fn states() -> &'static HashMap<&'static str, &'static StateFunction> {
     static BY_NAME: LazyLock<HashMap<&str, &StateFunction>> = LazyLock::new(|| {
         let all = inventory::iter::<Registered>.into_iter();
+        let all = all.filter(|entry| !entry.0.signature.names.iter().any(|name| is_drivers(name)));
         all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))).collect()
     });
     &BY_NAME

@@ -22,6 +22,7 @@ mod machine;
 mod mount;
 mod pkg;
 mod python;
+pub mod remote;
 mod service;
 mod source;
 mod ssh;

@@ -66,6 +66,15 @@ impl Fleet {
         Node::new("minion", self.path(id), self.path("bin"), [defaults, options])
     }
 
+    /// A `salt-proxy`. The caller writes its `proxy` pillar.
+    pub fn proxy(&self, id: &str, master: &Node, options: Json) -> Node {
+        let defaults = json!({
+            "id": id, "master": "127.0.0.1", "master_port": master.config["ret_port"],
+            "acceptance_wait_time": 1, "recon_default": 200, "recon_max": 1000, "saltenv": "base",
+        });
+        Node::new("proxy", self.path(id), self.path("bin"), [defaults, options])
+    }
+
     /// A minion named `solo` that needs no master and no daemon.
     pub fn masterless(&self, options: Json) -> Node {
         let defaults = json!({"id": "solo", "master": "127.0.0.1", "file_client": "local", "enable_fqdns_grains": false});

@@ -110,6 +110,9 @@ impl Node {
             .open(self.root.join("console"))
             .expect("open the console");
         let mut command = self.command(&format!("salt-{}", self.role));
+        if self.role == "proxy" {
+            command.arg("--proxyid").arg(self.config["id"].as_str().expect("a proxy has an id"));
+        }
         command.stdout(console.try_clone().expect("share the console")).stderr(console).process_group(0);
         self.daemon = Some(command.spawn().expect("start the daemon"));
         if self.role == "master" {

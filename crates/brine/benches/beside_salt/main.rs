@@ -1,5 +1,6 @@
 //! Brine and Salt on the same work, taking turns. `scripts/benchmark` runs it.
 
+mod devices;
 mod scale;
 mod sites;
 mod soak;
@@ -30,6 +31,9 @@ fn main() {
     // First, because it reads the peak memory of all child processes so far.
     if is_wanted("scale") {
         scale::run();
+    }
+    if is_wanted("devices") {
+        devices::run();
     }
     for (name, unit, workload) in WORKLOADS.into_iter().filter(|(name, ..)| is_wanted(name)) {
         let salt = brine_testkit::salt_bins().pop().expect("a release of Salt");

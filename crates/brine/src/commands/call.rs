@@ -15,8 +15,7 @@ use crate::exit::{self, Status, Stop};
 use crate::flags::{self, CommonFlags, InputFlags, Lacking, OutputFlags, set};
 use crate::{account, setup};
 
-const LACKING: Lacking =
-    &[(&["proxyid"], true), (&["resources", "r"], false), (&["tgt"], true), (&["tgt-type"], true)];
+const LACKING: Lacking = &[(&["resources", "r"], false), (&["tgt"], true), (&["tgt-type"], true)];
 
 /// Run a function on this host, with or without a master.
 #[derive(Parser)]
@@ -35,6 +34,9 @@ struct Flags {
     /// The minion id to use
     #[arg(long)]
     id: Option<String>,
+    /// Run the function for this device, with the configuration of salt-proxy
+    #[arg(long, value_name = "ID", conflicts_with = "id")]
+    proxyid: Option<String>,
     /// A root of the base environment's files; may be repeated
     #[arg(long, value_name = "DIR")]
     file_root: Vec<PathBuf>,
@@ -161,6 +163,7 @@ impl Flags {
         set(&overrides, opt::RETURN, self.returners.as_ref());
         overrides.insert("local", self.local);
         set(&overrides, opt::FILE_CLIENT, self.local.then_some("local"));
+        set(&overrides, opt::PROXYID, self.proxyid.as_ref());
         set(&overrides, opt::ID, self.id.as_ref());
         set(&overrides, opt::CACHEDIR, self.cachedir.as_ref().map(absolute).transpose()?);
         set(&overrides, opt::USER, self.user.as_ref());

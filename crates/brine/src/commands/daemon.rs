@@ -1,4 +1,4 @@
-//! `salt-master`, `salt-minion` and `salt-api`.
+//! `salt-master`, `salt-minion`, `salt-proxy` and `salt-api`.
 
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use brine_config::{Options, Role, opt};
 use brine_value::{Error, Result, dict};
 use clap::{Args, Parser};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::exit::{Status, Stop};
 use crate::flags::{self, CommonFlags, set};
@@ -41,11 +42,24 @@ struct ApiFlags {
     all: Flags,
 }
 
+/// Take jobs for devices that cannot run a minion, in one process.
+#[derive(Parser)]
+#[command(name = "salt-proxy")]
+struct ProxyFlags {
+    /// The id of the device, or of a deltaproxy's control proxy
+    #[arg(long, value_name = "ID")]
+    proxyid: String,
+    #[command(flatten)]
+    all: Flags,
+}
+
 #[derive(Args)]
 struct Flags {
     /// Go into the background
     #[arg(short, long)]
     daemon: bool,
+    #[arg(skip)]
+    device: Option<String>,
     /// Marks the copy that `--daemon` starts
     #[arg(long, hide = true)]
     in_background: bool,
@@ -74,6 +88,16 @@ pub fn api(words: Vec<OsString>) -> Status {
     flags::parse::<ApiFlags>(words, &[])?.all.run(Role::Master, API, brine_api::serve)
 }
 
+pub fn proxy(words: Vec<OsString>) -> Status {
+    let ProxyFlags { proxyid, all } = flags::parse(words, &[])?;
+    // Each device has sockets of its own.
+    _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 17).max(soft), hard));
+    // With huge pages, what a burst of job threads has touched is never given back: thrice the memory.
+    _ = nix::sys::prctl::set_thp_disable(true);
+    Flags { device: Some(proxyid), ..all }.run(Role::Minion, "salt-proxy", brine_minion::serve)
+}
+
 impl Flags {
     fn run(&self, role: Role, name: &str, serve: fn(Options, fn()) -> Result<()>) -> Status {
         let overrides = dict! { "__cli" => name };
@@ -85,6 +109,7 @@ impl Flags {
             set(&overrides, opt::LOG_FILE, shared.get(opt::API_LOGFILE));
         }
         set(&overrides, opt::PIDFILE, self.pidfile.clone());
+        set(&overrides, opt::PROXYID, self.device.as_ref());
         set(&overrides, opt::USER, self.user.as_ref());
         let options = setup::options(role, &self.common, overrides)?;
         setup::check_implemented(&options)?;

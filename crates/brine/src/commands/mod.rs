@@ -39,6 +39,12 @@ pub const COMMANDS: &[Command] = &[
     Command { name: "master", link: Some("salt-master"), about: "Be a master", run: daemon::master },
     Command { name: "minion", link: Some("salt-minion"), about: "Be a minion", run: daemon::minion },
     Command {
+        name: "proxy",
+        link: Some("salt-proxy"),
+        about: "Be the minion of devices",
+        run: daemon::proxy,
+    },
+    Command {
         name: "drift",
         link: None,
         about: "Show what the highstate would change, by group",

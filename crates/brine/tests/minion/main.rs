@@ -11,6 +11,7 @@ mod hostile;
 mod identities;
 mod jobs;
 mod lines;
+mod proxy;
 mod restart;
 mod scripted;
 mod sign_in;

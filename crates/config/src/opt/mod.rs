@@ -82,10 +82,11 @@ mod common;
 mod git;
 mod master;
 mod minion;
+mod proxy;
 mod python;
 mod render;
 mod schedule;
 mod state;
 mod system;
 
-areas!(api, cli, common, git, master, minion, python, render, schedule, state, system);
+areas!(api, cli, common, git, master, minion, proxy, python, render, schedule, state, system);

@@ -1,7 +1,7 @@
 //! The daemon: one process, whose main thread waits on sockets and timers while jobs run beside it.
 //!
 //! It can host many identities. Each has its own keys, connection, event bus and spool, and holds
-//! no thread while it is idle. They share only the [`Host`].
+//! no thread while it is idle. They share at most a [`Host`].
 
 pub mod apart;
 mod bus;
@@ -9,6 +9,7 @@ mod courier;
 mod duties;
 mod feed;
 mod intake;
+mod proxy;
 mod reactor;
 mod seat;
 mod spool;
@@ -32,6 +33,7 @@ use tokio::task::{JoinSet, LocalSet};
 use workers::Workers;
 
 use crate::link::Link;
+use crate::minion::Minion;
 
 /// How long running jobs get to end and return after a signal to stop.
 const STOP_GRACE: Duration = Duration::from_secs(5);
@@ -40,13 +42,20 @@ const MAX_ERRANDS: usize = 64;
 /// How long such a thread waits for more work before it ends.
 const ERRAND_LINGER: Duration = Duration::from_secs(1);
 
-/// What all the identities of a process share.
+/// The threads for jobs, and the order to stop.
 struct Host {
     workers: Arc<Workers>,
     is_stopping: watch::Sender<bool>,
+    /// Each task that has something to wind up after the order holds a receiver.
+    attendants: watch::Sender<()>,
 }
 
 impl Host {
+    fn new(options: &Options) -> Arc<Self> {
+        let (is_stopping, attendants) = (watch::Sender::new(false), watch::Sender::new(()));
+        Arc::new(Self { workers: Workers::new(options), is_stopping, attendants })
+    }
+
     fn is_stopping(&self) -> bool {
         *self.is_stopping.borrow()
     }
@@ -61,7 +70,9 @@ impl Host {
         let (workers, (sender, left)) = (self.workers.clone(), oneshot::channel());
         // Not an errand, since those may all be waiting for a master.
         _ = std::thread::Builder::new().spawn(move || sender.send(workers.finish(STOP_GRACE)));
-        left.await.unwrap_or_else(|_| self.workers.finish(STOP_GRACE))
+        let left = left.await.unwrap_or_else(|_| self.workers.finish(STOP_GRACE));
+        self.attendants.closed().await;
+        left
     }
 }
 
@@ -75,8 +86,7 @@ pub fn serve(options: Options, started: fn()) -> Result<()> {
 /// limit on running jobs. One that fails is logged, and the others go on.
 pub fn serve_all(identities: Vec<Options>, started: fn()) -> Result<()> {
     let cannot_start = |error| Error::execution(format!("cannot start the minion: {error}"));
-    let Some(workers) = identities.first().map(Workers::new) else { return Ok(()) };
-    let host = Arc::new(Host { workers, is_stopping: watch::Sender::new(false) });
+    let Some(host) = identities.first().map(Host::new) else { return Ok(()) };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .max_blocking_threads(MAX_ERRANDS)
         .thread_keep_alive(ERRAND_LINGER)
@@ -117,7 +127,7 @@ async fn run(
         match take_seats(options, host, seats).await {
             Err(error) if left == 0 && seats.is_empty() => return Err(error),
             Err(error) => tracing::error!("{}: {error}", brine_value::Value::from(id)),
-            Ok(()) => {}
+            Ok(_) => {}
         }
     }
     started();
@@ -131,18 +141,23 @@ async fn run(
     Ok(())
 }
 
-/// Sets one identity going.
-async fn take_seats(options: Options, host: &Arc<Host>, seats: &mut JoinSet<Result<()>>) -> Result<()> {
+/// Sets one identity going, and returns it as its first master sees it.
+async fn take_seats(
+    options: Options,
+    host: &Arc<Host>,
+    seats: &mut JoinSet<Result<()>>,
+) -> Result<Option<Arc<Minion>>> {
     let max_event_size = options.get(opt::MAX_EVENT_SIZE);
     let own = blocking(move || Seat::all(&options)).await?;
-    let Some(first) = own.first() else { return Ok(()) };
-    let hub = Hub::bind(&first.minion.sockets(), max_event_size)?;
-    reactor::start(&first.minion, &hub)?;
+    let Some(first) = own.first().map(|seat| seat.minion.clone()) else { return Ok(None) };
+    let hub = Hub::bind(&first.sockets(), max_event_size)?;
+    reactor::start(&first, &hub)?;
+    proxy::attend(&own, host);
     for seat in own {
         let (hub, host) = (hub.clone(), host.clone());
         seats.spawn_local(async move { serve_seat(&seat, &hub, &host).await });
     }
-    Ok(())
+    Ok(Some(first))
 }
 
 async fn serve_seat(seat: &Arc<Seat>, hub: &Hub, host: &Host) -> Result<()> {
@@ -194,6 +209,7 @@ async fn update_mine(Seat { minion, is_ready, .. }: &Seat) {
     };
     _ = is_ready.subscribe().wait_for(|is_ready| *is_ready).await;
     loop {
+        proxy::connected(minion).await;
         let minion = minion.clone();
         let jid = Jid::now();
         let info = JobInfo { published: dict! { "fun" => "mine.update", "jid" => &jid }, jid };

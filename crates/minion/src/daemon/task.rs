@@ -119,7 +119,12 @@ impl Task {
                 Calls::Compound(calls) => Some(self.call_each(calls)),
             })
         };
-        if is_apart || self.link.is_none() || entry.stop().cause().is_some() {
+        // A device's job restarts nothing on this host, and another process would not have its connection.
+        if is_apart
+            || self.link.is_none()
+            || self.seat.minion.device.is_some()
+            || entry.stop().cause().is_some()
+        {
             return attempt(entry, &[]);
         }
         if !apart::is_risky(&self.job)

@@ -80,6 +80,12 @@ impl Workers {
         self.ended.notify_all();
     }
 
+    /// Returns whether no job was left running by then.
+    pub fn wait_until_idle(&self, patience: Duration) -> bool {
+        let is_busy = |load: &mut Load| load.running + load.spare > 0;
+        !self.ended.wait_while_for(&mut self.load.lock(), is_busy, patience).timed_out()
+    }
+
     /// Starts no more jobs, and waits for those that run. Returns how many did not end.
     pub fn finish(&self, grace: Duration) -> usize {
         let mut load = self.load.lock();

@@ -9,7 +9,14 @@ use crate::standalone;
 /// Adds what each public function of each grain module returns. One that fails is logged and left out.
 pub(super) fn add(grains: &Dict, identity: &Identity) -> Result<()> {
     let job = standalone::errand(identity.with_grains(&Dict::new()))?;
-    for function in job.foreigners(Kind::Grains, Reach::Own, &|_| true) {
+    let mut functions = job.foreigners(Kind::Grains, Reach::Own, &|_| true);
+    // An installed proxy module, such as NAPALM's, brings grains under its own name.
+    if let Some(device) = job.device().filter(|_| job.native_driver().is_none()) {
+        let mut installed = job.foreigners(Kind::Grains, Reach::All, &|name| name == device.proxytype);
+        installed.retain(|one| functions.iter().all(|own| own.file != one.file));
+        functions.splice(..0, installed);
+    }
+    for function in functions {
         job.grains().update(grains);
         let offered = [("grains", grains.into()), ("proxy", Value::None)].into_iter();
         let wanted = offered.filter(|(name, _)| function.signature.declares(name));

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod custom;
+mod device;
 mod distribution;
 mod hardware;
 mod platform;
@@ -25,22 +26,27 @@ brine_job::inventory::submit!(brine_state::GrainSource(refresh));
 /// A new identity for the minion that `options` describe, with its grains and no pillar.
 pub fn identify(options: Options) -> Result<Identity> {
     let identity = Identity::new(MinionId::new(&options.get(opt::ID))?, options, &Dict::new());
-    Ok(identity.with_grains(&collect(&identity)?))
+    Ok(identity.with_grains(&collect(&identity, false)?))
 }
 
 /// The core grains, then over them those of `_grains`, the `grains` file and the `grains` option.
-fn collect(identity: &Identity) -> Result<Dict> {
+/// A device is asked for its own only if it `is_connected`.
+fn collect(identity: &Identity, is_connected: bool) -> Result<Dict> {
     let (grains, options) = (Dict::new(), identity.options());
     if options.get(opt::SKIP_GRAINS) {
         return Ok(grains);
     }
-    let root = Root::system();
     process::add(&grains, options);
-    addresses::add(&grains, &root, options);
-    platform::add(&grains, &root);
-    hardware::add(&grains, &root, options);
-    virtualization::add(&grains, &root);
-    custom::add(&grains, identity)?;
+    if options.is_proxy() {
+        device::add(&grains, identity, is_connected)?;
+    } else {
+        let root = Root::system();
+        addresses::add(&grains, &root, options);
+        platform::add(&grains, &root);
+        hardware::add(&grains, &root, options);
+        virtualization::add(&grains, &root);
+        custom::add(&grains, identity)?;
+    }
 
     match read_file(options) {
         Ok(own) if options.get(opt::GRAINS_DEEP_MERGE) => brine_value::merge::update(&grains, &own, false)?,
@@ -62,21 +68,28 @@ fn collect(identity: &Identity) -> Result<Dict> {
 /// Grains as they are now, with the `grains` option as the configuration files have it now.
 pub fn refresh(identity: &Identity) -> Result<Dict> {
     let options = identity.options();
-    let Some(folder) = options.value("config_dir") else { return collect(identity) };
+    let Some(folder) = options.value("config_dir") else { return collect(identity, true) };
     let fixed = dict! { "id" => options.get(opt::ID) };
+    if options.is_proxy() {
+        fixed.insert(opt::PROXYID.name, identity.id());
+    }
     match brine_config::load(options.role(), Some(&folder.to::<PathBuf>()?), &fixed) {
         Ok(now) => {
-            collect(&identity.with_options(options.with(&dict! { "grains" => now.get(opt::GRAINS) })?))
+            collect(&identity.with_options(options.with(&dict! { "grains" => now.get(opt::GRAINS) })?), true)
         }
         Err(error) => {
             tracing::warn!("Keeping the 'grains' option as it was: {error}");
-            collect(identity)
+            collect(identity, true)
         }
     }
 }
 
 fn file_path(options: &Options) -> PathBuf {
-    options.get(opt::CONF_FILE).with_file_name("grains")
+    let conf_file = options.get(opt::CONF_FILE);
+    match options.is_proxy() {
+        true => conf_file.with_file_name("proxy.d").join(options.get(opt::ID)).join("grains"),
+        false => conf_file.with_file_name("grains"),
+    }
 }
 
 fn read_file(options: &Options) -> Result<Dict> {

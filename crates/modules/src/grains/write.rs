@@ -34,6 +34,10 @@ fn setval(
 fn store(job: &Job, changes: Dict, destructive: bool, refresh_pillar: bool) -> Result<Dict> {
     let path = super::file_path(job.options());
     let folder = path.with_file_name(".");
+    if job.device().is_some() {
+        let own = path.parent().unwrap_or(&folder);
+        std::fs::create_dir_all(own).map_err(|error| Error::io(&error, own))?;
+    }
     // Jobs and commands that run at once must not lose each other's changes.
     let lock = File::open(&folder).and_then(|folder| folder.lock().map(|()| folder));
     let lock = lock.map_err(|error| Error::io(&error, &folder))?;

@@ -269,6 +269,23 @@ class Loader(MutableMapping[str, Function]):
         )
         if must_be_enabled and {"*", proxy["proxytype"]}.isdisjoint(members.get("__proxyenabled__", ())):
             raise Refused("not a proxy_minion enabled module")
+        if shared.opts.get("proxyid") and not unit.source.is_own and self._is_for_host(members, unit):
+            raise Refused("it would act on the proxy's own host. See the option proxy_host_functions.")
+
+    def _is_for_host(self, members: dict[str, Any], unit: Unit) -> bool:
+        """Whether an installed module must be kept from a device's jobs."""
+        enabled, name = members.get("__proxyenabled__", ()), unit.names[0]
+        allowed = shared.opts.get("proxy_host_functions") or ()
+        if (
+            self.kind not in ("modules", "states")
+            or (shared.opts.get("proxy") or {}).get("proxytype") in enabled
+            or not {"*", f"{name}.*"}.isdisjoint([allowed] if isinstance(allowed, str) else allowed)
+        ):
+            return False
+        if any(known.startswith(name + ".") for known in self.built_in()):
+            return True
+        # States do not declare it. Those of other modules act through `__salt__`, which is guarded.
+        return self.kind == "modules" and "*" not in enabled
 
     def _functions(self, module: ModuleType, stem: str) -> dict[str, Function]:
         members, found = vars(module), {}

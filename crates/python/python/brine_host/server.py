@@ -80,6 +80,8 @@ def call(request: dict[str, Any]) -> dict[str, Any]:
     real_salt.enter()
     before = codec.pack(arguments)
     args, kwargs = arguments
+    if kind == "grains" and "proxy" in kwargs and shared.opts.get("proxyid"):
+        kwargs = {**kwargs, "proxy": loader.of("proxy")}
     with loader.of(kind).scope(variables), _umask(request["umask"]):
         value = rendering.call(function, args, kwargs) if kind == "renderers" else function(*args, **kwargs)
         # A generator runs as it is read, and may call Brine or fail.

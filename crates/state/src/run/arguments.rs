@@ -40,7 +40,8 @@ pub(crate) fn faults(job: &Job, low: &Dict) -> Vec<String> {
 }
 
 fn not_found(job: &Job, full: &str, sls: Option<&Value>) -> Vec<String> {
-    let obstacle = job.obstacle(Kind::State, full);
+    let withheld = states().get(full).and_then(|_| job.withheld(Kind::State, full));
+    let obstacle = withheld.or_else(|| job.obstacle(Kind::State, full));
     let mut faults = match sls {
         Some(sls) => {
             vec![

@@ -24,10 +24,13 @@ pub(super) fn objection(low: &Dict, job: impl Fn() -> Job) -> Result<Option<Repo
         findings.push((holds, format!("unless condition is {holds}")));
     }
     if let Some(paths) = low.get("creates") {
-        let exists = |path: &Value| path.as_str().is_some_and(|path| Path::new(path).exists());
+        let (job, mut all_exist) = (job(), true);
+        for path in paths.as_list().map_or_else(|| vec![paths.clone()], |all| all.to_vec()) {
+            all_exist = all_exist && exists(&job, &path)?;
+        }
         findings.push(match &paths {
-            Value::List(all) if all.items().iter().all(exists) => (true, "All files in creates exist".into()),
-            one if exists(one) => (true, format!("{one} exists")),
+            Value::List(_) if all_exist => (true, "All files in creates exist".into()),
+            one if all_exist => (true, format!("{one} exists")),
             _ => (false, "Creates files not found".into()),
         });
     }
@@ -38,6 +41,15 @@ pub(super) fn objection(low: &Dict, job: impl Fn() -> Job) -> Result<Option<Repo
     }))
 }
 
+/// On the job's device, if it has one.
+fn exists(job: &Job, path: &Value) -> Result<bool> {
+    let Some(path) = path.as_str() else { return Ok(false) };
+    match job.device() {
+        Some(_) => Ok(job.call("file.access", Args::new([path, "f"]))?.is_truthy()),
+        None => Ok(Path::new(path).exists()),
+    }
+}
+
 /// An entry that is no condition lets the state run, as in Salt.
 fn all_hold(job: &Job, low: &Dict, keyword: &str, entries: &Value) -> Result<bool> {
     let is_unless = keyword == "unless";
@@ -46,7 +58,8 @@ fn all_hold(job: &Job, low: &Dict, keyword: &str, entries: &Value) -> Result<boo
             Value::Dict(call) if call.contains("fun") => function_holds(job, call)?,
             command if command.as_str().is_some() => match succeeds(job, command, command_options(low)) {
                 // A command that cannot be started holds the state back, whichever condition it is.
-                Err(error) if error.kind == ErrorKind::Execution => {
+                // A device that is out of reach fails it.
+                Err(error) if error.kind == ErrorKind::Execution && job.device().is_none() => {
                     tracing::warn!("Could not run the {keyword} command: {error}");
                     is_unless
                 }

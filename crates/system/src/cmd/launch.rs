@@ -6,13 +6,14 @@ use std::time::Duration;
 use brine_config::{SaltEnv, opt};
 use brine_job::{Job, Parameters, PillarRequest};
 use brine_os::accounts::User;
-use brine_os::process::{self, Command, Input};
+use brine_os::process::{self, Command, Input, Output};
 use brine_text::{fnmatch, shell};
 use brine_value::{Dict, Error, FromValue, Result, Value, dict};
 
 use super::environment::{self, Variables};
 use super::outcome::{Outcome, Reading};
 use crate::arguments::{texts, warn_of_unused};
+use crate::remote::{self, quote};
 
 pub enum CommandLine {
     Text(String),
@@ -169,6 +170,9 @@ impl Launch {
     }
 
     fn execute(&self, job: &Job, line: &CommandLine, in_shell: bool) -> Result<Outcome> {
+        if remote::is_in_use(job) {
+            return self.execute_on_device(job, line, in_shell);
+        }
         let (shell, user) = (self.shell()?, self.user(job)?);
         let cwd = self.folder(user.as_ref())?;
         let mut words = line.words();
@@ -195,7 +199,57 @@ impl Launch {
             return Ok(Outcome { pid: command.background().map_err(cannot_start)?, ..Outcome::default() });
         }
         let command = command.input(self.input()).merge_stderr(self.redirect_stderr == Some(true));
-        let output = command.run().map_err(cannot_start)?;
+        self.outcome(line, command.run().map_err(cannot_start)?)
+    }
+
+    /// Nothing of this host's, such as its environment or its accounts, has a part in it.
+    fn execute_on_device(&self, job: &Job, line: &CommandLine, in_shell: bool) -> Result<Outcome> {
+        let is_set = |name: &Option<String>| name.as_ref().is_some_and(|name| !name.is_empty());
+        let lacking =
+            [("runas", is_set(&self.runas)), ("group", is_set(&self.group)), ("clean_env", self.clean_env)];
+        if let Some((name, _)) = lacking.into_iter().find(|(_, is_asked)| *is_asked) {
+            return Err(remote::unsupported(name));
+        }
+        let mut words = line.words();
+        if in_shell {
+            let shell = self.shell.clone().filter(|shell| !shell.is_empty());
+            words.splice(..0, [shell.unwrap_or_else(|| "/bin/sh".into()), "-c".to_owned()]);
+        }
+        if words.is_empty() {
+            return Err(Error::invocation("The command is empty"));
+        }
+        let mut variables = self.env.clone().unwrap_or_default();
+        if self.reset_system_locale {
+            variables.default_to_c_locale();
+        }
+        let mut steps = Vec::from_iter((self.redirect_stderr == Some(true)).then(|| "exec 2>&1".to_owned()));
+        steps
+            .extend(self.cwd.iter().filter(|cwd| !cwd.is_empty()).map(|cwd| format!("cd -- {}", quote(cwd))));
+        steps.extend(self.umask()?.map(|mask| format!("umask {mask:o}")));
+        let timeout = self.timeout()?;
+        // Ending `ssh` does not end the command.
+        steps.push(timeout.map_or_else(|| "set --".to_owned(), |time| {
+            let seconds = time.as_secs().saturating_add(2);
+            format!("if limit=$(command -v timeout); then set -- \"$limit\" -s KILL {seconds}; else set --; fi")
+        }));
+        let export = |(name, value): (&std::ffi::OsString, &std::ffi::OsString)| {
+            format!("export {}", quote(&format!("{}={}", name.display(), value.display())))
+        };
+        steps.extend(variables.0.iter().map(export));
+        let folders = self.prepend_path.iter().filter(|folders| !folders.is_empty());
+        steps.extend(folders.map(|folders| format!("PATH={}:$PATH", quote(folders))));
+        let command = words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
+        let steps = steps.join(" && ");
+        if self.bg {
+            let script = format!("{steps} || exit; \"$@\" {command} </dev/null >/dev/null 2>&1 & echo $!");
+            let pid = remote::text(job, &script, &[])?.parse().unwrap_or_default();
+            return Ok(Outcome { pid, ..Outcome::default() });
+        }
+        let input = if let Input::Bytes(bytes) = self.input() { bytes } else { Vec::new() };
+        self.outcome(line, remote::run(job, &format!("{steps} && exec \"$@\" {command}"), &input, timeout)?)
+    }
+
+    fn outcome(&self, line: &CommandLine, output: Output) -> Result<Outcome> {
         if output.timed_out {
             let seconds = self.timeout.clone().unwrap_or_default();
             let stdout = format!("{} : Timed out after {seconds} seconds", line.shown());

@@ -13,6 +13,7 @@ use tempfile::TempPath;
 use super::launch::{CommandLine, Launch};
 use super::outcome::Outcome;
 use crate::arguments::texts;
+use crate::remote;
 use crate::source::Source;
 
 /// Fetches a script from `salt://`, `http(s)://` or a local path, runs it, and returns `pid`,
@@ -24,11 +25,26 @@ fn script(job: &Job, source: String, args: Option<Value>, #[flatten] mut launch:
         Some(Value::Str(line)) => shell::split(&line)?,
         other => other.as_ref().map(texts).unwrap_or_default(),
     };
+    let is_remote = remote::is_in_use(job);
+    if is_remote {
+        remote::require_server(&Source::new(&source, &launch.env(job)?)?)?;
+    }
+    // A folder on the device is no place for the copy on this host.
+    let cwd = launch.cwd.take_if(|_| is_remote);
     let Some(file) = stage(job, &source, &mut launch)? else {
         let failure = Dict::from(Outcome { retcode: Some(1), ..Outcome::default() });
         failure.insert("cache_error", true);
         return Ok(failure);
     };
+    if is_remote {
+        (launch.cwd, launch.python_shell) = (cwd, Some(false));
+        let contents = std::fs::read(&file).map_err(|error| Error::io(&error, &file))?;
+        let path =
+            remote::text(job, r#"new=$(mktemp); cat >"$new"; chmod 700 "$new"; echo "$new""#, &contents)?;
+        let runner = ["/bin/sh", "-c", r#""$0" "$@"; status=$?; rm -f -- "$0"; exit $status"#, &path]
+            .map(String::from);
+        return launch.run(job, CommandLine::Words([runner.to_vec(), arguments].concat())).map(Dict::from);
+    }
     let path = file.display().to_string();
     if arguments.is_empty() && !launch.bg && launch.wants_shell(job) {
         // The shell runs it even if it has no `#!` line.

@@ -78,7 +78,9 @@ impl Task {
     }
 
     fn run(&self, kind: Kind, name: &str, cx: &Context, report: &mut Report) -> Result<()> {
-        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_empty() && !Path::new(cwd).is_dir()) {
+        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_empty())
+            && !is_folder(cx, cwd)?
+        {
             return Err(Error::execution(format!("Desired working directory \"{cwd}\" is not available")));
         }
         let shell =
@@ -133,6 +135,13 @@ impl Task {
             format!("Command '{name}' run")
         };
         Ok((ran, comment))
+    }
+}
+
+fn is_folder(cx: &Context, path: &str) -> Result<bool> {
+    match crate::remote::is_in_use(cx.job()) {
+        true => Ok(cx.job().call("file.directory_exists", Args::new([path]))?.is_truthy()),
+        false => Ok(Path::new(path).is_dir()),
     }
 }
 

@@ -19,6 +19,7 @@ use brine_state::{Context, Plan, Report};
 use brine_value::{Error, Value};
 
 pub use self::directory::clean::files_of_others;
+pub use self::managed::inline::{Given, Inline};
 use super::path::UserPath;
 use super::permissions::Permissions;
 

@@ -1,7 +1,7 @@
 //! `file.managed`: its arguments, and the plan that follows from what was seen.
 
 mod apply;
-mod inline;
+pub(super) mod inline;
 mod observe;
 pub(super) mod origin;
 mod serialize;
