@@ -23,6 +23,7 @@ pub(crate) fn complete(settings: &Dict, id: &MinionId) -> Result<()> {
     let defaults = dict! {
         "cachedir" => "/var/cache/salt/proxy",
         "default_include" => format!("proxy.d/{id}/*.conf"),
+        "extension_modules" => "/var/cache/salt/proxy/extmods",
         "pki_dir" => "/etc/salt/pki/proxy",
         "sock_dir" => "/var/run/salt/proxy",
         "pidfile" => "/var/run/salt-proxy.pid",
@@ -34,8 +35,7 @@ pub(crate) fn complete(settings: &Dict, id: &MinionId) -> Result<()> {
     settings.update(&defaults.entries().iter().filter(|(name, _)| !settings.contains(*name)).collect());
     let mut own: Vec<String> =
         settings.get(opt::APPEND_MINIONID_CONFIG_DIRS.name).unwrap_or_default().to()?;
-    own.extend(["cachedir", "pidfile"].map(String::from));
-    own.extend(settings.flag("extension_modules").then(|| "extension_modules".to_owned()));
+    own.extend(["cachedir", "extension_modules", "pidfile"].map(String::from));
     own.sort();
     own.dedup();
     settings.update(&dict! { opt::APPEND_MINIONID_CONFIG_DIRS.name => own, opt::ID.name => id });

@@ -37,7 +37,8 @@ pub struct Device {
 struct State {
     /// What the driver's `init` was called with, until its `shutdown` is.
     opened: Option<Options>,
-    is_in_python: bool,
+    /// The Python child in which `init` ran. A later child is not connected.
+    process: Option<u32>,
     /// Whether jobs may use the connection.
     is_up: bool,
     /// The last failure, and when to try again.
@@ -52,7 +53,7 @@ impl Device {
             turn: Mutex::default(),
             state: Mutex::new(State {
                 opened: None,
-                is_in_python: false,
+                process: None,
                 is_up: false,
                 failure: None,
                 retries: retries(),
@@ -82,9 +83,7 @@ impl Device {
     pub fn serves(&self, identity: &Identity) -> bool {
         let state = self.state.lock();
         let is_same = |opened: &Options| opened.get(opt::PROXY) == identity.options().get(opt::PROXY);
-        state.is_up
-            && state.opened.as_ref().is_some_and(is_same)
-            && (!state.is_in_python || brine_python::holds_device(identity))
+        state.is_up && state.opened.as_ref().is_some_and(is_same) && !has_ended(state.process, identity)
     }
 
     /// When the next attempt to connect is due, if the last one failed.
@@ -111,6 +110,10 @@ impl Device {
         }
         Err(Error::execution("its driver is still connecting"))
     }
+}
+
+fn has_ended(process: Option<u32>, identity: &Identity) -> bool {
+    process.is_some() && process != brine_python::device_process(identity)
 }
 
 pub fn is_needed_by(function: &str) -> bool {
@@ -155,16 +158,20 @@ impl Minion {
         // A job keeps to the driver that it first found.
         let job = self.errand(job.identity().clone());
         proxy::init(&job)?;
-        let is_in_python = job.native_driver().is_none();
+        let ended = || Error::execution("its Python process ended while it was connecting");
+        let process = match job.native_driver() {
+            Some(_) => None,
+            None => Some(brine_python::device_process(job.identity()).ok_or_else(ended)?),
+        };
         let mut state = device.state.lock();
-        (state.opened, state.is_in_python) = (Some(job.options().clone()), is_in_python);
+        (state.opened, state.process) = (Some(job.options().clone()), process);
         drop(state);
         self.learn_grains(job.identity())?;
         if self.options().get(opt::PROXY) != job.options().get(opt::PROXY) {
             return Err(Error::execution("its proxy settings changed while it was connecting"));
         }
-        if is_in_python && !brine_python::holds_device(job.identity()) {
-            return Err(Error::execution("its Python process ended while it was connecting"));
+        if has_ended(process, job.identity()) {
+            return Err(ended());
         }
         let mut state = device.state.lock();
         (state.is_up, state.failure, state.retries) = (true, None, retries());
@@ -175,11 +182,11 @@ impl Minion {
 
     fn disconnect(self: &Arc<Self>, device: &Device) {
         let (identity, mut state) = (self.identity(), device.state.lock());
-        let (id, is_in_python) = (identity.id(), state.is_in_python);
+        let (id, process) = (identity.id(), state.process);
         state.is_up = false;
         let Some(options) = state.opened.take() else { return };
         drop(state);
-        if is_in_python && !brine_python::holds_device(&identity) {
+        if has_ended(process, &identity) {
             tracing::error!("The Python process of the device '{id}' has ended");
         } else if let Err(error) = proxy::shutdown(&self.errand(identity.with_options(options))) {
             tracing::error!("The driver of the device '{id}' did not shut down: {error}");

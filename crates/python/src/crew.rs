@@ -38,8 +38,8 @@ struct Idle {
 }
 
 impl Pool {
-    pub(crate) fn has_resident(&self) -> bool {
-        self.resident.lock().as_ref().is_some_and(|child| child.is_usable())
+    pub(crate) fn resident_pid(&self) -> Option<u32> {
+        self.resident.lock().as_ref().filter(|child| child.is_usable()).map(|child| child.pid())
     }
 
     fn take(&self, job: &Job) -> Result<Arc<Child>> {

@@ -95,8 +95,8 @@ impl Extensions for Python {
     }
 }
 
-/// Whether the child that holds this identity's proxy module is still there. Once it is not, the
+/// The id of the child that holds this identity's proxy module. Once that has ended, the
 /// next call gets a new one, in which the module's `init` has not run.
-pub fn holds_device(identity: &Identity) -> bool {
-    identity.companion::<Pool>().has_resident()
+pub fn device_process(identity: &Identity) -> Option<u32> {
+    identity.companion::<Pool>().resident_pid()
 }

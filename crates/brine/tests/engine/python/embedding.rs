@@ -51,7 +51,10 @@ fn each_device_keeps_its_own_driver_between_jobs_until_its_child_ends() {
     assert_eq!([peer(0), peer(1), peer(0)], ["one", "two", "one"].map(Value::from));
 
     job(&devices[0]).call("kit.crash", Args::default()).unwrap_err();
-    assert_eq!(devices.each_ref().map(brine_python::holds_device), [false, true]);
+    assert_eq!(
+        devices.each_ref().map(|device| brine_python::device_process(device).is_some()),
+        [false, true]
+    );
     assert_eq!([peer(0), peer(1)], [Value::None, "two".into()]);
 }
 

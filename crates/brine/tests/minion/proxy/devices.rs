@@ -20,6 +20,7 @@ fn a_lone_proxy_has_its_own_files_grains_and_dummy_device() {
     let ask = |words: &[&str]| master.salt(&[&["switch"], words].concat()).local();
 
     assert_eq!(ask(&["config.get", "shared"]), 1);
+    assert!(text(&ask(&["config.get", "extension_modules"])).ends_with("/proxy/extmods/switch"));
     assert!(text(&ask(&["config.get", "cachedir"])).ends_with("/var/cache/salt/proxy/switch"));
     assert_eq!(
         ask(&["grains.item", "os", "rack", "from", "dummy_grain_1", "ipv4"]),
