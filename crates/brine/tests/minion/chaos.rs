@@ -225,8 +225,11 @@ fn no_job_runs_twice_and_no_result_is_lost() {
             assert!(found.iter().flatten().all(|other| other == result), "two results: {job}");
             assert!(master_type == "failover" || found[1 - publisher].is_none(), "astray: {job}");
             let is_cut_off = result.to_string().contains("stopped while this job was running");
-            let is_true =
-                if is_cut_off { id != "steady" } else { has_run && result.as_str() == Some(&format!("result {number}")) };
+            let is_true = if is_cut_off {
+                id != "steady"
+            } else {
+                has_run && result.as_str() == Some(&format!("result {number}"))
+            };
             assert!(is_true, "wrong: {job}");
             cut_off += usize::from(is_cut_off);
             moved += usize::from(found[1 - publisher].is_some());

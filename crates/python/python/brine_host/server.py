@@ -121,6 +121,9 @@ class Tenancy:
             with contextlib.suppress(OSError):
                 os.fchdir(self.folder)
         shared.take(message)
+        if shared.opts.get("proxyid"):
+            # Salt's modules tell that they are in a proxy from the name of the main script.
+            vars(sys.modules["__main__"])["__file__"] = "salt-proxy"
         if is_new or message["generation"] != self.generation:
             loader.Loader.has_fallback = message["has_fallback"]
             logs.configure(message["log_level"])
