@@ -76,9 +76,11 @@ impl Signature {
     }
 
     pub fn name(&self) -> &str {
-        // A driver's own has the driver's name and a colon in front.
-        let declared = || self.names.first().and_then(|name| name.rsplit(':').next()).unwrap_or_default();
-        self.foreign.as_ref().map_or_else(|| declared(), |(name, _)| name)
+        match &self.foreign {
+            Some((name, _)) => name,
+            // A driver's own has the driver's name and a colon in front.
+            None => self.names.first().and_then(|name| name.rsplit(':').next()).unwrap_or_default(),
+        }
     }
 
     pub fn parameters(&self) -> &[Parameter] {
