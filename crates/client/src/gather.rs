@@ -89,6 +89,8 @@ struct Wait {
     lost: BTreeMap<MinionId, (Instant, Silence)>,
     /// The minions that run it in a process of its own.
     apart: HashSet<MinionId>,
+    /// The minions that have missed it if they turn out to be Brine's.
+    unknown: HashSet<MinionId>,
 }
 
 impl Wait {
@@ -143,7 +145,7 @@ impl Gatherer {
     /// `None` if no minion matches.
     pub fn start(&mut self, request: &Request) -> Result<Option<Published>> {
         let published = self.publisher.publish(request)?;
-        if let Some(Published { jid, minions, missing, offline }) = &published {
+        if let Some(Published { jid, minions, missing, offline, unknown }) = &published {
             let mut wait = Wait {
                 jid: jid.clone(),
                 pending: minions.iter().chain(missing).cloned().collect(),
@@ -154,6 +156,7 @@ impl Gatherer {
                 call: None,
                 lost: BTreeMap::new(),
                 apart: HashSet::new(),
+                unknown: unknown.iter().cloned().collect(),
             };
             let absent = missing.iter().chain(offline);
             self.ready
@@ -237,6 +240,8 @@ impl Gatherer {
                 let silence = if untaken.contains(&wait.jid) { Silence::Missed } else { Silence::Lost };
                 let grace = if wait.apart.contains(&minion) { RESTART } else { COMEBACK };
                 wait.lost.entry(minion.clone()).or_insert((Instant::now() + grace, silence));
+            } else if kind == "found" && wait.unknown.contains(&minion) {
+                self.ready.extend(wait.give_up(minion.clone(), Some(Silence::Offline)));
             } else if kind == "declined" && data.get_str("jid").as_deref() == Some(&wait.jid) {
                 self.ready.extend(wait.give_up(minion.clone(), Some(Silence::Declined)));
             }

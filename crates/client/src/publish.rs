@@ -64,6 +64,8 @@ pub struct Published {
     pub missing: Vec<MinionId>,
     /// Those of `minions` that cannot have got the job.
     pub offline: Vec<MinionId>,
+    /// Those of `minions` that got it only if they are Salt's, of which there is no sign.
+    pub unknown: Vec<MinionId>,
 }
 
 /// What the master knows of some minions without sending them a job.
@@ -98,8 +100,14 @@ impl Publisher {
         let minions: Vec<MinionId> = field("minions").to()?;
         let missing = field("missing").to::<Vec<Value>>()?.iter().filter_map(|name| name.to().ok()).collect();
         let jid: Option<Jid> = field("jid").to()?;
-        let offline = field("offline").to()?;
-        Ok(jid.filter(|_| !minions.is_empty()).map(|jid| Published { jid, minions, missing, offline }))
+        let (offline, unknown) = (field("offline").to()?, field("unknown").to()?);
+        Ok(jid.filter(|_| !minions.is_empty()).map(|jid| Published {
+            jid,
+            minions,
+            missing,
+            offline,
+            unknown,
+        }))
     }
 
     /// How the targets stand with a job, and whether they have answered the call `since`. With

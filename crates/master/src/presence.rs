@@ -13,9 +13,17 @@ pub(crate) struct Presence(Mutex<BTreeMap<MinionId, Seen>>);
 struct Seen {
     connections: usize,
     address: IpAddr,
+    /// Whether the newest of those connections is Salt's.
+    is_salt: bool,
 }
 
 impl Presence {
+    /// Leaves those that are not connected as Salt minions.
+    pub(crate) fn drop_salt(&self, ids: &mut Vec<MinionId>) {
+        let present = self.0.lock();
+        ids.retain(|id| !present.get(id).is_some_and(|seen| seen.is_salt));
+    }
+
     pub(crate) fn all(&self) -> BTreeMap<MinionId, IpAddr> {
         self.0.lock().iter().map(|(id, seen)| (id.clone(), seen.address)).collect()
     }
@@ -39,11 +47,11 @@ impl Peer {
         Self { address: address.to_canonical(), presence, proved: HashSet::new() }
     }
 
-    pub(crate) fn has_proved(&mut self, id: &MinionId) {
+    pub(crate) fn has_proved(&mut self, id: &MinionId, is_salt: bool) {
         if self.proved.insert(id.clone()) {
             let mut present = self.presence.0.lock();
             let connections = present.get(id).map_or(1, |seen| seen.connections + 1);
-            present.insert(id.clone(), Seen { connections, address: self.address });
+            present.insert(id.clone(), Seen { connections, address: self.address, is_salt });
         }
     }
 }

@@ -63,10 +63,11 @@ pub(crate) fn for_client(master: &Master, client: &Client, load: &Dict) -> Resul
         return Ok(nobody(load, None));
     }
     upkeep::rotate_if_due(master)?;
-    let (jid, offline) = send(master, &client.name, load, &audience)?;
+    let (jid, Unreached { offline, plain: mut unknown }) = send(master, &client.name, load, &audience)?;
     let sent = dict! { "jid" => jid, "minions" => audience.minions, "missing" => audience.missing };
     if load.flag("brine") {
-        sent.insert("offline", offline);
+        master.presence.drop_salt(&mut unknown);
+        sent.update(&dict! { "offline" => offline, "unknown" => unknown });
     }
     Ok(dict! { "enc" => "clear", "load" => sent }.into())
 }
@@ -161,8 +162,8 @@ fn as_compound(words: Vec<Str>) -> (Value, Str) {
     (if splits_again { words.join(" ").into() } else { words.into() }, "compound".into())
 }
 
-/// Also gives the targets that cannot have got the job.
-fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result<(Jid, Vec<MinionId>)> {
+/// Also gives the targets that got nothing on a line.
+fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result<(Jid, Unreached)> {
     let jid = load
         .get("jid")
         .filter(Value::is_truthy)
@@ -201,25 +202,25 @@ fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result
     asked.insert("missing", audience.missing.clone());
     master.fire(&format!("salt/job/{jid}/new"), &asked);
     master.fire(&format!("salt/job/{jid}/publish"), &job);
-    let offline = deliver(master, &jid, &job, audience)?;
+    let unreached = deliver(master, &jid, &job, audience)?;
     if let Err(error) = committed() {
         throttled!(error, "Job {jid} was sent but not recorded: {error}");
     }
-    Ok((jid, offline))
+    Ok((jid, unreached))
 }
 
 /// Any accepted minion can read a broadcast, so there is one only if a Salt minion may be a target.
-fn deliver(master: &Master, jid: &Jid, job: &Dict, audience: &Audience) -> Result<Vec<MinionId>> {
+fn deliver(master: &Master, jid: &Jid, job: &Dict, audience: &Audience) -> Result<Unreached> {
     let by_id_alone = audience.needs == Needs::default();
     let may_match_unseen = !by_id_alone
         && master.roster.any_is_unknown(audience.needs, &master.lines.plain(&master.roster.accepted()?))?;
-    let Unreached { mut offline, plain } = master.lines.send(jid, job, &audience.minions);
+    let Unreached { mut offline, mut plain } = master.lines.send(jid, job, &audience.minions);
     if !master.publisher.has_subscribers() {
-        offline.extend(plain);
+        offline.append(&mut plain);
     } else if may_match_unseen || !plain.is_empty() {
         master.publisher.send(job, (by_id_alone && !audience.is_everyone).then_some(&plain))?;
     }
-    Ok(offline)
+    Ok(Unreached { offline, plain })
 }
 
 fn job_for_minions(master: &Master, load: &Dict, asked: &Dict, audience: &Audience) -> Dict {

@@ -132,6 +132,14 @@ impl Publisher {
 
     /// Serves a subscriber, unless it asks for a line instead.
     pub(crate) async fn serve(&self, link: &mut Link) -> io::Result<Option<Hello>> {
+        // Until it subscribes, it may be a line in the making, and hears no broadcast.
+        loop {
+            match link.next().await? {
+                Incoming::Message(message) => return Hello::parse(&message.body).map(Some).map_err(invalid),
+                Incoming::Subscription => break,
+                Incoming::Heartbeat => {}
+            }
+        }
         let mut deliveries = self.deliveries.subscribe();
         loop {
             let delivery = tokio::select! {

@@ -122,7 +122,7 @@ async fn admit(master: &Arc<Master>, bytes: impl AsRef<[u8]> + Send + 'static, p
         master.pools.general.run(move || read(&shared, bytes.as_ref())).await
     };
     if let Ok(Admitted::Minion(_, Opened { sender: Some(session), is_from_brine, .. })) = &admitted {
-        peer.has_proved(&session.id);
+        peer.has_proved(&session.id, !is_from_brine);
         if !is_from_brine {
             lines::heard_salt(master, &session.id).await;
         }

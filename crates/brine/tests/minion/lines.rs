@@ -19,17 +19,27 @@ const FOR_EVER: &str = "--timeout=100000";
 struct Subscriber(TcpStream, Session);
 
 impl Subscriber {
-    fn new(master: &Node) -> Self {
+    /// One that has yet to say what it wants.
+    fn undecided(master: &Node) -> Self {
         let stream = TcpStream::connect(format!("127.0.0.1:{}", master.config["publish_port"])).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let mut subscriber = Self(stream, Session::new(SocketType::Sub));
         while !subscriber.1.handshake().unwrap() {
             subscriber.exchange();
         }
+        subscriber.heard()
+    }
+
+    fn new(master: &Node) -> Self {
+        let mut subscriber = Self::undecided(master);
         subscriber.1.subscribe(b"");
-        subscriber.1.ping();
-        assert_eq!(subscriber.next(), Incoming::Heartbeat);
-        subscriber
+        subscriber.heard()
+    }
+
+    fn heard(mut self) -> Self {
+        self.1.ping();
+        assert_eq!(self.next(), Incoming::Heartbeat);
+        self
     }
 
     fn exchange(&mut self) {
@@ -120,6 +130,31 @@ fn presence_needs_no_job_and_outlasts_the_master() {
         said(&master.salt(&[FOR_EVER, "node", "test.ping"]), "node"),
         "Minion did not return. [Not connected]"
     );
+}
+
+#[test]
+fn salt_does_not_wait_for_a_job_that_came_before_a_minions_first_line() {
+    let fleet = Fleet::new();
+    let master = fleet.master(json!({})).started();
+    let mut minion = fleet.minion("node", &master, json!({}));
+    // It has signed in, and has never had a line.
+    assert_eq!(minion.call(&["test.ping"]).local(), true);
+    let touch = format!("touch {}", fleet.path("out/ran").display());
+    let missed = || said(&master.salt(&[FOR_EVER, "node", "cmd.run", &touch]), "node");
+
+    let _opening = Subscriber::undecided(&master);
+    assert_eq!(missed(), "Minion did not return. [Not connected]");
+
+    // With a Salt minion about, the master learns only from the line that the broadcast was in vain.
+    let mut subscriber = Subscriber::new(&master);
+    std::thread::scope(|scope| {
+        let salt = scope.spawn(missed);
+        subscriber.next_job_size();
+        minion.start();
+        assert_eq!(salt.join().unwrap(), "Minion did not return. [Not connected]");
+    });
+    assert_eq!(master.salt(&[FOR_EVER, "node", "test.ping"]).local(), true);
+    assert!(!fleet.path("out/ran").exists());
 }
 
 #[test]

@@ -7,7 +7,7 @@
 mod roll_call;
 mod serve;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -121,7 +121,8 @@ impl Lines {
     pub(crate) fn sweep(&self, accepted: &[MinionId]) {
         let lines: Vec<_> = self.all.read().values().flatten().cloned().collect();
         lines.iter().filter(|line| !line.session.is_accepted()).for_each(|line| line.close());
-        self.all.write().retain(|id, lines| !lines.is_empty() || accepted.binary_search(id).is_ok());
+        let accepted = HashSet::<_>::from_iter(accepted);
+        self.all.write().retain(|id, lines| !lines.is_empty() || accepted.contains(id));
     }
 
     /// Whether the minion was not known to be Brine until now.

@@ -34,10 +34,12 @@ pub(crate) async fn serve(
     }
     link.session().set_max_message(MAX_NOTE);
     let mut peer = Peer::new(address, master.presence.clone());
-    peer.has_proved(&session.id);
+    peer.has_proved(&session.id, false);
 
     let line = Arc::new(Line { session, state: Default::default(), changed: Default::default() });
     if master.lines.add(&line) {
+        // Until now its jobs were broadcast, and whoever waits for one of those need wait no longer.
+        master.fire(&format!("brine/found/{}", hello.id), &dict! { "id" => &hello.id });
         Box::pin(record(master, &hello.id, true)).await;
     }
     let ended = converse(master, link, &mut keys, &line).await;
