@@ -2,16 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use brine_config::MinionId;
-use brine_store::{DataKind, KeyState, Keys, Store};
+use brine_store::{DataKind, KeyState, Keys, Stamp, Store};
 use brine_target::{Needs, Target};
 use brine_value::{Dict, Result};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
-
-/// Two changes to a folder this close together may leave it the same time stamp.
-const TIME_STAMP_GRAIN: Duration = Duration::from_secs(2);
 
 pub(crate) struct Roster {
     keys: Arc<Keys>,
@@ -24,8 +20,7 @@ pub(crate) struct Roster {
 #[derive(Default)]
 struct Listing {
     ids: Arc<[MinionId]>,
-    /// The folder's time stamp, if any later change is sure to alter it.
-    good_for: Option<SystemTime>,
+    good_for: Option<Stamp>,
 }
 
 /// One entry for each accepted key at most. It is read from the store when a target first needs
@@ -40,12 +35,9 @@ impl Roster {
 
     /// The accepted ids as they are now, sorted. Costs one `stat` while nothing changes.
     pub(crate) fn accepted(&self) -> Result<Arc<[MinionId]>> {
-        let changed =
-            self.keys.folder(KeyState::Accepted).metadata().and_then(|folder| folder.modified()).ok();
+        let good_for = self.keys.list_stamp();
         let mut listing = self.accepted.lock();
-        if changed.is_none() || changed != listing.good_for {
-            let good_for =
-                changed.filter(|changed| changed.elapsed().is_ok_and(|age| age > TIME_STAMP_GRAIN));
+        if good_for.is_none() || good_for != listing.good_for {
             let ids: Arc<[_]> = self.keys.list(KeyState::Accepted)?.into();
             if ids != listing.ids {
                 // A key that returns may bring stored data with it, and one that leaves must not.

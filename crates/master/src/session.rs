@@ -1,13 +1,11 @@
 //! The key that each accepted minion shares with the master. None outlives the process.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use brine_config::MinionId;
-use brine_store::{KeyState, Keys};
+use brine_store::{KeyState, Keys, Stamp};
 use brine_value::Result;
 use brine_wire::crypto::{PublicKey, SecretKey, clean_pem, same_secret};
 use brine_wire::message::TOK;
@@ -24,13 +22,11 @@ pub(crate) struct Session {
     pub(crate) returned: Mutex<Nonces>,
     pub(crate) public_pem: String,
     began: Instant,
-    key_file: PathBuf,
-    /// The key file as it was when it last held `public_pem`.
-    checked: Mutex<Option<FileStamp>>,
+    keys: Arc<Keys>,
+    /// The stored key's stamp when it last held `public_pem`.
+    checked: Mutex<Option<Stamp>>,
     tok: OnceLock<Box<[u8]>>,
 }
-
-type FileStamp = (u64, i64, i64);
 
 impl Session {
     /// Whether `tok` was made with this minion's private key. A good one never changes.
@@ -45,13 +41,13 @@ impl Session {
         proved
     }
 
-    /// Costs one `stat` while the file is unchanged.
+    /// Costs one `stat` at most while the key is unchanged.
     pub(crate) fn is_accepted(&self) -> bool {
-        let Ok(file) = self.key_file.metadata() else { return false };
-        let (stamp, mut checked) = (Some((file.ino(), file.ctime(), file.ctime_nsec())), self.checked.lock());
+        let stamp @ Some(_) = self.keys.stamp(&self.id) else { return false };
+        let mut checked = self.checked.lock();
         if *checked != stamp {
-            let same =
-                std::fs::read_to_string(&self.key_file).is_ok_and(|text| clean_pem(&text) == self.public_pem);
+            let stored = self.keys.read(KeyState::Accepted, &self.id).ok().flatten();
+            let same = stored.is_some_and(|text| clean_pem(&text) == self.public_pem);
             *checked = stamp.filter(|_| same);
         }
         checked.is_some()
@@ -87,16 +83,16 @@ impl Sessions {
             return Ok(Some(session));
         }
         let Some(pem) = self.keys.read(KeyState::Accepted, id)? else { return Ok(None) };
-        let key_file = self.keys.path(KeyState::Accepted, id);
         let session = Session {
             id: id.clone(),
             key: SecretKey::generate()?,
-            public: PublicKey::from_pem(&pem).map_err(|error| error.context(key_file.display()))?,
+            public: PublicKey::from_pem(&pem)
+                .map_err(|error| error.context(format!("the accepted key of {id}")))?,
             nonces: Mutex::default(),
             returned: Mutex::default(),
             public_pem: clean_pem(&pem),
             began: Instant::now(),
-            key_file,
+            keys: self.keys.clone(),
             checked: Mutex::default(),
             tok: OnceLock::new(),
         };

@@ -2,12 +2,14 @@
 //! in SQLite. Commands read both from other processes, whether or not the master is up.
 
 mod change;
+mod database;
 mod keys;
 mod schema;
+mod sqlite;
 mod store;
 #[cfg(test)]
 mod tests;
 
 pub use change::Change;
-pub use keys::{KeyState, Keys};
+pub use keys::{KeyState, Keys, Stamp};
 pub use store::{DataKind, JobRecord, Store, retention};

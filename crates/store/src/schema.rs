@@ -3,7 +3,7 @@
 use brine_value::{Error, Result};
 use rusqlite::{Connection, TransactionBehavior};
 
-use crate::store::failed;
+use crate::database::failed;
 
 /// Each step takes the schema from one version to the next. A released step never changes.
 const STEPS: &[&str] = &["

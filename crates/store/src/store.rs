@@ -1,26 +1,19 @@
-//! The SQLite database: opening it, writing in batches, and reading.
+//! The store: opening it, writing in batches, and reading.
 
-use std::fs::OpenOptions;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use brine_config::{Jid, MinionId, Options, opt};
 use brine_msgpack::unpack_exact;
-use brine_value::{Dict, Error, FromValue, Result, Value};
-use parking_lot::Mutex;
-use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior};
+use brine_value::{Dict, FromValue, Result, Value};
 
-use crate::{Change, schema};
+use crate::Change;
+use crate::database::Param::{self, Number, Text};
+use crate::database::{Database, Row};
+use crate::sqlite::Sqlite;
 
-/// How long a write waits for another process's write.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// One connection. Calls block and take turns; open another to read while this one writes.
-pub struct Store {
-    path: PathBuf,
-    connection: Mutex<Connection>,
-}
+/// Calls block and may take turns; open another to read while this one writes.
+pub struct Store(pub(crate) Box<dyn Database>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DataKind {
@@ -64,126 +57,94 @@ impl Store {
 
     /// Opens the store, making it if need be. For the master.
     pub fn create(options: &Options) -> Result<Self> {
-        let path = Self::path(options);
-        // SQLite gives its side files the mode of this one. Closing a file drops the locks that
-        // this process holds on it, so one that exists is left alone.
-        match OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path) {
-            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(Error::io(&error, &path)),
-            _ => Self::prepare(open(&path), path),
-        }
+        Ok(Self(Box::new(Sqlite::create(Self::path(options))?)))
     }
 
     /// Opens the store that a master has made. If none has, it reads as empty. For commands.
     pub fn existing(options: &Options) -> Result<Self> {
-        let path = Self::path(options);
-        let exists = path.try_exists().map_err(|error| Error::io(&error, &path))?;
-        Self::prepare(if exists { open(&path) } else { Connection::open_in_memory() }, path)
-    }
-
-    fn prepare(connection: rusqlite::Result<Connection>, path: PathBuf) -> Result<Self> {
-        let prepared = connection.map_err(failed).and_then(|mut connection| {
-            connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
-            let settings =
-                "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 67108864";
-            connection.execute_batch(settings).map_err(failed)?;
-            schema::upgrade(&mut connection).map(|()| connection)
-        });
-        let connection = prepared.map_err(|error| located(error, &path))?;
-        Ok(Self { path, connection: Mutex::new(connection) })
+        Ok(Self(Box::new(Sqlite::existing(Self::path(options))?)))
     }
 
     /// Applies all of `changes`, in order, or none.
     pub fn write<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Result<()> {
-        let now = jiff::Timestamp::now().as_second();
-        let mut connection = self.connection.lock();
-        let written =
-            connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
-                changes.into_iter().try_for_each(|change| change.apply(&transaction, now))?;
-                transaction.commit()
-            });
-        written.map_err(|error| located(failed(error), &self.path))
+        self.0.write(&Vec::from_iter(changes))
     }
 
     /// Every job with its load, in the order of their ids.
     pub fn jobs(&self) -> Result<Vec<(Jid, Dict)>> {
-        self.pairs("SELECT jid, load FROM jobs ORDER BY jid", [])
+        self.pairs("SELECT jid, load FROM jobs ORDER BY jid", &[])
     }
 
     pub fn job(&self, jid: &Jid) -> Result<Option<JobRecord>> {
-        let read = |row: &Row| Ok(JobRecord { load: unpacked(row, 0)?, minions: unpacked(row, 1)? });
-        Ok(self.rows("SELECT load, minions FROM jobs WHERE jid = ?", [jid.as_str()], read)?.pop())
+        let read = |row: &dyn Row| Ok(JobRecord { load: unpacked(row, 0)?, minions: unpacked(row, 1)? });
+        Ok(self.rows("SELECT load, minions FROM jobs WHERE jid = ?1", &[Text(jid)], read)?.pop())
     }
 
     /// Whether any job was recorded before a Unix time.
     pub fn has_job_before(&self, time: i64) -> Result<bool> {
-        Ok(!self.rows("SELECT 1 FROM jobs WHERE created < ? LIMIT 1", [time], |_| Ok(()))?.is_empty())
+        Ok(!self
+            .rows("SELECT 1 FROM jobs WHERE created < ?1 LIMIT 1", &[Number(time)], |_| Ok(()))?
+            .is_empty())
     }
 
     /// Each minion's `return`, with `retcode`, `success` and `out` if it sent them.
     pub fn returns(&self, jid: &Jid) -> Result<Vec<(MinionId, Dict)>> {
-        self.pairs("SELECT minion, result FROM returns WHERE jid = ? ORDER BY minion", [jid.as_str()])
+        self.pairs("SELECT minion, result FROM returns WHERE jid = ?1 ORDER BY minion", &[Text(jid)])
     }
 
     pub fn job_return(&self, jid: &Jid, minion: &MinionId) -> Result<Option<Dict>> {
-        let sql = "SELECT result FROM returns WHERE jid = ? AND minion = ?";
-        Ok(self.rows(sql, [jid.as_str(), minion.as_str()], |row| unpacked(row, 0))?.pop())
+        let sql = "SELECT result FROM returns WHERE jid = ?1 AND minion = ?2";
+        Ok(self.rows(sql, &[Text(jid), Text(minion)], |row| unpacked(row, 0))?.pop())
     }
 
     /// The grains that a minion last sent, or the pillar that it was last given.
     pub fn data(&self, kind: DataKind, minion: &MinionId) -> Result<Option<Dict>> {
-        let sql = "SELECT data FROM minion_data WHERE kind = ? AND minion = ?";
-        Ok(self.rows(sql, [kind.name(), minion.as_str()], |row| unpacked(row, 0))?.pop())
+        let sql = "SELECT data FROM minion_data WHERE kind = ?1 AND minion = ?2";
+        Ok(self.rows(sql, &[Text(kind.name()), Text(minion)], |row| unpacked(row, 0))?.pop())
     }
 
     pub fn all_data(&self, kind: DataKind) -> Result<Vec<(MinionId, Dict)>> {
-        self.pairs("SELECT minion, data FROM minion_data WHERE kind = ? ORDER BY minion", [kind.name()])
+        self.pairs(
+            "SELECT minion, data FROM minion_data WHERE kind = ?1 ORDER BY minion",
+            &[Text(kind.name())],
+        )
     }
 
     /// What each minion has sent for one mine function, as it was sent: with any `allow_tgt`.
     pub fn mine(&self, function: &str) -> Result<Vec<(MinionId, Value)>> {
-        self.pairs("SELECT minion, data FROM mine WHERE function = ? ORDER BY minion", [function])
+        self.pairs("SELECT minion, data FROM mine WHERE function = ?1 ORDER BY minion", &[Text(function)])
     }
 
     /// All that one minion has sent, by function.
     pub fn mine_of(&self, minion: &MinionId) -> Result<Vec<(String, Value)>> {
-        self.pairs("SELECT function, data FROM mine WHERE minion = ? ORDER BY function", [minion.as_str()])
+        self.pairs("SELECT function, data FROM mine WHERE minion = ?1 ORDER BY function", &[Text(minion)])
     }
 
     /// The minions that have grains, pillar or mine here.
     pub fn known_minions(&self) -> Result<Vec<MinionId>> {
-        self.rows("SELECT minion FROM minion_data UNION SELECT minion FROM mine", [], |row| name(row, 0))
+        self.rows("SELECT minion FROM minion_data UNION SELECT minion FROM mine", &[], |row| name(row, 0))
     }
 
-    fn pairs<K: FromValue, V: FromValue>(&self, sql: &str, values: impl Params) -> Result<Vec<(K, V)>> {
+    fn pairs<K: FromValue, V: FromValue>(&self, sql: &str, values: &[Param]) -> Result<Vec<(K, V)>> {
         self.rows(sql, values, |row| Ok((name(row, 0)?, unpacked(row, 1)?)))
     }
 
-    fn rows<T>(&self, sql: &str, values: impl Params, read: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
-        let connection = self.connection.lock();
-        let all = connection.prepare_cached(sql).map_err(failed).and_then(|mut statement| {
-            let rows = statement.query_map(values, |row| Ok(read(row))).map_err(failed)?;
-            rows.map(|row| row.map_err(failed)?).collect()
-        });
-        all.map_err(|error| located(error, &self.path))
+    pub(crate) fn rows<T>(
+        &self,
+        sql: &str,
+        values: &[Param],
+        read: impl Fn(&dyn Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.0.select(sql, values, &mut |row| read(row).map(|row| rows.push(row)))?;
+        Ok(rows)
     }
 }
 
-fn open(path: &Path) -> rusqlite::Result<Connection> {
-    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)
+pub(crate) fn name<T: FromValue>(row: &dyn Row, column: usize) -> Result<T> {
+    T::from_value(row.text(column)?.into())
 }
 
-fn name<T: FromValue>(row: &Row, column: usize) -> Result<T> {
-    T::from_value(row.get::<_, String>(column).map_err(failed)?.into())
-}
-
-fn unpacked<T: FromValue>(row: &Row, column: usize) -> Result<T> {
-    T::from_value(unpack_exact(row.get_ref(column).map_err(failed)?.as_blob().map_err(failed)?)?)
-}
-
-pub(crate) fn failed(error: impl std::error::Error) -> Error {
-    Error::execution(error.to_string())
-}
-
-fn located(error: Error, path: &Path) -> Error {
-    error.context(format!("cannot use the store {}", path.display()))
+fn unpacked<T: FromValue>(row: &dyn Row, column: usize) -> Result<T> {
+    T::from_value(unpack_exact(row.bytes(column)?)?)
 }

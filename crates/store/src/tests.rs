@@ -21,14 +21,14 @@ fn id(name: &str) -> MinionId {
 
 #[test]
 fn a_key_is_in_one_state_at_a_time() {
-    let (_root, options) = setting(dict! {});
+    let (root, options) = setting(dict! {});
     let keys = Keys::new(&options);
     assert_eq!(keys.list(Pending).unwrap(), []);
     keys.create_folders().unwrap();
     for name in ["b", "C", "a"] {
         keys.write(Pending, &id(name), name).unwrap();
     }
-    fs::write(keys.folder(Pending).join(".key_cache"), "").unwrap();
+    fs::write(root.path().join("pki/minions_pre/.key_cache"), "").unwrap();
     assert_eq!(keys.list(Pending).unwrap(), ["a", "b", "C"].map(id));
 
     keys.write(Denied, &id("a"), "other").unwrap();
