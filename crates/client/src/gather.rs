@@ -20,6 +20,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const COMEBACK: Duration = Duration::from_millis(1500);
 /// The same for one whose job outlasts the daemon, and may be upgrading it.
 const RESTART: Duration = Duration::from_secs(60);
+/// How many missed results are read from the store at once.
+const CATCH_UP: usize = 64;
 
 pub struct Answer {
     pub jid: Jid,
@@ -91,6 +93,8 @@ struct Wait {
     apart: HashSet<MinionId>,
     /// The minions that have missed it if they turn out to be Brine's.
     unknown: HashSet<MinionId>,
+    /// The minions whose results may be in the store, unheard.
+    unchecked: Vec<MinionId>,
 }
 
 impl Wait {
@@ -156,6 +160,7 @@ impl Gatherer {
                 call: None,
                 lost: BTreeMap::new(),
                 apart: HashSet::new(),
+                unchecked: Vec::new(),
                 unknown: unknown.iter().cloned().collect(),
             };
             let absent = missing.iter().chain(offline);
@@ -175,6 +180,7 @@ impl Gatherer {
     /// `None` once every job is over, or at `until`.
     pub fn next_answer(&mut self, until: Option<Instant>) -> Result<Option<Answer>> {
         loop {
+            self.catch_up();
             self.waits.retain(|wait| !wait.pending.is_empty());
             let soonest = self.waits.iter().enumerate().map(|(index, wait)| (wait.due(), index)).min();
             let is_late = until.is_some_and(|until| until <= Instant::now());
@@ -190,7 +196,8 @@ impl Gatherer {
         }
     }
 
-    /// Outlasts a restart of the master. What is missed meanwhile is found in the store.
+    /// Outlasts a restart of the master, and being dropped for falling behind. What is missed meanwhile
+    /// is found in the store.
     fn next_event(&mut self, deadline: Instant) -> Option<Event> {
         let heard = self.listener.as_mut().map(|listener| listener.next(Some(deadline)));
         if let Some(Ok(event)) = heard {
@@ -198,7 +205,30 @@ impl Gatherer {
         }
         std::thread::sleep(RETRY_PAUSE);
         self.listener = listen(&self.options).ok();
+        if self.listener.is_some() {
+            self.waits
+                .iter_mut()
+                .for_each(|wait| wait.unchecked = Vec::from_iter(wait.pending.iter().cloned()));
+        }
         None
+    }
+
+    /// Reads results from the store until there are a few to hand out: all of them might not fit in memory.
+    fn catch_up(&mut self) {
+        if !self.ready.is_empty() || self.waits.iter().all(|wait| wait.unchecked.is_empty()) {
+            return;
+        }
+        // A user may not be allowed to read it.
+        let store = Store::existing(&self.options).ok();
+        for wait in &mut self.waits {
+            while self.ready.len() < CATCH_UP
+                && let Some(minion) = wait.unchecked.pop()
+            {
+                let load = store.as_ref().and_then(|store| store.job_return(&wait.jid, &minion).ok()?);
+                let result = load.and_then(|load| Return::from_load(&load));
+                self.ready.extend(result.and_then(|result| wait.returned(minion, result)));
+            }
+        }
     }
 
     fn take(&mut self, event: &Event) -> Option<()> {

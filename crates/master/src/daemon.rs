@@ -10,7 +10,6 @@ use brine_store::Store;
 use brine_value::{Error, Result};
 use brine_wire::event::{Hub, Sockets};
 use brine_wire::zmtp::SocketType;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::job_files::Signs;
@@ -26,7 +25,6 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Runs the master until SIGTERM or SIGINT. It is ready, and calls `started`, once its ports accept.
 pub fn serve(options: Options, started: fn()) -> Result<()> {
-    raise_descriptor_limit(options.get(opt::MAX_OPEN_FILES));
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_SOCKET_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     let runtime = runtime.map_err(cannot_start)?;
@@ -52,6 +50,8 @@ async fn run(options: Options, started: fn()) -> Result<()> {
         .map_err(|error| Error::io(&error, &cachedir))?;
     let (ledger, writer) = Ledger::start(Store::create(&options)?)?;
     let master = Arc::new(Master::new(options, hub, ledger)?);
+    // Before any data is in memory, since the roster drops that of keys that are new to it.
+    master.roster.accepted()?;
     crate::reactor::start(&master);
     crate::metrics::start(&master).await?;
     let (requests, jobs) = (requests.listen(&master.options)?, jobs.listen(&master.options)?);
@@ -65,8 +65,8 @@ async fn run(options: Options, started: fn()) -> Result<()> {
             lines::serve(&master, &mut link, address, hello).await
         }
     };
-    tokio::spawn(accept_all(requests, SocketType::Router, answer));
-    tokio::spawn(accept_all(jobs, SocketType::Pub, deliver));
+    tokio::spawn(accept_all(requests, master.seats.clone(), SocketType::Router, answer));
+    tokio::spawn(accept_all(jobs, master.seats.clone(), SocketType::Pub, deliver));
     tokio::spawn(upkeep::run(master.clone()));
     tokio::spawn(crate::schedule::run(master.options.clone()));
     crate::git::start(&master);
@@ -85,12 +85,4 @@ async fn run(options: Options, started: fn()) -> Result<()> {
 
 fn cannot_start(error: std::io::Error) -> Error {
     Error::execution(format!("cannot start the master: {error}"))
-}
-
-fn raise_descriptor_limit(wanted: u64) {
-    let raised = getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, wanted.min(hard).max(soft), hard));
-    if let Err(error) = raised {
-        tracing::warn!("Could not raise the limit on open files to max_open_files: {error}");
-    }
 }

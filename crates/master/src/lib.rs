@@ -30,8 +30,10 @@ mod request;
 mod returners;
 mod roster;
 mod schedule;
+mod seats;
 mod session;
 mod sign_in;
+mod table;
 mod upkeep;
 
 pub use daemon::serve;

@@ -2,15 +2,18 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
 use std::time::Duration;
 
 use brine_config::{Options, opt};
 use brine_value::{Error, Result};
-use brine_wire::zmtp::{Budget, Connection, Encoded, Incoming, Message, Session, SocketType};
+use brine_wire::zmtp::{Connection, Encoded, Incoming, Message, Session, SocketType};
+use nix::errno::Errno;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::log::throttled;
+use crate::seats::Seats;
 
 const PING_AFTER: Duration = Duration::from_secs(20);
 /// How long a peer may take to shake hands, to take in a message, or to show any sign of life.
@@ -45,9 +48,10 @@ impl Port {
     }
 }
 
-/// Gives each connection a task. The limit on descriptors bounds how many there are.
+/// Gives each connection a task. Those that have no seat wait in the kernel's backlog.
 pub(crate) async fn accept_all<F>(
     listener: TcpListener,
+    seats: Arc<Seats>,
     kind: SocketType,
     serve: impl Fn(Link, IpAddr) -> F + Clone + Send + 'static,
 ) where
@@ -57,13 +61,20 @@ pub(crate) async fn accept_all<F>(
         let (stream, address) = match listener.accept().await {
             Ok(accepted) => accepted,
             Err(error) => {
-                report_accept(&error);
+                match error.raw_os_error().map(Errno::from_raw) {
+                    Some(Errno::EMFILE) => seats.report(),
+                    Some(Errno::ENFILE) => {
+                        throttled!(error, "The host is out of descriptors. Raise fs.file-max")
+                    }
+                    _ => throttled!(warn, "Could not accept a connection: {error}"),
+                }
                 tokio::time::sleep(ACCEPT_PAUSE).await;
                 continue;
             }
         };
-        let serve = serve.clone();
+        let (serve, seat) = (serve.clone(), seats.take(kind).await);
         tokio::spawn(async move {
+            let _seat = seat;
             let conversation = async move {
                 let connection = timeout(PATIENCE, Connection::open(stream, kind)).await??;
                 let now = Instant::now();
@@ -80,17 +91,6 @@ pub(crate) async fn accept_all<F>(
     }
 }
 
-fn report_accept(error: &io::Error) {
-    match error.raw_os_error().map(nix::errno::Errno::from_raw) {
-        Some(nix::errno::Errno::EMFILE) => throttled!(
-            error,
-            "Out of descriptors: each minion needs one to three. Raise max_open_files, and the hard limit \
-             (LimitNOFILE under systemd, or ulimit -Hn)"
-        ),
-        _ => throttled!(warn, "Could not accept a connection: {error}"),
-    }
-}
-
 pub(crate) struct Link {
     connection: Connection,
     heard: Instant,
@@ -102,8 +102,9 @@ impl Link {
         self.connection.session()
     }
 
-    pub(crate) fn draw_on(&mut self, budget: Option<Budget>) {
-        self.connection.draw_on(budget);
+    /// For its bounds.
+    pub(crate) fn connection(&mut self) -> &mut Connection {
+        &mut self.connection
     }
 
     /// The next thing that the peer does. It may be cancelled.

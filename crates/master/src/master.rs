@@ -10,7 +10,7 @@ use brine_files::FileServer;
 use brine_store::{Keys, Store};
 use brine_value::{Dict, Result};
 use brine_wire::event::Hub;
-use brine_wire::zmtp::Budget;
+use brine_wire::zmtp::{Budget, Valve};
 
 use crate::clients::Clients;
 use crate::commands::MineReaders;
@@ -28,10 +28,13 @@ use crate::presence::Presence;
 use crate::publisher::{self, Publisher};
 use crate::returners::Returners;
 use crate::roster::Roster;
+use crate::seats::Seats;
 use crate::session::Sessions;
 use crate::sign_in::Gate;
 
 const STRANGERS_BUDGET: usize = 256 << 20;
+/// Bytes of long requests in hand. Unpacked, they take several times as much.
+const INTAKE: u32 = 4 << 20;
 
 pub(crate) struct Master {
     pub(crate) options: Options,
@@ -58,6 +61,8 @@ pub(crate) struct Master {
     pub(crate) pools: Pools,
     /// What connections on which no minion has proved itself may hold between them.
     pub(crate) strangers: Budget,
+    pub(crate) intake: Valve,
+    pub(crate) seats: Arc<Seats>,
     pub(crate) reactor: Option<Arc<Reactor>>,
     pub(crate) hub: Hub,
 }
@@ -79,6 +84,8 @@ impl Master {
         Ok(Self {
             gate: Gate::default(),
             strangers: Budget::new(STRANGERS_BUDGET),
+            intake: Valve::new(INTAKE),
+            seats: Arc::new(Seats::new(options.get(opt::MAX_OPEN_FILES))),
             sessions: Sessions::new(keys.clone(), options.get(opt::PUBLISH_SESSION)),
             clients: Clients::new(&options)?,
             external: External::new(&options)?,

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use brine_config::{MinionId, opt};
 use brine_value::{Dict, Error, Result, Str, Value};
@@ -26,6 +26,9 @@ const MAX_REQUEST: usize = 128 << 20;
 const SMALL_REQUEST: usize = 256 << 10;
 /// The largest sign-in, of which thousands may be waiting.
 const MAX_SIGN_IN: usize = 16 << 10;
+/// When descriptors are short, how long a connection may be idle after a reply, and before its first request.
+const GRACE: Duration = Duration::from_millis(250);
+const FIRST_GRACE: Duration = Duration::from_secs(5);
 /// Earlier versions bind no reply to its request.
 const OLDEST_VERSION: i64 = 2;
 
@@ -75,34 +78,66 @@ impl Admitted {
 
 pub(crate) async fn serve(master: Arc<Master>, mut link: Link, address: IpAddr) -> io::Result<()> {
     link.session().set_max_message(MAX_REQUEST);
-    link.draw_on(Some(master.strangers.clone()));
-    let (mut peer, mut early) = (Peer::new(address, master.presence.clone()), None);
+    link.connection().draw_on(Some(master.strangers.clone()));
+    link.connection().read_through(master.intake.clone());
+    let (mut peer, mut early, mut grace) = (Peer::new(address, master.presence.clone()), None, FIRST_GRACE);
     loop {
         let mut message = match early.take() {
             Some(message) => message,
-            None => next_message(&mut link).await?,
+            None => match next_unless_crowded(&master, &mut link, grace).await? {
+                Some(message) => message,
+                None => return Ok(()),
+            },
         };
-        let admitted = admit(&master, std::mem::take(&mut message.body), &mut peer).await;
+        grace = GRACE;
+        let turn = link.connection().take_turn();
+        let body = std::mem::take(&mut message.body);
+        // Its frames would keep the whole request in memory.
+        message.route.iter_mut().for_each(|frame| *frame = frame.to_vec().into());
+        let admitted = Box::pin(admit(&master, body, &mut peer)).await;
         if matches!(admitted, Admitted::Minion(..)) {
-            link.draw_on(None);
+            link.connection().draw_on(None);
         }
+        // Results wait for the store, and while they do, further ones wait in their sockets.
+        let turn = turn.filter(|_| matches!(&admitted, Admitted::Minion(command, _) if command.is_return()));
         // Work for a peer that has gone is dropped, unless it must not be left half done.
         let must_finish = matches!(&admitted, Admitted::Minion(command, _) if command.has_effect());
         let (command, began) = (admitted.command(), Instant::now());
-        let mut answering = std::pin::pin!(answer(&master, admitted));
+        let mut answering = Box::pin(answer(&master, admitted));
         let reply = loop {
             tokio::select! {
                 biased;
                 reply = &mut answering => break reply,
-                next = next_message(&mut link), if !must_finish && early.is_none() => early = Some(next?),
+                next = next_message(&mut link), if !must_finish && early.is_none() => {
+                    early = Some(next?);
+                    link.connection().take_turn();
+                }
             }
         };
+        drop(turn);
         metrics::count_request(&master.metrics, &command, began.elapsed());
         let reply = reply.unwrap_or_else(|error| {
             throttled!(warn, "Could not answer {address}: {error}");
             bad_load()
         });
         link.send(message.reply(&reply)).await?;
+    }
+}
+
+/// `None` if the connection is idle, and its descriptor is needed for another.
+async fn next_unless_crowded(
+    master: &Master,
+    link: &mut Link,
+    grace: Duration,
+) -> io::Result<Option<Message>> {
+    loop {
+        tokio::select! {
+            biased;
+            message = next_message(link) => return message.map(Some),
+            () = master.seats.wanted_after(grace) => if link.connection().held() == 0 {
+                return Ok(None);
+            },
+        }
     }
 }
 

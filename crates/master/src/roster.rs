@@ -1,6 +1,6 @@
 //! Which minions a target means: accepted keys and cached data, held in memory.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use brine_config::MinionId;
@@ -9,12 +9,16 @@ use brine_target::{Needs, Target};
 use brine_value::{Dict, Result};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use crate::table::{Table, View};
+
 pub(crate) struct Roster {
     keys: Arc<Keys>,
     store: Arc<Store>,
     accepted: Mutex<Listing>,
-    grains: Cache,
-    pillar: Cache,
+    /// A row for each accepted key at most.
+    grains: RwLock<Table>,
+    /// Read from the store when a target first needs it, so a fleet that never targets by pillar holds none.
+    pillar: RwLock<Table>,
 }
 
 #[derive(Default)]
@@ -23,14 +27,9 @@ struct Listing {
     good_for: Option<Stamp>,
 }
 
-/// One entry for each accepted key at most. It is read from the store when a target first needs
-/// it, so a fleet that never targets by pillar never holds any.
-type Cache = RwLock<Cached>;
-type Cached = Option<HashMap<MinionId, Dict>>;
-
 impl Roster {
     pub(crate) fn new(keys: Arc<Keys>, store: Arc<Store>) -> Self {
-        Self { keys, store, accepted: Mutex::default(), grains: Cache::default(), pillar: Cache::default() }
+        Self { keys, store, accepted: Mutex::default(), grains: RwLock::default(), pillar: RwLock::default() }
     }
 
     /// The accepted ids as they are now, sorted. Costs one `stat` while nothing changes.
@@ -41,7 +40,8 @@ impl Roster {
             let ids: Arc<[_]> = self.keys.list(KeyState::Accepted)?.into();
             if ids != listing.ids {
                 // A key that returns may bring stored data with it, and one that leaves must not.
-                self.forget();
+                let [now, before] = [&ids, &listing.ids].map(|ids| HashSet::<_>::from_iter(ids.iter()));
+                now.symmetric_difference(&before).for_each(|id| self.forget_minion(id));
             }
             *listing = Listing { ids, good_for };
         }
@@ -55,52 +55,72 @@ impl Roster {
     /// Those of `candidates` that the target matches. One with no cached data has empty data.
     pub(crate) fn select(&self, target: &Target, candidates: &[MinionId]) -> Result<Vec<MinionId>> {
         let (needs, empty) = (target.needs(), Dict::new());
-        let grains = needs.grains.then(|| self.loaded(DataKind::Grains)).transpose()?;
-        let pillar = needs.pillar.then(|| self.loaded(DataKind::Pillar)).transpose()?;
-        let matches = |id: &&MinionId| {
-            let [grains, pillar] = [&grains, &pillar]
-                .map(|cache| cache.as_ref().and_then(|all| all.as_ref()?.get(*id)).unwrap_or(&empty));
-            target.matches(id, grains, pillar)
-        };
-        Ok(candidates.iter().filter(matches).cloned().collect())
+        let grains = needs.grains.then(|| self.loaded(DataKind::Grains, candidates)).transpose()?;
+        let pillar = needs.pillar.then(|| self.loaded(DataKind::Pillar, candidates)).transpose()?;
+        let mut grains = grains.as_ref().map(|table| table.view(target.grain_keys()));
+        let mut pillar = pillar.as_ref().map(|table| table.view(target.pillar_keys()));
+        let mut selected = Vec::new();
+        for id in candidates {
+            let of = |view: &mut Option<View>| view.as_mut().map(|view| view.of(id)).transpose();
+            let (grains, pillar) = (of(&mut grains)?, of(&mut pillar)?);
+            if target.matches(id, grains.as_ref().unwrap_or(&empty), pillar.as_ref().unwrap_or(&empty)) {
+                selected.push(id.clone());
+            }
+        }
+        Ok(selected)
     }
 
     /// Whether any of `ids` has none of the data that a target needs, and so might match it unseen.
     pub(crate) fn any_is_unknown(&self, needs: Needs, ids: &[MinionId]) -> Result<bool> {
-        let lacks = |is_needed: bool, kind| -> Result<bool> {
-            let is_missing = |all: &HashMap<_, _>| ids.iter().any(|id| !all.contains_key(id));
-            Ok(is_needed && !ids.is_empty() && self.loaded(kind)?.as_ref().is_none_or(is_missing))
-        };
-        Ok(lacks(needs.grains, DataKind::Grains)? || lacks(needs.pillar, DataKind::Pillar)?)
+        let lacks =
+            |kind| self.loaded(kind, ids).map(|table| ids.iter().any(|id| table.has(id) != Some(true)));
+        Ok(needs.grains && lacks(DataKind::Grains)? || needs.pillar && lacks(DataKind::Pillar)?)
     }
 
-    /// Takes note of data that is already in the store. It must not be changed afterwards.
+    /// Whether the store has any grain of the minion. They are in memory before a target needs them.
+    pub(crate) fn reread_grains(&self, id: &MinionId) -> Result<bool> {
+        self.grains.write().remove(id);
+        Ok(self.loaded(DataKind::Grains, std::slice::from_ref(id))?.is_filled(id))
+    }
+
+    /// Takes note of data that is already in the store.
     pub(crate) fn update(&self, kind: DataKind, id: &MinionId, data: Dict) {
-        if let Some(all) = self.cache(kind).write().as_mut() {
-            all.insert(id.clone(), data);
+        let mut table = self.table(kind).write();
+        if kind == DataKind::Grains || table.has(id).is_some() {
+            // If this fails, the store is asked when the data is needed.
+            _ = table.insert(id, Some(&data));
         }
     }
 
     /// Has grains and pillar read from the store again when they are next needed.
     pub(crate) fn forget(&self) {
-        *self.grains.write() = None;
-        *self.pillar.write() = None;
+        *self.grains.write() = Table::default();
+        *self.pillar.write() = Table::default();
     }
 
-    fn cache(&self, kind: DataKind) -> &Cache {
+    fn forget_minion(&self, id: &MinionId) {
+        self.grains.write().remove(id);
+        self.pillar.write().remove(id);
+    }
+
+    fn table(&self, kind: DataKind) -> &RwLock<Table> {
         if kind == DataKind::Pillar { &self.pillar } else { &self.grains }
     }
 
-    fn loaded(&self, kind: DataKind) -> Result<RwLockReadGuard<'_, Cached>> {
-        let cached = self.cache(kind).read();
-        if cached.is_some() {
-            return Ok(cached);
+    /// The table, with whatever the store has of `ids`.
+    fn loaded(&self, kind: DataKind, ids: &[MinionId]) -> Result<RwLockReadGuard<'_, Table>> {
+        let table = self.table(kind).read();
+        if ids.iter().all(|id| table.has(id).is_some()) {
+            return Ok(table);
         }
-        drop(cached);
-        let mut cache = self.cache(kind).write();
-        if cache.is_none() {
-            *cache = Some(self.store.all_data(kind)?.into_iter().collect());
+        drop(table);
+        // The store is read under the lock, so that nothing older replaces an update.
+        let mut table = self.table(kind).write();
+        for id in ids {
+            if table.has(id).is_none() {
+                table.insert(id, self.store.data(kind, id)?.as_ref())?;
+            }
         }
-        Ok(RwLockWriteGuard::downgrade(cache))
+        Ok(RwLockWriteGuard::downgrade(table))
     }
 }

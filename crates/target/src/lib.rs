@@ -94,6 +94,17 @@ impl Target {
         self.0.needs()
     }
 
+    /// The top-level keys of the grains that [`matches`](Self::matches) will read, beside any that
+    /// are not text. `None` if it may read all.
+    pub fn grain_keys(&self) -> Option<Vec<&str>> {
+        self.0.keys(Source::Grains)
+    }
+
+    /// The same for the pillar.
+    pub fn pillar_keys(&self) -> Option<Vec<&str>> {
+        self.0.keys(Source::Pillar)
+    }
+
     /// The ids that the target asks for by list, in order. One that has no key is "missing".
     pub fn listed(&self) -> Vec<Str> {
         let mut ids = Vec::new();

@@ -7,7 +7,7 @@ use brine_value::{Dict, Error, Members, Result, Str, Value};
 use crate::network::Network;
 use crate::{Compare, Needs, Subdict, check_length, shortened};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Source {
     Grains,
     Pillar,
@@ -83,6 +83,18 @@ impl Node {
                     pillar: all.pillar || one.pillar,
                 })
             }
+        }
+    }
+
+    pub(crate) fn keys(&self, wanted: Source) -> Option<Vec<&str>> {
+        match self {
+            Self::Data(source, subdict) if *source == wanted => subdict.first_key().map(|key| vec![key]),
+            Self::Network(_) if wanted == Source::Grains => Some(vec!["ipv4", "ipv6"]),
+            Self::Not(node) => node.keys(wanted),
+            Self::All(nodes) | Self::Any(nodes) => {
+                nodes.iter().map(|node| node.keys(wanted)).collect::<Option<Vec<_>>>().map(|all| all.concat())
+            }
+            _ => Some(Vec::new()),
         }
     }
 

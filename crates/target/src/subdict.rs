@@ -63,6 +63,12 @@ impl Subdict {
         search.along_paths(data, &self.expression, &self.delimiter)
     }
 
+    /// The first step of its path, unless that stands for any key.
+    pub(crate) fn first_key(&self) -> Option<&str> {
+        let is_any = self.expression.strip_prefix('*').is_some_and(|rest| rest.starts_with(&self.delimiter));
+        self.expression.split(&self.delimiter).next().filter(|_| !is_any)
+    }
+
     /// Whether `value`, as text, fits the pattern `tail`. A regex that is invalid fits nothing.
     fn fits(&self, value: &Value, tail: &str) -> bool {
         let offset = self.expression.len() - tail.len();

@@ -4,6 +4,7 @@ mod devices;
 mod scale;
 mod sites;
 mod soak;
+mod swarm;
 
 use std::path::Path;
 use std::time::Instant;
@@ -45,6 +46,9 @@ fn main() {
             "{name:<14} Brine {ours:>8.1} {unit:<3}  Salt {salts:>8.1} {unit:<3}  ratio {:>6.1}",
             salts / ours
         );
+    }
+    if is_wanted("swarm") {
+        swarm::run();
     }
     // Last, because it ends the run if it fails.
     if is_wanted("soak") {

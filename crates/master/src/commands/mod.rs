@@ -14,6 +14,7 @@ use brine_store::KeyState;
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::message::{bad_load, field};
 pub(crate) use mine::MineReaders;
+pub(crate) use returns::take as take_return;
 
 use crate::log::throttled;
 use crate::master::Master;
@@ -74,6 +75,10 @@ impl Command {
         }
     }
 
+    pub(crate) fn is_return(self) -> bool {
+        matches!(self, Self::Effect(Effect::Return))
+    }
+
     pub(crate) fn has_effect(self) -> bool {
         matches!(self, Self::Effect(_))
     }
@@ -116,7 +121,7 @@ async fn once(master: &Arc<Master>, request: &Arc<Opened>, effect: Effect) -> Re
         (Freshness::Repeated, Effect::Other(_)) => return request.seal(&true.into()),
         (Freshness::Repeated, _) => return request.seal(&Value::None),
         (Freshness::New, Effect::Return) => {
-            returns::take(master, request).await.and_then(|()| request.seal(&Value::None))
+            returns::take(master, session, &request.load).await.and_then(|()| request.seal(&Value::None))
         }
         (Freshness::New, Effect::Event) => {
             events::fire(master, request).and_then(|()| request.seal(&Value::None))

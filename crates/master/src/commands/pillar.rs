@@ -8,6 +8,7 @@ use brine_modules::standalone;
 use brine_store::{Change, DataKind};
 use brine_value::{Dict, Result, Value, dict, list};
 use brine_wire::message::{field, pillar};
+use brine_wire::msgpack::{pack, unpack_exact};
 
 use crate::log::throttled;
 use crate::master::Master;
@@ -15,7 +16,13 @@ use crate::request::Opened;
 
 pub(super) async fn answer(master: &Arc<Master>, request: &Arc<Opened>) -> Result<Vec<u8>> {
     let (shared, request) = (master.clone(), request.clone());
-    master.pools.pillar.run(move || compile_and_seal(&shared, &request)).await
+    // A whole fleet may be waiting here, and packed grains take a fifth of the room.
+    let grains = pack(&request.load.remove("grains").unwrap_or_default())?;
+    let work = move || {
+        request.load.insert("grains", unpack_exact(&grains)?);
+        compile_and_seal(&shared, &request)
+    };
+    master.pools.pillar.run(work).await
 }
 
 fn compile_and_seal(master: &Master, request: &Opened) -> Result<Vec<u8>> {

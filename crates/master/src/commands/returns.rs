@@ -10,15 +10,15 @@ use brine_wire::message::field;
 use crate::log::throttled;
 use crate::master::Master;
 use crate::replay::Freshness;
-use crate::request::Opened;
+use crate::session::Session;
 
 /// Salt 3007's client overlooks a return that comes before it first looks for one, until its timeout.
 const QUICKEST_FOR_SALT: Duration = Duration::from_millis(200);
 /// What is kept of a return.
 const RESULT: [&str; 4] = ["return", "retcode", "success", "out"];
 
-pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
-    let (id, load) = (request.id()?, &request.load);
+pub(crate) async fn take(master: &Master, sender: &Session, load: &Dict) -> Result<()> {
+    let id = &sender.id;
     if load.contains("resource_id") {
         return Err(Error::execution("a minion may return only for itself; resources are not supported"));
     }
@@ -33,7 +33,7 @@ pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
         master.returners.job(&jid, load, std::slice::from_ref(id));
     }
     let kept = master.options.get(opt::JOB_CACHE) && jid.as_str() != "nocache" && !load.flag("nocache");
-    let stored = if kept { store(master, &jid, id, load).await } else { is_new(request, &jid) };
+    let stored = if kept { store(master, &jid, id, load).await } else { Ok(is_new(sender, &jid)) };
     // A minion that missed our answer sends its result again.
     if stored == Ok(false) {
         return Ok(());
@@ -57,10 +57,9 @@ pub(super) async fn take(master: &Master, request: &Opened) -> Result<()> {
 }
 
 /// Judges by the minion's last few returns.
-fn is_new(request: &Opened, jid: &Jid) -> Result<bool> {
+fn is_new(sender: &Session, jid: &Jid) -> bool {
     let now = Some(jiff::Timestamp::now().as_second());
-    Ok(jid.as_str() == "nocache"
-        || request.session()?.returned.lock().note(jid.as_bytes(), now) != Freshness::Repeated)
+    jid.as_str() == "nocache" || sender.returned.lock().note(jid.as_bytes(), now) != Freshness::Repeated
 }
 
 /// What is known of a job that the minion began itself.

@@ -3,18 +3,22 @@
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use brine_config::{Jid, opt};
-use brine_store::DataKind;
 use brine_value::{Dict, dict};
 use brine_wire::invalid;
+use brine_wire::message::field;
 use brine_wire::message::line::{self, Hello, MAX_JOBS_NAMED, Note};
-use brine_wire::zmtp::Incoming;
+use brine_wire::zmtp::{Incoming, SHORT_MESSAGE};
+use tokio::task::JoinHandle;
 
 use super::{Line, record};
 use crate::link::Link;
 use crate::master::Master;
 use crate::presence::Peer;
+use crate::session::Session;
+use crate::{commands, metrics};
 
 /// Room for [`MAX_JOBS_NAMED`] of the longest job ids.
 const MAX_NOTE: usize = 2 << 20;
@@ -58,15 +62,30 @@ async fn converse(
     line: &Line,
 ) -> io::Result<()> {
     let wants_grains = Box::pin(lacks_grains(master, line)).await;
-    link.send(keys.seal(&Note::Open { wants_grains }).map_err(invalid)?).await?;
+    link.send(keys.seal(&Note::Open { wants_grains, takes_returns: true }).map_err(invalid)?).await?;
+    let mut storing: Option<JoinHandle<Note>> = None;
     loop {
         tokio::select! {
             // Notes are read between any two that are sent, so neither side can block the other.
             biased;
             incoming = link.next() => {
-                if let Incoming::Message(message) = incoming? {
-                    hear(master, line, keys.open(&message.body).map_err(invalid)?);
+                let Incoming::Message(message) = incoming? else { continue };
+                match keys.open(&message.body).map_err(invalid)? {
+                    Note::Return(load) => {
+                        let jid: Jid = field(&load, "jid").map_err(invalid)?;
+                        if storing.is_some() || message.body.len() > SHORT_MESSAGE {
+                            link.send(keys.seal(&Note::Stored(jid, false)).map_err(invalid)?).await?;
+                        } else {
+                            // A task, so that a result that is stored is announced even if the line ends.
+                            storing = Some(tokio::spawn(store(master.clone(), line.session.clone(), jid, load)));
+                        }
+                    }
+                    note => hear(master, line, note),
                 }
+            }
+            Some(answer) = async { Some(storing.as_mut()?.await) } => {
+                storing = None;
+                link.send(keys.seal(&answer?).map_err(invalid)?).await?;
             }
             () = line.changed.notified() => {
                 if let Some(note) = next_note(line)? {
@@ -78,12 +97,22 @@ async fn converse(
     }
 }
 
+/// Takes a result as `ret_port` would. One that is refused goes there next, and the log then says why.
+async fn store(master: Arc<Master>, sender: Arc<Session>, jid: Jid, load: Dict) -> Note {
+    let began = Instant::now();
+    load.update(
+        &dict! { "cmd" => "_return", "id" => &sender.id, "ts" => jiff::Timestamp::now().as_second() },
+    );
+    let is_stored = sender.is_accepted() && commands::take_return(&master, &sender, &load).await.is_ok();
+    metrics::count_request(&master.metrics, "_return", began.elapsed());
+    Note::Stored(jid, is_stored)
+}
+
 /// A minion is targeted by what the master has of it, so a new or emptied store must be filled.
 async fn lacks_grains(master: &Arc<Master>, line: &Line) -> bool {
-    let (store, id) = (master.store.clone(), line.session.id.clone());
-    let look =
-        move || store.data(DataKind::Grains, &id).map(|grains| grains.as_ref().is_none_or(Dict::is_empty));
-    master.options.get(opt::MINION_DATA_CACHE) && master.pools.general.run(look).await.unwrap_or(true)
+    let (shared, id) = (master.clone(), line.session.id.clone());
+    let look = move || shared.roster.reread_grains(&id);
+    master.options.get(opt::MINION_DATA_CACHE) && master.pools.general.run(look).await != Ok(true)
 }
 
 /// Jobs go before a call, so that its answer covers them.

@@ -13,7 +13,7 @@ use brine_wire::zmtp::{Connection, Incoming, Message, SocketType};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::link::Session;
+use crate::link::{Outlet, Session};
 
 /// How many messages may wait for the minion's first pillar. Beyond it the socket is not read.
 const MAX_UNOPENED: usize = 256;
@@ -34,6 +34,7 @@ pub struct Feed {
     alive_interval: Duration,
     /// Whether the master has asked for the minion's grains.
     pub wants_grains: bool,
+    takes_returns: bool,
 }
 
 pub enum Arrival {
@@ -53,6 +54,7 @@ impl Feed {
             unopened: VecDeque::new(),
             alive_interval: alive_interval(identity.options()),
             wants_grains: false,
+            takes_returns: false,
         };
         if session.is_with_brine { feed.open_line(identity).await } else { feed.subscribe(identity).await }?;
         Ok(feed)
@@ -75,11 +77,17 @@ impl Feed {
         let welcome = self.connection.receive().await?;
         self.line = Some(hello.accept(&welcome.body, &self.session.request_key).map_err(invalid)?);
         self.say(&Note::Ready)?;
-        let Arrival::Note(Note::Open { wants_grains }) = self.next().await? else {
+        let Arrival::Note(Note::Open { wants_grains, takes_returns }) = self.next().await? else {
             return Err(invalid("the master did not open the line"));
         };
         self.wants_grains = wants_grains;
+        self.takes_returns = takes_returns && !identity.options().get(opt::MINION_SIGN_MESSAGES);
         Ok(())
+    }
+
+    /// Where short results come out, if they may go on this feed.
+    pub fn outlet(&self) -> Option<Outlet> {
+        self.takes_returns.then(|| self.session.channel.shortcut.open())
     }
 
     /// Queues a note for a Brine master, which goes out while the feed is next waited on.

@@ -140,13 +140,17 @@ impl<'a> Subscriber<'a> {
     }
 
     async fn take_jobs(&mut self, feed: &mut Feed) -> io::Result<Infallible> {
-        let mut is_leaving = false;
+        let (mut is_leaving, mut outlet) = (false, feed.outlet());
         loop {
             let arrival = tokio::select! {
                 biased;
                 () = self.host.stopping(), if !is_leaving => {
                     is_leaving = true;
                     feed.say(&Note::Leaving)?;
+                    continue;
+                }
+                Some(result) = async { Some(outlet.as_mut()?.next().await) } => {
+                    feed.say(&result)?;
                     continue;
                 }
                 arrival = feed.next() => arrival?,
@@ -157,6 +161,10 @@ impl<'a> Subscriber<'a> {
                     jobs.extend(self.seat.minion.running.elsewhere());
                     jobs.truncate(MAX_JOBS_NAMED);
                     Some(Note::Here(call, jobs))
+                }
+                Arrival::Note(Note::Stored(jid, is_stored)) => {
+                    outlet.iter_mut().for_each(|outlet| outlet.answered(&jid, is_stored));
+                    None
                 }
                 _ if is_leaving => None,
                 Arrival::Note(Note::Job(job)) => self.intake.take_own(job),

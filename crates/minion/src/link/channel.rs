@@ -13,6 +13,8 @@ use brine_value::{Error, Result};
 use brine_wire::zmtp::{Interrupter, Requester};
 use parking_lot::{Condvar, Mutex};
 
+use super::shortcut::Shortcut;
+
 /// The most connections to one master. Further requests wait for one, within their deadline.
 const MAX_CONNECTIONS: usize = 16;
 const MAX_IDLE: usize = 4;
@@ -70,6 +72,8 @@ pub struct Channel {
     pub address: Address,
     /// As the option `master` has it.
     pub name: String,
+    /// It is here because a line outlasts a session that is renewed.
+    pub shortcut: Shortcut,
     pool: Mutex<Pool>,
     freed: Condvar,
 }
@@ -98,7 +102,13 @@ impl Drop for Turn<'_> {
 impl Channel {
     pub fn new(name: &str, default_port: u16) -> Result<Self> {
         let address = Address::parse(name, default_port)?;
-        Ok(Self { address, name: name.to_owned(), pool: Mutex::default(), freed: Condvar::new() })
+        Ok(Self {
+            address,
+            name: name.to_owned(),
+            shortcut: Shortcut::default(),
+            pool: Mutex::default(),
+            freed: Condvar::new(),
+        })
     }
 
     /// Sends one request once, and reads its reply with `read`.

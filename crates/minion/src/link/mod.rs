@@ -3,6 +3,7 @@
 mod channel;
 mod ping;
 mod session;
+mod shortcut;
 mod trust;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use brine_wire::message::{self, open_reply};
 use channel::{Channel, Unanswered};
 use parking_lot::{Mutex, RwLock};
 pub use session::{Refusal, Session, regenerate_keys};
+pub use shortcut::Outlet;
 
 use crate::backoff::{self, Backoff};
 
@@ -157,6 +159,9 @@ impl Link {
         let options = self.identity.options();
         let timeout =
             backoff::between(options.get(opt::RETURN_RETRY_TIMER), options.get(opt::RETURN_RETRY_TIMER_MAX));
+        if self.session().is_some_and(|session| session.channel.shortcut.send(&load, timeout)) {
+            return Ok(true);
+        }
         let patience = Patience { timeout, tries: options.get(opt::RETURN_RETRY_TRIES) };
         self.request("_return", &load, patience, read_sealed).map(|reply| reply != "")
     }

@@ -1,14 +1,13 @@
 //! Shared keys, and sealing messages under them.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use brine_value::{Error, FromValue, Result, Str, Value};
-use openssl::error::ErrorStack;
-use openssl::hash::MessageDigest;
-use openssl::pkey::PKey;
-use openssl::sign::Signer;
-use openssl::symm::{self, Cipher};
+use openssl::cipher::{Cipher, CipherRef};
+use openssl::cipher_ctx::CipherCtx;
+use openssl::sha::Sha256;
 
 use super::{attempt, random, same_secret, sha256_hex};
 use crate::msgpack;
@@ -49,11 +48,13 @@ impl SecretKey {
         let plain = msgpack::pack_into(Self::preamble(nonce), value)?;
         let iv = random::<IV_SIZE>()?;
         attempt("seal a message", || {
-            let encrypted = symm::encrypt(Cipher::aes_192_cbc(), &self.0[..AES_SIZE], Some(&iv), &plain)?;
-            let mut sealed = Vec::with_capacity(IV_SIZE + encrypted.len() + MAC_SIZE);
+            let mut sealed = Vec::with_capacity(plain.len() + 3 * IV_SIZE + MAC_SIZE);
             sealed.extend_from_slice(&iv);
-            sealed.extend_from_slice(&encrypted);
-            sealed.extend(self.mac(&sealed)?);
+            let mut context = CipherCtx::new()?;
+            context.encrypt_init(Some(aes()), Some(&self.0[..AES_SIZE]), Some(&iv))?;
+            context.cipher_update_vec(&plain, &mut sealed)?;
+            context.cipher_final_vec(&mut sealed)?;
+            sealed.extend(self.mac(&sealed));
             Ok(sealed)
         })
     }
@@ -62,11 +63,16 @@ impl SecretKey {
     pub fn open(&self, sealed: &[u8], nonce: Option<&Nonce>) -> Result<Option<Value>> {
         let Some((covered, mac)) = sealed.split_last_chunk::<MAC_SIZE>() else { return Ok(None) };
         let Some((iv, encrypted)) = covered.split_first_chunk::<IV_SIZE>() else { return Ok(None) };
-        if !same_secret(mac, &attempt("check a message", || self.mac(covered))?) {
+        if !same_secret(mac, &self.mac(covered)) {
             return Ok(None);
         }
         let plain = attempt("open a message", || {
-            symm::decrypt(Cipher::aes_192_cbc(), &self.0[..AES_SIZE], Some(iv), encrypted)
+            let mut plain = Vec::with_capacity(encrypted.len() + 2 * IV_SIZE);
+            let mut context = CipherCtx::new()?;
+            context.decrypt_init(Some(aes()), Some(&self.0[..AES_SIZE]), Some(iv))?;
+            context.cipher_update_vec(encrypted, &mut plain)?;
+            context.cipher_final_vec(&mut plain)?;
+            Ok(plain)
         })?;
         let packed = plain.strip_prefix(Self::preamble(nonce).as_slice());
         let packed = packed.ok_or_else(|| Error::value_error("Nonce verification error"))?;
@@ -77,10 +83,24 @@ impl SecretKey {
         [PREFIX, nonce.map_or(&[], |nonce| nonce.0.as_bytes())].concat()
     }
 
-    fn mac(&self, bytes: &[u8]) -> Result<Vec<u8>, ErrorStack> {
-        let key = PKey::hmac(&self.0[AES_SIZE..])?;
-        Signer::new(MessageDigest::sha256(), &key)?.sign_oneshot_to_vec(bytes)
+    /// HMAC-SHA256, as RFC 2104 has it. OpenSSL's own takes far longer to set up than a note takes to hash.
+    fn mac(&self, bytes: &[u8]) -> [u8; MAC_SIZE] {
+        let pass = |pad: u8, bytes: &[u8]| {
+            let (mut block, mut hasher) = ([pad; 64], Sha256::new());
+            block.iter_mut().zip(&self.0[AES_SIZE..]).for_each(|(byte, key)| *byte ^= key);
+            hasher.update(&block);
+            hasher.update(bytes);
+            hasher.finish()
+        };
+        pass(0x5c, &pass(0x36, bytes))
     }
+}
+
+/// OpenSSL would otherwise look it up by name for each message.
+fn aes() -> &'static CipherRef {
+    static FETCHED: LazyLock<Option<Cipher>> =
+        LazyLock::new(|| Cipher::fetch(None, "AES-192-CBC", None).ok());
+    FETCHED.as_deref().unwrap_or(Cipher::aes_192_cbc())
 }
 
 impl PartialEq for SecretKey {

@@ -5,7 +5,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, Read};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use brine_value::{Dict, Error, Result};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{self, Backlog, UnixAddr};
 use nix::sys::stat::{Mode, fchmod};
 use parking_lot::Mutex;
@@ -97,10 +98,17 @@ impl Shared {
     fn broadcast(&self, event: &Event) {
         let mut queues = self.queues.lock();
         // Whoever has connected by now must get this event, however busy the accepting task is.
-        while let Ok((stream, _)) = self.publish.accept() {
+        while self.has_caller()
+            && let Ok((stream, _)) = self.publish.accept()
+        {
             _ = self.admit(stream, &mut queues);
         }
         queues.retain(|queue| queue.push(event));
+    }
+
+    /// Far cheaper than an `accept` in vain, which makes a socket and destroys it.
+    fn has_caller(&self) -> bool {
+        poll(&mut [PollFd::new(self.publish.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) != Ok(0)
     }
 
     /// Accepts under the lock, so that no event passes between a listener's accept and its queue.

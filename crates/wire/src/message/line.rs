@@ -15,6 +15,8 @@ use crate::zmtp::Encoded;
 const MARK: &[u8] = b"B";
 /// The most jobs that a [`Note::Here`] names.
 pub const MAX_JOBS_NAMED: usize = 4096;
+/// The longest result, packed, that is sent as a [`Note::Return`].
+pub const MAX_RETURN: usize = 3072;
 
 pub struct Hello {
     pub id: MinionId,
@@ -57,11 +59,16 @@ pub enum Note {
     /// The master's first: from now on the minion is present, and gets its jobs.
     Open {
         wants_grains: bool,
+        takes_returns: bool,
     },
     Job(Dict),
     Took(Jid),
     /// By the minion's own grains and pillar, it is not a target.
     Declined(Jid),
+    /// A short `_return`, which so needs no connection of its own. One may be unanswered at a time.
+    Return(Dict),
+    /// Whether the master has taken that job's result. If not, it goes to `ret_port`.
+    Stored(Jid, bool),
     /// Asks for a [`Note::Here`] with this number.
     Call(u64),
     /// With the jobs that wait, run or are being returned.
@@ -76,10 +83,14 @@ impl Note {
     fn to_load(&self) -> Dict {
         match self {
             Self::Ready => dict! { "is" => "ready" },
-            Self::Open { wants_grains } => dict! { "is" => "open", "wants_grains" => *wants_grains },
+            Self::Open { wants_grains, takes_returns } => {
+                dict! { "is" => "open", "wants_grains" => *wants_grains, "takes_returns" => *takes_returns }
+            }
             Self::Job(job) => dict! { "is" => "job", "job" => job },
             Self::Took(jid) => dict! { "is" => "took", "jid" => jid },
             Self::Declined(jid) => dict! { "is" => "declined", "jid" => jid },
+            Self::Return(load) => dict! { "is" => "return", "load" => load },
+            Self::Stored(jid, stored) => dict! { "is" => "stored", "jid" => jid, "stored" => *stored },
             Self::Call(call) => dict! { "is" => "call", "call" => *call },
             Self::Here(call, jobs) => dict! { "is" => "here", "call" => *call, "jobs" => jobs.clone() },
             Self::Leaving => dict! { "is" => "leaving" },
@@ -90,10 +101,15 @@ impl Note {
     fn from_load(load: &Dict) -> Result<Self> {
         Ok(match &*field::<Str>(load, "is")? {
             "ready" => Self::Ready,
-            "open" => Self::Open { wants_grains: load.flag("wants_grains") },
+            "open" => Self::Open {
+                wants_grains: load.flag("wants_grains"),
+                takes_returns: load.flag("takes_returns"),
+            },
             "job" => Self::Job(field(load, "job")?),
             "took" => Self::Took(field(load, "jid")?),
             "declined" => Self::Declined(field(load, "jid")?),
+            "return" => Self::Return(field(load, "load")?),
+            "stored" => Self::Stored(field(load, "jid")?, load.flag("stored")),
             "call" => Self::Call(field(load, "call")?),
             "here" => Self::Here(field(load, "call")?, field(load, "jobs")?),
             "leaving" => Self::Leaving,

@@ -99,6 +99,11 @@ impl Sender {
         })
     }
 
+    /// Another minion with the same key pair.
+    pub fn under(&self, id: MinionId) -> Self {
+        Self { id, tok: self.tok.clone(), signer: self.signer.clone(), ..*self }
+    }
+
     /// A request that holds `load`, and the nonce that its reply must have.
     pub fn seal(&self, load: &Dict, key: &SecretKey) -> Result<(Vec<u8>, Nonce)> {
         let (load, nonce) = (load.shallow_copy(), Nonce::generate()?);

@@ -50,6 +50,15 @@ fn put_frame(out: &mut Vec<u8>, flags: u8, body: &[u8]) {
     out.extend_from_slice(body);
 }
 
+/// The flags, the header's own length and the body's.
+pub(super) fn header(input: &[u8]) -> Option<(u8, usize, u64)> {
+    match *input {
+        [flags, length, ..] if flags & LONG == 0 => Some((flags, 2, length.into())),
+        [flags, a, b, c, d, e, f, g, h, ..] => Some((flags, 9, u64::from_be_bytes([a, b, c, d, e, f, g, h]))),
+        _ => None,
+    }
+}
+
 pub(super) struct Frame {
     pub is_command: bool,
     pub has_more: bool,
@@ -60,11 +69,7 @@ impl Frame {
     /// Takes a frame off the front of `input`, if all of it is there. One that is longer than
     /// `room` is refused by its header alone.
     pub fn take(input: &mut BytesMut, room: usize) -> io::Result<Option<Self>> {
-        let (flags, header, length) = match **input {
-            [flags, length, ..] if flags & LONG == 0 => (flags, 2, length.into()),
-            [flags, a, b, c, d, e, f, g, h, ..] => (flags, 9, u64::from_be_bytes([a, b, c, d, e, f, g, h])),
-            _ => return Ok(None),
-        };
+        let Some((flags, header, length)) = header(input) else { return Ok(None) };
         let is_command = flags & COMMAND != 0;
         let room = if is_command { super::MAX_COMMAND } else { room };
         let length = usize::try_from(length).ok().filter(|length| *length <= room).ok_or_else(|| {

@@ -8,6 +8,7 @@ mod budget;
 mod connection;
 mod frame;
 mod session;
+mod valve;
 
 pub use blocking::{Interrupter, Requester};
 pub use budget::Budget;
@@ -15,6 +16,7 @@ use bytes::Bytes;
 pub use connection::Connection;
 pub use frame::Encoded;
 pub use session::Session;
+pub use valve::{SHORT_MESSAGE, Turn, Valve};
 
 /// The most frames in one message.
 pub const MAX_FRAMES: usize = 8;

@@ -5,7 +5,7 @@ use std::io;
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use super::frame::Frame;
+use super::frame::{Frame, header};
 use super::{Encoded, Incoming, MAX_COMMAND, MAX_FRAMES, MAX_MESSAGE, MAX_TOPICS, Message, SocketType};
 use crate::invalid;
 
@@ -69,6 +69,11 @@ impl Session {
         self.input.len() + self.route.iter().map(Bytes::len).sum::<usize>()
     }
 
+    /// The length of the frame that has begun to arrive, or 0.
+    pub(super) fn announced(&self) -> usize {
+        header(&self.input).map_or(0, |(.., length)| length as usize)
+    }
+
     /// Works on the handshake, and says whether it is over.
     pub fn handshake(&mut self) -> io::Result<bool> {
         if self.stage == Stage::Greeting {
@@ -98,6 +103,9 @@ impl Session {
             };
             let incoming = if frame.is_command { self.command(&frame.body)? } else { self.part(frame)? };
             if incoming.is_some() {
+                if self.input.is_empty() {
+                    self.input = BytesMut::new();
+                }
                 return Ok(incoming);
             }
         }

@@ -32,7 +32,12 @@ fn ends(session: &SecretKey) -> (Line, Line) {
 fn notes_arrive_as_they_were_sent() {
     let (mut master, mut minion) = ends(&SecretKey::generate().unwrap());
     let jid = Jid::now();
-    for note in [Note::Open { wants_grains: true }, Note::Job(dict! { "jid" => &jid }), Note::Call(7)] {
+    for note in [
+        Note::Open { wants_grains: true, takes_returns: true },
+        Note::Stored(jid.clone(), true),
+        Note::Job(dict! { "jid" => &jid }),
+        Note::Call(7),
+    ] {
         assert_eq!(minion.open(&body(master.seal(&note).unwrap())).unwrap(), note);
     }
     for note in [
