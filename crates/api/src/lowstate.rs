@@ -17,7 +17,7 @@ pub(crate) const CLIENTS: [&str; 8] =
     ["local", "local_async", "local_batch", "local_subset", "runner", "runner_async", "wheel", "wheel_async"];
 
 /// What a job may carry to the master besides its arguments.
-const EXTRAS: [&str; 4] = ["delimiter", "metadata", "module_executors", "executor_opts"];
+const EXTRAS: [&str; 7] = ["ret", "ret_config", "ret_kwargs", "delimiter", "metadata", "module_executors", "executor_opts"];
 /// What is never a keyword of a runner or wheel function.
 const OWN_FIELDS: [&str; 8] = ["client", "fun", "arg", "kwarg", "token", "eauth", "username", "password"];
 
@@ -97,9 +97,6 @@ fn listed(low: &Dict, name: &str) -> Vec<Value> {
 }
 
 fn on_minions(options: &Options, client: &str, low: &Dict) -> Result<Vec<Value>> {
-    if let Some(name) = ["ret", "ret_config", "ret_kwargs"].into_iter().find(|name| low.flag(name)) {
-        return Err(Error::invocation(format!("'{name}' is not implemented")));
-    }
     let kind = given(low, "tgt_type")?.or(given(low, "expr_form")?).unwrap_or_else(|| String::from("glob"));
     let args = Args::new(listed(low, "arg")).with_all(&given(low, "kwarg")?.unwrap_or_default());
     let mut job = Job::new(needed::<Value>(low, "tgt")?, &kind, "", &args);

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use brine_client::runners::{Call, Kind};
+use brine_client::runners::scheduled::perform;
 use brine_config::{Options, opt};
-use brine_modules::schedule::{Run, Timetable};
+use brine_modules::schedule::Timetable;
 use brine_value::Dict;
 use jiff::Timestamp;
 
@@ -37,15 +37,5 @@ pub(crate) async fn run(options: Options) {
                 tracing::error!("The scheduled job {name} was not started: {error}");
             }
         }
-    }
-}
-
-fn perform(run: &Run, options: &Options) {
-    if run.entry.flag("returner") {
-        tracing::warn!("The scheduled job {} has a returner, which is not implemented on a master", run.name);
-    }
-    let call = Call::new(Kind::Runner, &run.function, run.arguments(), &options.get(opt::USER));
-    if let Err(error) = call.run(options).result {
-        tracing::error!("The scheduled job {} failed: {error}", run.name);
     }
 }

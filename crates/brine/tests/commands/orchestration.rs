@@ -149,6 +149,34 @@ fn a_wait_ends_with_its_events_and_holds_up_no_other_run() {
 }
 
 #[test]
+fn an_orchestration_is_paused_resumed_and_ended_early() {
+    let fleet = Fleet::new();
+    let (master, out) = (fleet.master(json!({})).started(), fleet.path("out"));
+    let step = |id: &str, command: &str| format!("{id}: {{cmd.run: [{{name: '{command}'}}, {{cwd: {out:?}}}]}}\n");
+    let steps = [
+        step("one", "until test -e go; do sleep 0.05; done; touch one"),
+        step("two", "test -e resumed && touch two"),
+        step("three", "touch three"),
+    ];
+    fleet.write_state("steps.sls", steps.concat());
+    let ended = std::thread::scope(|threads| {
+        let run = threads.spawn(|| master.runner(&["state.orchestrate", "steps"]));
+        let listed = || master.runner(&["jobs.master"]).json()[0]["jid"].as_str().map(str::to_owned);
+        let jid = brine_testkit::wait_for("the run to be listed", listed);
+        assert_eq!(master.runner(&["state.pause", &jid, "two"]).code, 0);
+        assert_eq!(master.runner(&["state.soft_kill", &jid, "three"]).code, 0);
+        brine_testkit::write(out.join("go"), "");
+        wait_until("the first step", || out.join("one").exists());
+        // Time in which a second step that was not held would run, and fail.
+        master.runner(&["test.sleep", "1"]);
+        brine_testkit::write(out.join("resumed"), "");
+        assert_eq!(master.runner(&["state.resume", &jid, "two"]).code, 0);
+        run.join().unwrap()
+    });
+    assert!(out.join("two").exists() && !out.join("three").exists(), "{ended:#?}");
+}
+
+#[test]
 fn runner_steps_fail_when_their_runners_do_and_rest_in_a_dry_run() {
     let fleet = Fleet::new();
     let master = fleet.master(json!({})).started();

@@ -26,7 +26,7 @@ struct Site {
     fleet: Fleet,
 }
 
-fn certificate(fleet: &Fleet) -> (PathBuf, PathBuf) {
+pub fn certificate(fleet: &Fleet) -> (PathBuf, PathBuf) {
     let make = || -> Result<_, openssl::error::ErrorStack> {
         let key = PKey::from_ec_key(EcKey::generate(&*EcGroup::from_curve_name(Nid::X9_62_PRIME256V1)?)?)?;
         let (mut name, mut made) = (X509Name::builder()?, X509::builder()?);
@@ -200,6 +200,25 @@ fn the_routes_answer_as_rest_cherrypy_does() {
 #[ignore = "needs Salt"]
 fn salt_gives_the_same_answers() {
     check_routes(&Site::using(salt_bins().last().map(PathBuf::as_path), json!({})).with_minion());
+}
+
+#[test]
+fn python_runners_and_returners_are_reached() {
+    let site = Site::new(json!({})).with_minion();
+    let kept = site.fleet.path("out/kept");
+    site.fleet.write_state("_runners/own.py", "def pair(a, b=2):\n    return [a, b]\n");
+    let returner = format!("def returner(ret):\n    open({kept:?}, 'w').write(ret['ret_config'] + ret['fun'])\n");
+    site.fleet.write_state("_returners/keep.py", returner);
+    site.master.runner(&["saltutil.sync_runners"]);
+    site.master.salt(&["web", "saltutil.sync_returners"]);
+    let session = site.log_in("ann");
+    let lows = json!([
+        {"client": "runner", "fun": "own.pair", "a": 1},
+        ping_as(json!({"ret": "keep", "ret_config": "other:"})),
+    ]);
+    let answer = site.client.post("/", &[&session], lows);
+    assert_eq!(answer.json()["return"], json!([[1, 2], {"web": true}]), "{answer:?}");
+    wait_until("the returner", || std::fs::read(&kept).is_ok_and(|text| text == b"other:test.ping"));
 }
 
 #[test]

@@ -7,6 +7,22 @@ use brine_value::{Dict, Value, dict, list};
 use crate::peer::{Site, at, same};
 
 #[test]
+fn the_result_of_a_minions_own_job_is_stored_once_and_apart_from_others() {
+    let site = Site::new(json!({}));
+    let (web, db) = (site.minion("web"), site.minion("db"));
+    let load = |own| dict! { "jid" => "req", "begun_as" => own, "fun" => "test.ping", "return" => true };
+    for minion in [&web, &db, &web] {
+        same(minion.ask("_return", load("20300101030000000001")), ());
+    }
+    same(web.ask("_return", load("20300101030000000002")), ());
+    let jobs = site.store().jobs().unwrap();
+    let mut targets: Vec<_> = jobs.iter().map(|(_, load)| at(load, "tgt").to_string()).collect();
+    targets.sort();
+    assert_eq!(targets, ["db", "web", "web"]);
+    assert!(jobs.iter().all(|(jid, _)| jid.starts_with("20300101030000") && jid.len() == 20));
+}
+
+#[test]
 fn a_return_is_stored_whole_before_it_is_announced() {
     let site = Site::new(json!({}));
     let (web, mut events, large) = (site.minion("web"), site.events(), "x".repeat(2 << 20));

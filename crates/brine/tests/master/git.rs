@@ -1,12 +1,13 @@
 //! `gitfs` and `git_pillar` on real repositories.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::Command;
 
 use brine_testkit::{Fleet, Json, Node, Output, json, salt_bins, wait_until, write};
+use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
 
 struct Repo(PathBuf);
 
@@ -235,19 +236,40 @@ fn a_bad_remote_stops_the_master_and_shows_no_password() {
 }
 
 #[test]
-fn a_password_reaches_an_http_remote() {
+fn the_fileserver_runner_fetches_now_and_a_failed_fetch_leaves_the_files() {
     let fleet = Fleet::new();
     let repo = Repo::new(&fleet, "repo");
-    repo.commit("master", &[("a", "private")]);
+    repo.commit("master", &[("a", "")]);
+    let settings = json!({"fileserver_backend": ["gitfs"], "gitfs_remotes": [{repo.url(): [{"name": "site"}]}], "gitfs_update_interval": 9000});
+    let master = fleet.master(settings).started();
+    let minion = fleet.minion("web", &master, json!({}));
+    let listed = || minion.call(&["cp.list_master"]).local();
+    assert_eq!(listed(), json!(["a"]));
+    repo.commit("master", &[("b", "")]);
+    let said = |done| json!([format!("{done} update lock for gitfs remote '{}'", repo.url())]);
+    assert_eq!(master.runner(&["fileserver.lock"]).json()["locked"], said("Set"));
+    assert_eq!((master.runner(&["fileserver.update"]).json(), listed()), (json!(true), json!(["a"])));
+    assert_eq!(master.runner(&["fileserver.clear_lock", "remote=none"]).json(), "No locks were removed");
+    assert_eq!(master.runner(&["fileserver.clear_lock"]).json()["cleared"], said("Removed"));
+    assert_ne!(master.runner(&["fileserver.update", "remotes=other"]).code, 0);
+    assert_eq!(master.runner(&["fileserver.update", "backend=git", "remotes=site"]).json(), true);
+    assert_eq!(listed(), json!(["a", "b"]));
+    std::fs::remove_dir_all(&repo.0).unwrap();
+    let failed = master.runner(&["fileserver.update"]);
+    assert!(failed.code != 0 && failed.stderr.contains("Could not fetch"), "{failed:?}");
+    assert_eq!(listed(), json!(["a", "b"]));
+}
+
+/// Serves a repository on loopback to the user `ann` with the password `p $"x`, and returns the address.
+fn serve<S: Read + Write>(repo: &Repo, open: impl Fn(TcpStream) -> Option<S> + Send + 'static) -> SocketAddr {
     repo.git("update-server-info");
     let (listener, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), repo.0.join(".git"));
-    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let address = listener.local_addr().unwrap();
     std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        for mut stream in listener.incoming().flatten().filter_map(open) {
+            let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
             let Some(path) = head.first().and_then(|line| line.split([' ', '?']).nth(1)) else { continue };
-            // `ann:p $"x`
             let (status, body) = match std::fs::read(folder.join(&path[1..])) {
                 _ if !head.contains(&"Authorization: Basic YW5uOnAgJCJ4".into()) => (401, Vec::new()),
                 Ok(body) => (200, body),
@@ -259,6 +281,40 @@ fn a_password_reaches_an_http_remote() {
                 .and_then(|()| stream.write_all(&body));
         }
     });
+    address
+}
+
+#[test]
+fn an_https_remote_needs_a_certificate_that_git_trusts() {
+    let fleet = Fleet::new();
+    let repo = Repo::new(&fleet, "repo");
+    repo.commit("master", &[("a", "private")]);
+    let (certificate, key) = crate::api::certificate(&fleet);
+    let mut tls = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server()).unwrap();
+    tls.set_certificate_chain_file(&certificate).unwrap();
+    tls.set_private_key_file(key, SslFiletype::PEM).unwrap();
+    let tls = tls.build();
+    let url = format!("https://{}/", serve(&repo, move |stream| tls.accept(stream).ok()));
+    let list = |is_verified: bool, is_trusted: bool| {
+        let remote = json!({&url: [{"user": "ann"}, {"password": "p $\"x"}, {"ssl_verify": is_verified}]});
+        let cachedir = format!("cache-{is_verified}-{is_trusted}");
+        let minion = fleet
+            .masterless(json!({"fileserver_backend": ["gitfs"], "gitfs_remotes": [remote], "cachedir": cachedir}));
+        let mut call = minion.command("salt-call");
+        call.args(["--out=json", "cp.list_master"]).env("no_proxy", "127.0.0.1");
+        Output::of(call.envs(is_trusted.then_some(("GIT_SSL_CAINFO", &certificate))))
+    };
+    let refused = list(true, false);
+    assert!(refused.local() == json!([]) && refused.stderr.contains("certificate"), "{refused:?}");
+    assert_eq!([list(true, true).local(), list(false, false).local()], [json!(["a"]), json!(["a"])]);
+}
+
+#[test]
+fn a_password_reaches_an_http_remote() {
+    let fleet = Fleet::new();
+    let repo = Repo::new(&fleet, "repo");
+    repo.commit("master", &[("a", "private")]);
+    let url = format!("http://{}/", serve(&repo, Some));
     let list = |password: &str| {
         let remote = json!({&url: [{"user": "ann"}, {"password": password}, {"insecure_auth": true}]});
         fleet
@@ -293,7 +349,7 @@ fn a_key_with_a_passphrase_reaches_an_ssh_remote() {
     );
     let settings = write(fleet.path("sshd_config"), settings);
     let mut sshd = Command::new("/usr/sbin/sshd").args(["-D", "-f"]).arg(settings).spawn().unwrap();
-    wait_until("sshd", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    wait_until("sshd", || TcpStream::connect(("127.0.0.1", port)).is_ok());
     let minion = fleet.masterless(json!({
         "fileserver_backend": ["gitfs"], "gitfs_privkey": key, "gitfs_passphrase": "open $esame",
         "gitfs_remotes": [format!("ssh://root@127.0.0.1:{port}{}", repo.0.display())],

@@ -6,11 +6,13 @@ use brine_config::{Options, SaltEnv, opt};
 use brine_files::{Files, git};
 use brine_job::Parameters;
 use brine_macros::runner;
+use brine_text::fnmatch;
 use brine_value::{Dict, Error, Result, Value, dict};
 
 use super::{Master, foreign};
 
 const BACKENDS: &str = "fileserver_backend";
+const NONE_REMOVED: &str = "No locks were removed";
 
 /// `backend` names some of `fileserver_backend` or, with `-` before each, those to leave out.
 #[derive(Parameters)]
@@ -41,6 +43,18 @@ impl Backends {
 
     fn server(&self, master: &Master) -> Result<Arc<dyn Files>> {
         Ok(foreign::own_job(&self.options(master)?)?.files().clone())
+    }
+
+    /// Returns a line for each remote that this changed.
+    fn hold(&self, master: &Master, remote: Option<String>, is_held: bool, done: &str) -> Result<Vec<String>> {
+        let wanted = |name: &str| remote.as_ref().is_none_or(|glob| fnmatch::matches(name, glob));
+        let mut lines = Vec::new();
+        for mirror in git::some_gitfs_mirrors(&self.options(master)?, &wanted)? {
+            if mirror.hold(is_held)? {
+                lines.push(format!("{done} update lock for gitfs remote '{}'", mirror.url()));
+            }
+        }
+        Ok(lines)
     }
 
     fn refuse_git(&self, master: &Master, function: &str) -> Result<()> {
@@ -104,10 +118,16 @@ fn symlink_list(
     backends.server(master)?.list_symlinks(&saltenv, "").map(Dict::from_iter)
 }
 
-/// Fetches every git remote now. If any fails, so does this, after the others have been fetched.
-#[runner("fileserver.update")]
-fn update(master: &Master, #[flatten] backends: Backends) -> Result<bool> {
-    let mirrors = git::gitfs_mirrors(&backends.options(master)?)?;
+/// Fetches every git remote now, or those whose name or URL is in `remotes`. If any fails, so does this,
+/// after the others have been fetched.
+#[runner("fileserver.update", example = "remotes=site,formulas")]
+fn update(master: &Master, #[flatten] backends: Backends, #[default(())] remotes: Vec<String>) -> Result<bool> {
+    let asked: Vec<_> = remotes.iter().flat_map(|names| names.split(',')).collect();
+    let wanted = |name: &str| asked.is_empty() || asked.contains(&name);
+    let mirrors = git::some_gitfs_mirrors(&backends.options(master)?, &wanted)?;
+    if mirrors.is_empty() && !asked.is_empty() {
+        return Err(Error::invocation("No gitfs remote has such a name or URL"));
+    }
     let errors: Vec<_> = mirrors.iter().filter_map(|mirror| Some(mirror.update().err()?.message)).collect();
     if errors.is_empty() { Ok(true) } else { Err(Error::execution(errors.join("\n"))) }
 }
@@ -124,27 +144,31 @@ fn clear_cache(master: &Master, #[flatten] backends: Backends) -> Result<&'stati
     backends.refuse_git(master, "fileserver.clear_cache").map(|()| "No cache was cleared")
 }
 
-/// Says that local roots have no locks. It fails for gitfs.
+/// Keeps gitfs from fetching, until `fileserver.clear_lock`. `remote` is a glob of URLs or names.
 #[runner("fileserver.lock")]
-fn lock(master: &Master, #[flatten] backends: Backends, _remote: Option<Value>) -> Result<&'static str> {
-    backends.refuse_git(master, "fileserver.lock").map(|()| "No locks were set")
+fn lock(master: &Master, #[flatten] backends: Backends, remote: Option<String>) -> Result<Value> {
+    let locked = backends.hold(master, remote, true, "Set")?;
+    Ok(if locked.is_empty() { "No locks were set".into() } else { dict! { "locked" => locked }.into() })
 }
 
-/// Says that there was nothing to remove: a lock on a git remote ends with the process that holds it.
+/// Undoes `fileserver.lock`. A fetch leaves no lock behind, even if it is killed.
 #[runner("fileserver.clear_lock")]
-fn clear_lock(_backend: Option<Value>, _remote: Option<Value>) -> Result<&'static str> {
-    Ok("No locks were removed")
+fn clear_lock(master: &Master, #[flatten] backends: Backends, remote: Option<String>) -> Result<Value> {
+    let cleared = backends.hold(master, remote, false, "Removed")?;
+    Ok(if cleared.is_empty() { NONE_REMOVED.into() } else { dict! { "cleared" => cleared }.into() })
 }
 
 /// As `fileserver.clear_lock`, for the `role` gitfs or git_pillar.
 #[runner("cache.clear_git_lock", example = "gitfs")]
 fn clear_git_lock(
+    master: &Master,
     role: String,
-    _remote: Option<Value>,
+    remote: Option<String>,
     #[name("type")] _kind: Option<Value>,
-) -> Result<&'static str> {
+) -> Result<Value> {
     match role.as_str() {
-        "gitfs" | "git_pillar" => clear_lock(None, None),
+        "gitfs" => clear_lock(master, Backends { backend: vec![role] }, remote),
+        "git_pillar" => Ok(NONE_REMOVED.into()),
         _ => Err(Error::invocation(format!("Invalid role '{role}'"))),
     }
 }

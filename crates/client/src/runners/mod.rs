@@ -15,6 +15,7 @@ mod reactor;
 mod running;
 mod salt;
 mod saltutil;
+pub mod scheduled;
 mod state;
 mod wheel;
 

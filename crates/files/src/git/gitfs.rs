@@ -25,6 +25,7 @@ pub(crate) struct Gitfs {
 
 pub(super) struct Remote {
     pub mirror: Arc<Mirror>,
+    pub name: Option<String>,
     base: String,
     fallback: Option<String>,
     all_saltenvs: Option<String>,
@@ -78,6 +79,7 @@ impl Remote {
         let patterns = |name| settings.words(name).into_iter().map(Pattern::new).collect();
         Ok(Self {
             mirror: Arc::new(Mirror::new(&settings.id, settings)?),
+            name: settings.own.get("name").as_ref().and_then(text),
             base: own_base.or_else(|| settings.text("base")).unwrap_or_default(),
             fallback: settings.text("fallback"),
             all_saltenvs: settings.text("all_saltenvs"),

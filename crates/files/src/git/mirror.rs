@@ -105,7 +105,21 @@ impl Mirror {
     /// Fetches, and says whether a branch or a tag now has other contents.
     pub fn update(&self) -> Result<bool> {
         let _alone = self.lock()?;
+        if self.folder.join("held").exists() {
+            tracing::warn!("{} is not fetched until fileserver.clear_lock is run", self.url());
+            return Ok(false);
+        }
         self.update_alone()
+    }
+
+    /// Keeps the copy as it is, or lets it be fetched again. Says whether that is a change.
+    pub fn hold(&self, is_held: bool) -> Result<bool> {
+        let (_alone, mark) = (self.lock()?, self.folder.join("held"));
+        if mark.exists() == is_held {
+            return Ok(false);
+        }
+        let marked = if is_held { fs::write(&mark, "\n") } else { fs::remove_file(&mark) };
+        marked.map(|()| true).map_err(|error| Error::io(&error, &mark))
     }
 
     /// The kernel lets go of it when its holder dies, so there is never a stale lock to clear.

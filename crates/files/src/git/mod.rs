@@ -23,7 +23,13 @@ pub use view::View;
 
 /// What `gitfs` fetches, if it is among the backends.
 pub fn gitfs_mirrors(options: &Options) -> Result<Vec<Arc<Mirror>>> {
-    let remotes = if crate::server::has_gitfs(options) { gitfs::remotes(options)? } else { Vec::new() };
+    some_gitfs_mirrors(options, &|_| true)
+}
+
+/// The same, of the remotes whose URL or name is `wanted`.
+pub fn some_gitfs_mirrors(options: &Options, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Arc<Mirror>>> {
+    let mut remotes = if crate::server::has_gitfs(options) { gitfs::remotes(options)? } else { Vec::new() };
+    remotes.retain(|remote| wanted(&remote.mirror.url()) || remote.name.as_deref().is_some_and(wanted));
     Ok(distinct(remotes.into_iter().map(|remote| remote.mirror)))
 }
 

@@ -3,6 +3,7 @@
 mod events;
 mod files;
 mod mine;
+mod own_job;
 mod pillar;
 mod returns;
 mod upload;

@@ -5,8 +5,9 @@ use std::time::Duration;
 use brine_config::{Jid, MinionId, opt};
 use brine_store::Change;
 use brine_value::{Dict, Error, Result, Value, dict};
-use brine_wire::message::field;
+use brine_wire::message::{BEGUN_AS, field};
 
+use super::own_job;
 use crate::log::throttled;
 use crate::master::Master;
 use crate::replay::Freshness;
@@ -26,8 +27,9 @@ pub(crate) async fn take(master: &Master, sender: &Session, load: &Dict) -> Resu
         return Err(Error::value_error("field 'return' is missing"));
     }
     let mut jid: Jid = field(load, "jid")?;
+    let begun_as = load.remove(BEGUN_AS).and_then(|own| own.to::<Jid>().ok());
     if jid.as_str() == "req" {
-        jid = master.publisher.new_jid();
+        jid = own_job::id(master, id, begun_as).await;
         load.insert("jid", &jid);
         load.update(&as_own_job(id, load));
         master.returners.job(&jid, load, std::slice::from_ref(id));

@@ -130,7 +130,7 @@ mod tests {
 
     use super::*;
 
-    /// The salted hashes are from `openssl passwd`.
+    /// The salted hashes are from `openssl passwd`, and those of bcrypt from libxcrypt.
     #[test]
     fn each_format_takes_the_right_password_only() {
         let htpasswd = || dict! { "filetype" => "htpasswd" };
@@ -143,6 +143,8 @@ mod tests {
             (dict! { "hashtype" => "md5" }, "ann:5ebe2294ecd0e0f08eab7690d2a6ee69"),
             (htpasswd(), "ann:$apr1$abcdefgh$h9FWgUz3n9YxylKLlR5SQ/"),
             (htpasswd(), "ann:$5$abcd$BgCbKzckrgGdFcL/gWllSOkKJCXQV5rwJeTh9xnsJ1D"),
+            (htpasswd(), "ann:$2y$04$abcdefghijklmnopqrstuu2r9OfJnfCsdneAXAGHnS4UpFFP8WIrW"),
+            (htpasswd(), "ann:$2b$04$ABCDEFGHIJKLMNOPQRSTUux/yVoHLb2P5.QxxfIdIyVUJvRQqUe5S"),
             (htpasswd(), "ann:{SHA}5en6G6MezRroT3XKqkdPOmY/BfQ="),
             (
                 dict! { "filetype" => "htdigest", "realm" => "salt" },

@@ -8,7 +8,7 @@ use brine_job::{Job, JobInfo, input};
 use brine_modules::saltutil::cache::keep_result;
 use brine_state::Lifeline;
 use brine_value::{Args, Dict, Frozen, List, Value, dict};
-use brine_wire::message::{Call, Calls, PublishedJob};
+use brine_wire::message::{BEGUN_AS, Call, Calls, PublishedJob};
 use brine_wire::msgpack;
 use parking_lot::Mutex;
 
@@ -193,6 +193,7 @@ impl Task {
         let (link, load) = (self.link.as_deref()?, load.shallow_copy());
         if let Some(jid) = self.job.load.get(RETURN_AS) {
             load.insert("jid", jid.to_str()?);
+            load.insert(BEGUN_AS, &self.job.jid);
         }
         Some((link, load))
     }

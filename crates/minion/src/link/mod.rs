@@ -163,6 +163,9 @@ impl Link {
             return Ok(true);
         }
         let patience = Patience { timeout, tries: options.get(opt::RETURN_RETRY_TRIES) };
+        if self.session().is_some_and(|session| !session.is_with_brine) {
+            load.remove(brine_wire::message::BEGUN_AS);
+        }
         self.request("_return", &load, patience, read_sealed).map(|reply| reply != "")
     }
 

@@ -138,6 +138,10 @@ fn modify(job: &Job, name: String, #[kwargs] kwargs: Dict) -> Result<Dict> {
             return Ok(unchanged(true, format!("Job {name} in correct state")));
         }
         Ok(new) => new,
+        Err(why) if why.starts_with("Unable to use \"seconds") => {
+            let said = r#"Error: Unable to use "seconds", "minutes", "hours", or "days" with "when" option."#;
+            return Ok(unchanged(false, said));
+        }
         Err(why) => return Ok(unchanged(false, why)),
     };
     let changes = dict! { &name => dict! { "old" => old, "new" => &new } };

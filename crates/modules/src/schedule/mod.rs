@@ -6,13 +6,14 @@ mod cron;
 mod functions;
 mod item;
 mod plan;
+mod run;
 mod states;
 mod timetable;
 
 use std::path::PathBuf;
 
 use brine_config::Options;
-pub use plan::Run;
+pub use run::Run;
 pub use timetable::Timetable;
 
 /// Keys of a schedule that are settings for all its jobs.

@@ -1,36 +1,16 @@
 //! One entry of a schedule, read and checked.
 
 use brine_filters::date::Date;
-use brine_value::{Args, Dict, Error, FromValue, Result, Value};
+use brine_value::{Dict, Error, FromValue, Result, Value};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::TIME_FORMAT;
 use super::cron::Cron;
+use super::{Run, TIME_FORMAT};
 
 pub(super) const UNITS: [(&str, u32); 4] =
     [("seconds", 1), ("minutes", 60), ("hours", 3600), ("days", 86_400)];
-
-/// What to start.
-#[derive(Clone)]
-pub struct Run {
-    pub name: String,
-    pub function: String,
-    pub args: Vec<Value>,
-    pub kwargs: Option<Dict>,
-    /// No more than this many of its name may run at once.
-    pub most_running: Option<usize>,
-    /// The entry as it was written, for what only one kind of daemon reads.
-    pub entry: Dict,
-}
-
-impl Run {
-    pub fn arguments(&self) -> Args {
-        Args::new(self.args.iter().map(Value::deep_copy))
-            .with_all(&self.kwargs.clone().unwrap_or_default().deep_copy())
-    }
-}
 
 enum Beat {
     Every(SignedDuration),

@@ -7,7 +7,8 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::plan::{Plan, Run};
+use super::Run;
+use super::plan::Plan;
 use super::{SETTINGS, item};
 
 /// A timer does not notice a clock that is set, or a machine that sleeps.

@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{self, Backlog, UnixAddr};
 use nix::sys::stat::{Mode, fchmod};
 use parking_lot::Mutex;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -32,6 +32,8 @@ use crate::READ_SIZE;
 pub const MAX_BACKLOG: usize = 64 << 20;
 /// What a queued event costs beyond its own bytes.
 const OVERHEAD: usize = 128;
+/// What is read from one sender before others get a turn. It is more than its socket holds.
+const MOST_AT_ONCE: usize = 512 << 10;
 /// The pause after an `accept` that failed, as it does when descriptors run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -232,16 +234,20 @@ async fn accept_listeners(socket: UnixListener, hub: Arc<Shared>) {
 }
 
 async fn accept_senders(socket: UnixListener, hub: Arc<Shared>) {
-    let mut senders = tokio::task::JoinSet::new();
+    let (mut tasks, mut senders) = (tokio::task::JoinSet::new(), Vec::<Weak<Sender>>::new());
     loop {
         tokio::select! {
             accepted = socket.accept() => match accepted {
-                Ok((stream, _)) => drop(senders.spawn(serve_sender(stream, hub.clone()))),
+                Ok((stream, _)) => {
+                    let sender = Arc::new(Sender { stream, reader: Mutex::new(Some(Reader::default())) });
+                    // A process may fire each event over a connection of its own, and they must keep their order.
+                    senders.retain(|earlier| earlier.upgrade().is_some_and(|it| it.pass_on(&hub) != Flow::Ended));
+                    senders.push(Arc::downgrade(&sender));
+                    tasks.spawn(serve_sender(sender, hub.clone()));
+                }
                 Err(error) => pause_after(&error).await,
             },
-            Some(ended) = senders.join_next() => if let Ok(Err(error)) = ended {
-                tracing::warn!("Closed a connection to the event bus: {error}");
-            },
+            Some(_) = tasks.join_next() => {}
         }
         // Senders are served as fast as they are accepted, so a flood waits in the kernel's backlog.
         tokio::task::yield_now().await;
@@ -266,15 +272,59 @@ async fn serve_listener(mut stream: UnixStream, mut subscription: Subscription) 
     }
 }
 
-/// Fails only on bytes that are not events; any kind of close is an ordinary end.
-async fn serve_sender(mut stream: UnixStream, hub: Arc<Shared>) -> io::Result<()> {
-    let (mut reader, mut chunk) = (Reader::default(), Vec::with_capacity(READ_SIZE));
-    while let Ok(1..) = stream.read_buf(&mut chunk).await {
-        reader.feed(&chunk);
-        chunk.clear();
-        while let Some(event) = reader.poll()? {
-            hub.broadcast(&event.within(hub.max_size).map_err(crate::invalid)?);
-        }
+/// A connection that events come in by.
+struct Sender {
+    stream: UnixStream,
+    /// `None` once it has ended.
+    reader: Mutex<Option<Reader>>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Flow {
+    Dry,
+    More,
+    Ended,
+}
+
+impl Sender {
+    /// Broadcasts what has arrived. It asks the kernel, since the runtime may not have heard yet.
+    fn pass_on(&self, hub: &Shared) -> Flow {
+        let mut reader = self.reader.lock();
+        let flow = reader.as_mut().map_or(Ok(Flow::Ended), |reader| self.read(reader, hub));
+        let flow = flow.unwrap_or_else(|error| {
+            tracing::warn!("Closed a connection to the event bus: {error}");
+            _ = socket::shutdown(self.stream.as_raw_fd(), socket::Shutdown::Both);
+            Flow::Ended
+        });
+        reader.take_if(|_| flow == Flow::Ended);
+        flow
     }
-    Ok(())
+
+    /// Fails only on bytes that are not events; any kind of close is an ordinary end.
+    fn read(&self, reader: &mut Reader, hub: &Shared) -> io::Result<Flow> {
+        let (mut chunk, mut total) = ([0; READ_SIZE], 0);
+        while total < MOST_AT_ONCE {
+            let count = match nix::unistd::read(&self.stream, &mut chunk) {
+                Ok(count @ 1..) => count,
+                Err(nix::errno::Errno::EAGAIN) => return Ok(Flow::Dry),
+                _ => return Ok(Flow::Ended),
+            };
+            total += count;
+            reader.feed(&chunk[..count]);
+            while let Some(event) = reader.poll()? {
+                hub.broadcast(&event.within(hub.max_size).map_err(crate::invalid)?);
+            }
+        }
+        Ok(Flow::More)
+    }
+}
+
+async fn serve_sender(sender: Arc<Sender>, hub: Arc<Shared>) {
+    let turn = || match sender.pass_on(&hub) {
+        Flow::Dry => Err(io::ErrorKind::WouldBlock.into()),
+        flow => Ok(flow),
+    };
+    while let Ok(Flow::More) = sender.stream.async_io(Interest::READABLE, turn).await {
+        tokio::task::yield_now().await;
+    }
 }

@@ -21,6 +21,9 @@ pub use standing::Standing;
 /// repeated it in the signed reply, it is in each request too.
 const BRINE: &str = "brine";
 
+/// In a `_return` whose `jid` is `req`: what a Brine minion itself calls the job.
+pub const BEGUN_AS: &str = "begun_as";
+
 /// A member of a message. One that is absent is read from `None`.
 pub fn field<T: FromValue>(message: &Dict, name: &str) -> Result<T> {
     T::from_value(message.get(name).unwrap_or_default())

@@ -77,6 +77,20 @@ fn a_listener_misses_nothing_that_is_fired_after_it_has_connected() {
 }
 
 #[test]
+fn events_that_each_have_a_connection_keep_their_order() {
+    let bus = Bus::new();
+    let (_hub, mut listener) = (bus.hub().unwrap(), bus.listener());
+    for round in 0..2000 {
+        // A large one takes several reads, in which the next could overtake it.
+        let data = dict! { "n" => round, "text" => "x".repeat(if round % 50 == 0 { 300_000 } else { 0 }) };
+        assert!(fire(&bus.sockets, &Event::new("round", &data, DEFAULT_MAX_SIZE).unwrap(), far()).unwrap());
+    }
+    for round in 0..2000 {
+        assert_eq!(next(&mut listener).data().unwrap().get("n"), Some(round.into()));
+    }
+}
+
+#[test]
 fn a_stalled_listener_is_dropped_and_holds_up_nobody() {
     let bus = Bus::new();
     let (hub, mut stalled, mut lively) = (bus.hub().unwrap(), bus.listener(), bus.listener());

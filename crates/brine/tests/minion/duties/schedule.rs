@@ -128,6 +128,24 @@ fn functions_and_states_change_the_schedule_and_it_outlasts_a_restart() {
     assert_eq!(ask(&master, &["schedule.list"]), "schedule: {}\n");
 }
 
+/// The answers were recorded from Salt 3008.4, in this order. Where Brine differs on purpose, its own follows.
+#[test]
+fn functions_and_states_answer_as_salts_do() {
+    let fleet = Fleet::new();
+    give_pillar(&fleet, "schedule: {p: {function: test.ping, once: '2090-01-01T03:00:00'}}");
+    let (master, _minion) = plain_pair(&fleet);
+    for line in include_str!("schedule.jsonl").lines() {
+        let row: Json = serde_json::from_str(line).unwrap();
+        let words: Vec<_> = row["call"].as_array().unwrap().iter().filter_map(Json::as_str).collect();
+        let mut answer = ask(&master, &words);
+        if words[0] == "state.single" {
+            let state = answer.as_object().unwrap().values().next().unwrap();
+            answer = json!({"result": state["result"], "comment": state["comment"], "changes": state["changes"]});
+        }
+        assert_eq!(&answer, row.get("brine").unwrap_or(&row["salt"]), "{words:?}");
+    }
+}
+
 #[test]
 fn a_minion_without_a_master_keeps_its_schedule() {
     let fleet = Fleet::new();
@@ -170,4 +188,24 @@ fn a_master_runs_runners() {
     wait_until("the complaint", || {
         master.logs().contains("The scheduled job bad failed: 'no.such' is not available.")
     });
+}
+
+#[test]
+fn a_masters_results_reach_returners_and_the_store_as_their_jobs_say() {
+    let fleet = Fleet::new();
+    let (kept, folder) = (fleet.path("out/kept"), fleet.path("returners"));
+    let returner = format!("def returner(ret):\n    open({kept:?}, 'w').write(ret['schedule'] + ret['ret_config'])\n");
+    brine_testkit::write(folder.join("keep.py"), returner);
+    let schedule = json!({
+        "loud": {"function": "test.arg", "args": [1], "kwargs": {"a": 2}, "seconds": 1, "metadata": {"k": 1}},
+        "quiet": {"function": "config.get", "args": ["id"], "days": 1, "return_job": false, "returner": "keep", "return_config": "-x"},
+    });
+    let master = fleet.master(json!({"schedule": schedule, "returner_dirs": [folder]})).started();
+    let mut bus = Bus::of(&master);
+    let loud = bus.take("a result", |tag, _| tag == "__schedule_return");
+    assert_eq!((&loud["schedule"], &loud["fun_args"]), (&json!("loud"), &json!([1, {"a": 2}])));
+    assert_eq!((&loud["metadata"]["k"], &loud["return"]["kwargs"]["a"]), (&json!(1), &json!(2)));
+    wait_until("the returner", || fs::read(&kept).is_ok_and(|text| text == b"quiet-x"));
+    let stored = master.runner(&["jobs.list_jobs"]).stdout;
+    assert!(stored.contains("runner.test.arg") && !stored.contains("runner.config.get"), "{stored}");
 }

@@ -3,13 +3,10 @@
 use std::sync::Arc;
 
 use brine_config::{Jid, opt};
-use brine_filters::date::Date;
 use brine_modules::book;
 use brine_modules::schedule::Run;
 use brine_value::{Dict, Value, dict};
 use brine_wire::message::PublishedJob;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use crate::daemon::Host;
 use crate::daemon::seat::Seat;
@@ -35,12 +32,9 @@ pub fn apply_startup_states(seat: &Arc<Seat>, host: &Host) {
 }
 
 pub fn start_scheduled(seat: &Arc<Seat>, host: &Host, run: &Run) {
-    let mut returners: Vec<String> =
-        run.entry.get("returner").and_then(|names| names.to().ok()).unwrap_or_default();
-    returners.extend(seat.minion.options().get(opt::SCHEDULE_RETURNER));
-    let shown: Vec<Value> = run.args.iter().cloned().chain(run.kwargs.iter().map(Value::from)).collect();
+    let returners = run.returners(&seat.minion.options());
     let load = dict! {
-        "fun" => &run.function, "arg" => shown, "schedule" => &run.name, "ret" => returners.join(","),
+        "fun" => &run.function, "arg" => run.shown_arguments(), "schedule" => &run.name, "ret" => returners.join(","),
         "schedule_args" => run.args.clone(), "schedule_kwargs" => run.kwargs.clone(),
     };
     let return_as = match run.entry.get("return_job") {
@@ -51,23 +45,8 @@ pub fn start_scheduled(seat: &Arc<Seat>, host: &Host, run: &Run) {
         _ => NEW_JOB.into(),
     };
     book::put(&load, RETURN_AS, return_as);
-    book::put(&load, "metadata", run.entry.get_dict("metadata").map(|metadata| stamped(&metadata)).into());
-    for (name, key) in [("ret_config", "return_config"), ("ret_kwargs", "return_kwargs")] {
-        book::put(&load, name, run.entry.get(key).unwrap_or_default());
-    }
+    load.update(&run.trimmings());
     start(seat, host, load.deep_copy());
-}
-
-/// With the offset from UTC and the time, as Salt adds them.
-fn stamped(metadata: &Dict) -> Dict {
-    let (now, zone, stamped) = (Timestamp::now(), brine_os::time_zone(), metadata.shallow_copy());
-    let minutes = zone.to_offset(now).seconds() / 60;
-    stamped.update(&dict! {
-        "_TOS" => format!("{}{:02}{:02}", if minutes < 0 { '-' } else { '+' }, minutes.abs() / 60, minutes.abs() % 60),
-        "_TS" => Date(zone.to_datetime(now)).format("%a %b %e %H:%M:%S %Y").ok(),
-        "_TT" => Date(TimeZone::UTC.to_datetime(now)).format("%Y %B %d %a %H %m").ok(),
-    });
-    stamped
 }
 
 fn start(seat: &Arc<Seat>, host: &Host, load: Dict) {
