@@ -67,6 +67,11 @@ pub fn serve(options: Options, started: fn()) -> Result<()> {
     served
 }
 
+/// Whether the `rest_cherrypy` section would let it start. Its files are not opened.
+pub fn check_settings(options: &Options) -> Result<()> {
+    Settings::new(options).map(drop)
+}
+
 impl Api {
     async fn run(self, started: fn()) -> Result<()> {
         let mut terminate = signal(SignalKind::terminate()).map_err(cannot_start)?;

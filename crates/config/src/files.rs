@@ -89,16 +89,22 @@ pub(crate) struct Reader {
     /// Where each option was last set.
     pub(crate) places: HashMap<Str, Place>,
     pub(crate) warnings: Vec<String>,
+    /// Set when the files are only looked at: what would have ended the reading.
+    pub(crate) faults: Option<Vec<Error>>,
     /// The files being read, outermost first.
     chain: Vec<PathBuf>,
     files_read: usize,
 }
 
 impl Reader {
+    pub(crate) fn inspecting() -> Self {
+        Self { faults: Some(Vec::new()), ..Self::default() }
+    }
+
     /// Later sources replace whole options: the file, then `default_include`, then `include`.
     pub(crate) fn main_file(&mut self, path: &Path, folder: &Path, usual: Option<Value>) -> Result<Dict> {
         let settings = match self.file(path) {
-            Err(error) if is_forbidden(path) => {
+            Err(error) if is_forbidden(path) && self.faults.is_none() => {
                 self.warnings.push(format!("Using the default configuration: {error}"));
                 Dict::new()
             }

@@ -10,9 +10,9 @@ use crate::host::{self, Hosts};
 use crate::{MinionId, Options, Role, files, opt};
 
 /// The configured id, or else the cached one, or else a guess from the host's name.
-pub(crate) fn find(options: &Options) -> Result<String> {
+pub(crate) fn find(options: &Options, may_write: bool) -> Result<String> {
     let configured = options.get(opt::ID);
-    let mut id = if configured.is_empty() { cached_or_guessed(options)? } else { configured.clone() };
+    let mut id = if configured.is_empty() { cached_or_guessed(options, may_write)? } else { configured.clone() };
     let is_complete =
         |domain: &String| id.ends_with(domain) || id.ends_with('.') || id.parse::<Ipv4Addr>().is_ok();
     if let Some(domain) = options.get(opt::APPEND_DOMAIN).filter(|domain| !is_complete(domain)) {
@@ -21,14 +21,14 @@ pub(crate) fn find(options: &Options) -> Result<String> {
     Ok(if options.role() == Role::Master && configured.is_empty() { id + "_master" } else { id })
 }
 
-fn cached_or_guessed(options: &Options) -> Result<String> {
+fn cached_or_guessed(options: &Options, may_write: bool) -> Result<String> {
     let path = options.get(opt::ROOT_DIR).join("etc/salt/minion_id");
     let caches = options.value(opt::MINION_ID_CACHING.name).is_none_or(|caches| caches.is_truthy());
     if caches && let Some(id) = cached(&path)? {
         return Ok(id);
     }
     let id = trim(guess(), options);
-    if caches && options.role() == Role::Minion && !files::is_forbidden(&path) {
+    if caches && may_write && options.role() == Role::Minion && !files::is_forbidden(&path) {
         // A user who may not write there makes the same guess next time.
         let _ = std::fs::create_dir_all(path.with_file_name(""));
         let _ = brine_os::atomic::write(&path, &id, 0o644);

@@ -17,7 +17,7 @@ pub mod versions;
 
 pub use files::read_mapping;
 pub use identity::Identity;
-pub use load::load;
+pub use load::{Reading, inspect, load};
 pub use names::{Jid, MinionId, SaltEnv};
 pub use options::{Options, Role};
 pub use support::Unimplemented;

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use brine_os::accounts::expand_user;
-use brine_value::{Dict, Error, Result, Value};
+use brine_value::{Dict, Error, Place, Result, Str, Value};
 
 use crate::files::Reader;
 use crate::options::Findings;
@@ -16,15 +16,36 @@ const USUAL_FOLDER: &str = "/etc/salt";
 /// flags, which win over everything and are taken as they are. With `proxyid` among them, the
 /// configuration is that of a proxy minion.
 pub fn load(role: Role, config_dir: Option<&Path>, overrides: &Dict) -> Result<Options> {
+    read(role, config_dir, overrides, &mut Reader::default())
+}
+
+/// A configuration as it is written, with what is wrong in it.
+pub struct Reading {
+    /// Without the options that have faults.
+    pub options: Options,
+    /// Each option that the files set, and where.
+    pub places: Vec<(Str, Place)>,
+    pub faults: Vec<Error>,
+}
+
+/// As [`load`], but it goes on after an option of the wrong type, and writes no `minion_id`.
+pub fn inspect(role: Role, config_dir: Option<&Path>, overrides: &Dict) -> Result<Reading> {
+    let mut reader = Reader::inspecting();
+    let options = read(role, config_dir, overrides, &mut reader)?;
+    let mut places = Vec::from_iter(reader.places);
+    places.sort_by_key(|(_, place)| (place.file.clone(), place.line));
+    Ok(Reading { options, places, faults: reader.faults.unwrap_or_default() })
+}
+
+fn read(role: Role, config_dir: Option<&Path>, overrides: &Dict, reader: &mut Reader) -> Result<Options> {
     let device: Option<MinionId> = overrides.get(opt::PROXYID.name).map(|id| id.to()).transpose()?;
     let (name, includes) = match &device {
         Some(id) => (proxy::NAME, Some(proxy::includes(id).into())),
         None => (role.name(), role.default_for(opt::DEFAULT_INCLUDE.name)),
     };
     let (folder, file) = locate(name, config_dir)?;
-    let mut reader = Reader::default();
     let settings = reader.main_file(&file, &folder, includes)?;
-    check(&settings, &mut reader)?;
+    check(&settings, reader)?;
     let unimplemented = support::unimplemented(role, &settings, &reader.places);
 
     match &device {
@@ -34,9 +55,9 @@ pub fn load(role: Role, config_dir: Option<&Path>, overrides: &Dict) -> Result<O
     settings.insert(opt::CONF_FILE.name, file);
     settings.insert("config_dir", folder);
     let options = Options::from_dict(role, &settings)?.with(overrides)?;
-    let derived = derive(&options, &settings, &reader)?;
+    let derived = derive(&options, &settings, reader)?;
     derived.update(overrides);
-    Ok(options.with(&derived)?.with_findings(Findings { unimplemented, warnings: reader.warnings }))
+    Ok(options.with(&derived)?.with_findings(Findings { unimplemented, warnings: reader.warnings.clone() }))
 }
 
 /// The folder that includes are relative to, and the main file.
@@ -79,7 +100,14 @@ fn check(settings: &Dict, reader: &mut Reader) -> Result<()> {
             }
             _ => declared.accept(value),
         };
-        let accepted = accepted.map_err(|error| reader.blame(declared.name, error))?;
+        let accepted = match (accepted.map_err(|error| reader.blame(declared.name, error)), &mut reader.faults) {
+            (Err(fault), Some(faults)) => {
+                faults.push(fault);
+                settings.remove(key);
+                continue;
+            }
+            (accepted, _) => accepted?,
+        };
         if declared.is_switch() && value.as_str().is_some() && accepted.as_bool() == Some(false) {
             let warning = Error::value_error("taken as False, though Salt takes any quoted text as True");
             reader.warnings.push(reader.blame(declared.name, warning).message);
@@ -90,7 +118,7 @@ fn check(settings: &Dict, reader: &mut Reader) -> Result<()> {
 }
 
 fn derive(options: &Options, settings: &Dict, reader: &Reader) -> Result<Dict> {
-    let id = MinionId::new(&id::find(options)?).map_err(|error| reader.blame(opt::ID.name, error))?;
+    let id = MinionId::new(&id::find(options, reader.faults.is_none())?).map_err(|error| reader.blame(opt::ID.name, error))?;
     let derived = derive::paths(options, settings, &id);
     derived.insert(opt::ID.name, id);
     derived.insert(opt::HASH_TYPE.name, options.get(opt::HASH_TYPE).to_lowercase());

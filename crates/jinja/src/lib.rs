@@ -15,6 +15,7 @@ mod eval;
 mod host;
 mod lexer;
 pub mod limits;
+mod mentions;
 mod objects;
 mod operators;
 mod output;
@@ -25,6 +26,7 @@ mod text;
 
 pub use error::{Error, ErrorKind, Frame, FrameKind, Result};
 pub use host::{Context, ContextFunction, Environment, Filter, Host, Loader, NameKind, Plain, Source, Test};
+pub use mentions::{CallShape, Mention, Mentioned, is_built_in};
 pub use objects::iterator;
 pub use output::{LineMap, Rendered};
 pub use syntax::Syntax;

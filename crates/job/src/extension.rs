@@ -130,6 +130,11 @@ impl Found {
 }
 
 impl Job {
+    fn provider(&self) -> Option<&dyn Extensions> {
+        self.warden.as_ref().and_then(|warden| warden.extensions()).or(provider())
+    }
+
+
     /// An execution function, built in or not.
     pub fn function(&self, name: &str) -> Option<Found> {
         self.resolve(Kind::Module, name, Function::find)
@@ -148,21 +153,21 @@ impl Job {
     }
 
     pub fn foreign(&self, kind: Kind, name: &str, reach: Reach) -> Option<Arc<Foreign>> {
-        provider()?.find(self, kind, name, reach)
+        self.provider()?.find(self, kind, name, reach)
     }
 
     /// The functions of the modules whose names are `wanted`, the user's own first.
     pub fn foreigners(&self, kind: Kind, reach: Reach, wanted: &dyn Fn(&str) -> bool) -> Vec<Arc<Foreign>> {
-        provider().map(|provider| provider.list(self, kind, reach, wanted)).unwrap_or_default()
+        self.provider().map(|provider| provider.list(self, kind, reach, wanted)).unwrap_or_default()
     }
 
     /// Why the module of a function that was not found did not load, if there is such a module.
     pub fn obstacle(&self, kind: Kind, name: &str) -> Option<String> {
-        provider()?.obstacle(self, kind, name.split('.').next()?)
+        self.provider()?.obstacle(self, kind, name.split('.').next()?)
     }
 
     pub fn call_foreign(&self, function: &Foreign, args: Args, setting: Setting<'_>) -> Result<Value> {
-        let provider = provider().ok_or_else(|| Self::not_available(function.signature.name()))?;
+        let provider = self.provider().ok_or_else(|| Self::not_available(function.signature.name()))?;
         provider.call(self, function, args, setting)
     }
 
@@ -175,7 +180,7 @@ impl Job {
 
     /// Has this job look for extensions afresh, after files or packages have changed.
     pub fn reload_extensions(&self) {
-        provider().into_iter().for_each(|provider| provider.reload(self));
+        self.provider().into_iter().for_each(|provider| provider.reload(self));
     }
 
     /// Hands a result to each returner in a list with commas. One that fails is logged.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::extension::{Found, Kind};
-use crate::{Function, Uplink, functions};
+use crate::{Function, Uplink, Warden, functions};
 
 /// Ends a template or a state that calls for itself to be run.
 const DEEPEST_CALL: u16 = 50;
@@ -47,6 +47,7 @@ pub struct Job {
     depth: u16,
     /// The extension that is waiting for the current function, if one called it.
     caller: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) warden: Option<Arc<dyn Warden>>,
 }
 
 /// The job's own mutable copies of its identity's data, each made on first use.
@@ -84,12 +85,18 @@ impl Job {
             children: ChildSettings::default(),
             depth: 0,
             caller: None,
+            warden: None,
         }
     }
 
     /// The same job with other options or pillar, as a state run has.
     pub fn with_identity(&self, identity: Identity) -> Self {
         Self { scope: Scope::new(identity), ..self.clone() }
+    }
+
+    /// The same job, in which only what the warden lets through is run.
+    pub fn with_warden(&self, warden: Arc<dyn Warden>) -> Self {
+        Self { warden: Some(warden), ..self.clone() }
     }
 
     pub fn with_files(&self, files: Arc<dyn Files>) -> Self {
@@ -206,6 +213,11 @@ impl Job {
         self.stop().check()?;
         if self.depth >= DEEPEST_CALL {
             return Err(Error::limit(format!("function calls are nested more than {DEEPEST_CALL} deep")));
+        }
+        if let (Some(warden), Found::Native(_)) = (&self.warden, function)
+            && let Some(answer) = warden.instead_of(function.signature().name(), &args)
+        {
+            return Ok(answer);
         }
         brine_value::grow(|| function.call(&self.nested(), args))
     }

@@ -9,6 +9,7 @@ mod registry;
 mod rendering;
 mod signature;
 mod uplink;
+mod warden;
 
 pub use brine_macros::{Parameters, function, state};
 #[doc(hidden)]
@@ -18,3 +19,4 @@ pub use outcome::{Failure, Outcome};
 pub use registry::{Function, Registered, functions};
 pub use signature::{Bound, Parameter, ParameterRole, Parameters, Signature};
 pub use uplink::{Events, MineRequest, PillarRequest, Uplink};
+pub use warden::Warden;

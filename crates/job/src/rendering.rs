@@ -61,6 +61,14 @@ impl brine_render::Functions for Job {
         Job::call(self, name, args)
     }
 
+    fn filter(&self, name: &str) -> Option<brine_render::Filter> {
+        self.warden.as_ref().map_or_else(|| brine_render::salt_filter(name), |warden| warden.filter(name))
+    }
+
+    fn secret_stand_in(&self) -> Option<&'static str> {
+        self.warden.as_ref()?.secret_stand_in()
+    }
+
     fn extension(
         &self,
         which: Extension<'_>,

@@ -35,5 +35,7 @@ mod session;
 mod sign_in;
 mod table;
 mod upkeep;
+mod vet;
 
 pub use daemon::serve;
+pub use vet::faults;

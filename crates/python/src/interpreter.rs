@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use brine_config::python::{find, named};
 use brine_config::{Options, opt};
 
-pub(crate) fn allows_fallback(options: &Options) -> bool {
+/// Whether an installed Salt may serve what Brine lacks.
+pub fn allows_fallback(options: &Options) -> bool {
     match env::var("BRINE_PYTHON_FALLBACK").ok().filter(|word| !word.is_empty()) {
         Some(word) => !matches!(word.to_lowercase().as_str(), "0" | "false" | "no" | "off"),
         None => options.get(opt::PYTHON_FALLBACK).unwrap_or(true),
@@ -20,6 +21,13 @@ pub(crate) fn may_fall_back(options: &Options) -> bool {
 }
 
 fn has_salt(interpreter: &Path) -> bool {
+    let holds_salt =
+        |folder: &PathBuf| folder.join("salt/__init__.py").exists() || folder.join("saltext").exists();
+    package_folders(interpreter).iter().any(holds_salt)
+}
+
+/// The usual places of an interpreter's packages, found without starting it.
+pub fn package_folders(interpreter: &Path) -> Vec<PathBuf> {
     let paths = [Some(interpreter.to_owned()), interpreter.canonicalize().ok()];
     let prefixes = paths.iter().flatten().filter_map(|path| path.parent()?.parent());
     let prefixes = prefixes.flat_map(|prefix| [prefix.to_owned(), prefix.join("local")]);
@@ -29,7 +37,6 @@ fn has_salt(interpreter: &Path) -> bool {
             format!("{}/lib*/python3*/*-packages", glob::Pattern::escape(&prefix.to_string_lossy()));
         folders.extend(glob::glob(&pattern).into_iter().flatten().flatten());
     }
-    let holds_salt =
-        |folder: &PathBuf| folder.join("salt/__init__.py").exists() || folder.join("saltext").exists();
-    folders.iter().filter(|folder| folder.is_absolute()).any(holds_salt)
+    folders.retain(|folder| folder.is_absolute());
+    folders
 }

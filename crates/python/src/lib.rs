@@ -33,6 +33,8 @@ use parking_lot::Mutex;
 
 use catalog::Catalog;
 use crew::{Crew, Pool};
+pub use interpreter::{allows_fallback, package_folders};
+pub use sources::{folders as own_folders, name_of as folder_name};
 
 struct Python;
 
@@ -93,6 +95,12 @@ impl Extensions for Python {
         session.catalog.clear();
         session.crew.reload();
     }
+}
+
+/// Whether the shim has this module of Salt's, such as `salt.utils.files`.
+pub fn shim_has(module: &str) -> bool {
+    let (shim, path) = (embedded::sources().get_dict("shim").unwrap_or_default(), module.replace('.', "/"));
+    shim.contains(&*format!("{path}.py")) || shim.contains(&*format!("{path}/__init__.py"))
 }
 
 /// The id of the child that holds this identity's proxy module. Once that has ended, the

@@ -23,7 +23,7 @@ const FOLDERS: [(Kind, &str); 13] = [
     (Kind::Utility, "utils"),
 ];
 
-pub(crate) fn name_of(kind: Kind) -> &'static str {
+pub fn name_of(kind: Kind) -> &'static str {
     FOLDERS.iter().find(|(known, _)| *known == kind).map_or("", |(_, name)| name)
 }
 
@@ -61,7 +61,8 @@ pub(crate) fn scan(options: &Options, kind: Kind) -> Vec<Source> {
     sources
 }
 
-fn folders(options: &Options, kind: Kind) -> Vec<PathBuf> {
+/// Where the user's files of one kind are looked for, in the order of precedence.
+pub fn folders(options: &Options, kind: Kind) -> Vec<PathBuf> {
     let listed = match kind {
         Kind::Template => return Vec::new(),
         Kind::Module => opt::MODULE_DIRS,

@@ -49,6 +49,7 @@ impl Renderer {
 pub(crate) struct Gpg {
     home: PathBuf,
     must_succeed: bool,
+    functions: std::sync::Arc<dyn crate::Functions>,
 }
 
 impl Gpg {
@@ -62,7 +63,7 @@ impl Gpg {
                 own_data.filter_map(|data| data.get(opt::GPG_KEYDIR.name)).find_map(|home| home.to().ok())
             })
             .unwrap_or_else(|| options.get(opt::CONF_FILE).with_file_name("gpgkeys"));
-        Self { home, must_succeed: options.get(opt::GPG_DECRYPT_MUST_SUCCEED) }
+        Self { home, must_succeed: options.get(opt::GPG_DECRYPT_MUST_SUCCEED), functions: renderer.functions.clone() }
     }
 
     pub(crate) fn data(&self, data: &Value, depth: usize) -> Result<Value> {
@@ -104,6 +105,9 @@ impl Gpg {
     }
 
     fn message(&self, armoured: String) -> Result<Vec<u8>> {
+        if let Some(stand_in) = self.functions.secret_stand_in() {
+            return Ok(stand_in.into());
+        }
         let gpg =
             Command::new("gpg").arg("--homedir").arg(&self.home).args(["--batch", "--no-tty", "--decrypt"]);
         let output = gpg.input(Input::Bytes(armoured.clone().into())).timeout(PATIENCE).run();

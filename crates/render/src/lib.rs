@@ -20,6 +20,8 @@ mod sls;
 mod stateconf;
 mod top;
 
+pub use brine_filters::filter as salt_filter;
+pub use brine_jinja::Filter;
 use brine_value::{Args, Result, Value};
 pub use merge::Strategy;
 pub use origin::Origin;
@@ -48,6 +50,16 @@ pub trait Functions: Send + Sync {
     fn names(&self) -> Vec<String>;
 
     fn call(&self, name: &str, args: Args) -> Result<Value>;
+
+    /// One of Salt's filters. A job that may have no effects puts others in place of some.
+    fn filter(&self, name: &str) -> Option<Filter> {
+        salt_filter(name)
+    }
+
+    /// What a PGP message stands for, if `gpg` is not to be run.
+    fn secret_stand_in(&self) -> Option<&'static str> {
+        None
+    }
 
     /// Runs an extension, with the arguments that Salt would give it. `None` if there is none. In place
     /// of what is built in, only the user's own counts.

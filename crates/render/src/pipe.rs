@@ -75,6 +75,14 @@ pub(crate) fn run(renderer: &Renderer, document: &Document<'_>) -> Result<(Value
     Ok((data, Origin::new(document.name.into(), yaml)))
 }
 
+impl Renderer {
+    /// The steps of the pipe that an SLS goes through, each a renderer's name and its arguments.
+    pub fn pipe_of(&self, text: &str) -> Vec<String> {
+        let pipe = shebang(text).map_or_else(|| self.options().get(opt::RENDERER), str::to_owned);
+        commands(&pipe).into_iter().map(str::to_owned).collect()
+    }
+}
+
 /// The pipe that the first line names. `#!/bin/sh` names none.
 pub(crate) fn shebang(text: &str) -> Option<&str> {
     text.split(['\n', '\r']).next()?.strip_prefix("#!").filter(|pipe| !pipe.starts_with('/'))

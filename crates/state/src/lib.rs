@@ -11,6 +11,7 @@ mod context;
 mod foreign;
 mod functions;
 mod high;
+pub mod inspection;
 mod keywords;
 mod lifecycle;
 mod low;

@@ -88,6 +88,15 @@ impl Sources {
         self.files.entry(file).or_insert(Source { origin, includer });
     }
 
+    pub(crate) fn origin(&self, env: Str, sls: Str) -> Option<&Origin> {
+        self.files.get(&SlsKey { env, sls })?.origin.as_ref()
+    }
+
+    /// The environment and name of each file, whether it rendered or not.
+    pub(crate) fn names(&self) -> impl Iterator<Item = (Str, Str)> {
+        self.files.keys().map(|file| (file.env.clone(), file.sls.clone()))
+    }
+
     /// What Salt does not say about a problem, as lines to follow its message. It may be empty.
     pub(crate) fn explain(&self, problem: &Problem) -> String {
         const MOST_EXCERPTS: usize = 2;

@@ -14,6 +14,7 @@ pub struct StateFunction {
     pub signature: Signature,
     pub(crate) aggregate: Option<Aggregate>,
     body: fn(&mut Bound<'_>, &Context, Mode) -> Result<Report>,
+    read: fn(&mut Bound<'_>) -> Result<()>,
 }
 
 impl StateFunction {
@@ -27,6 +28,7 @@ impl StateFunction {
             signature: Signature::new(names, doc, example, S::declare),
             aggregate: S::AGGREGATE,
             body: lifecycle::run::<S>,
+            read: |bound| S::take(bound).map(drop),
         }
     }
 
@@ -43,6 +45,11 @@ impl StateFunction {
     /// The argument, its own or the engine's, that `name` most likely misspells.
     pub fn nearest_argument(&self, name: &str) -> Option<&str> {
         keywords::nearest_argument(&self.signature, name)
+    }
+
+    /// Whether the arguments are there and of the right types. Nothing is observed or run.
+    pub fn check_arguments(&self, args: Args) -> Result<()> {
+        (self.read)(&mut self.signature.bind(args)?)
     }
 
     pub fn run(&self, args: Args, cx: &Context, mode: Mode) -> Report {

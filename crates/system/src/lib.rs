@@ -15,6 +15,7 @@ mod hosts;
 mod http;
 mod ini;
 mod iptables;
+pub mod keywords;
 mod kmod;
 mod live;
 mod locale;

@@ -3,7 +3,7 @@
 mod file;
 mod functions;
 mod tokens;
-mod users;
+pub(crate) mod users;
 
 use std::sync::Arc;
 use std::time::Duration;

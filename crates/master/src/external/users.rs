@@ -15,7 +15,7 @@ const LONGEST_NAME: usize = 256;
 /// Some hashes take time in proportion to it.
 const LONGEST_PASSWORD: usize = 1024;
 
-pub(super) struct Users {
+pub(crate) struct Users {
     providers: Vec<Provider>,
     is_permissive: bool,
 }
@@ -36,7 +36,7 @@ enum Check {
 }
 
 impl Users {
-    pub(super) fn new(options: &Options) -> Result<Self> {
+    pub(crate) fn new(options: &Options) -> Result<Self> {
         let mut providers = Vec::new();
         for (name, section) in options.get(opt::EXTERNAL_AUTH).entries().iter() {
             let read = Provider::new(name.to_string(), section, options);

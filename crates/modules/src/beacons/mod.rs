@@ -40,6 +40,17 @@ const BUILT_IN: [(&str, Open); 6] = [
     ("status", gauges::status),
 ];
 
+/// Checks the settings of a built-in beacon, and touches nothing. `Err` is the name of any other's module.
+pub fn check(name: &str, config: &Value) -> Result<Result<()>, String> {
+    let (module, own) = (module_of(name, config), settings(config));
+    let Some((_, open)) = BUILT_IN.iter().find(|(known, _)| *known == module) else { return Err(module) };
+    if config.as_list().is_none() {
+        return Ok(invalid(format!("Configuration for {module} beacon must be a list.")));
+    }
+    COMMON.iter().for_each(|key| drop(own.remove(*key)));
+    Ok(open(&own).map(drop))
+}
+
 fn invalid<T>(message: impl Into<String>) -> Result<T> {
     Err(Error::value_error(message))
 }

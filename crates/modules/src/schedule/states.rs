@@ -1,10 +1,11 @@
 //! The `schedule.*` states.
 
 use brine_job::state;
-use brine_state::Context;
+use brine_state::{Context, Report};
 use brine_value::{Args, Dict, Result};
 
 use super::functions::open;
+use super::{item, whens};
 use crate::errand::{Errand, errand_state};
 
 fn exists(cx: &Context, name: &str, options: &Dict) -> Result<bool> {
@@ -43,6 +44,12 @@ impl Present {
                 preview.changes.insert(name, "added");
             }
             return Ok(errand);
+        }
+        // The state words this otherwise than the function does.
+        if let Err(why) = item::build(name, &self.kwargs, &whens(cx.job().identity()))
+            && why.starts_with("Unable to use")
+        {
+            return Ok(Errand::Settled(Report::failure(why)));
         }
         Ok(
             match Errand::consider(cx, "schedule.modify", args, format!("Modifying job {name} in schedule"))?

@@ -52,6 +52,19 @@ pub(crate) fn render(renderer: &Renderer, document: &Document<'_>, text: &str, r
     })
 }
 
+impl Renderer {
+    /// Parses a template as a render would, and runs nothing.
+    pub fn parse_jinja(&self, name: &str, text: &str, is_sls: bool) -> Result<Template> {
+        let mut syntax = configured_syntax(self.options(), is_sls)?;
+        let (source, header) = take_header(name, text, &mut syntax)?;
+        // A blank line in place of the header keeps the others' numbers.
+        let source = if header.is_some() { format!("\n{source}").into() } else { source };
+        let base = brine_config::SaltEnv::base();
+        Template::parse(name, &source, &syntax)
+            .map_err(|error| word_error(*error, name, None, &Loader::new(self, &base)))
+    }
+}
+
 fn configured_syntax(options: &Options, is_sls: bool) -> Result<Syntax> {
     let option = if is_sls { opt::JINJA_SLS_ENV } else { opt::JINJA_ENV };
     let mut syntax = Syntax::default();
@@ -127,7 +140,7 @@ struct Host<'a> {
 
 impl brine_jinja::Host for Host<'_> {
     fn filter(&self, name: &str) -> Option<Filter> {
-        brine_filters::filter(name)
+        self.renderer.functions.filter(name)
     }
 
     fn test(&self, name: &str) -> Option<Test> {

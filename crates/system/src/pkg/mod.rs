@@ -10,7 +10,7 @@ mod manager;
 mod repo;
 mod states;
 mod tool;
-mod tuning;
+pub(crate) mod tuning;
 mod wanted;
 mod yum;
 

@@ -6,10 +6,10 @@ use brine_value::{Dict, Error, Result, Value};
 use crate::arguments::warn_of_unused;
 
 /// Salt has these on apt or dnf, and Brine does not.
-const NOT_IMPLEMENTED: [&str; 5] = ["advisory_ids", "attr", "branch", "diff_attr", "root"];
+pub const NOT_IMPLEMENTED: [&str; 5] = ["advisory_ids", "attr", "branch", "diff_attr", "root"];
 
 /// These have no effect on apt or dnf in Salt either, or none where they land here.
-const IDLE: [&str; 8] = [
+pub const IDLE: [&str; 8] = [
     "refresh",
     "resolve_capabilities",
     "saltenv",
