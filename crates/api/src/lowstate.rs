@@ -17,7 +17,8 @@ pub(crate) const CLIENTS: [&str; 8] =
     ["local", "local_async", "local_batch", "local_subset", "runner", "runner_async", "wheel", "wheel_async"];
 
 /// What a job may carry to the master besides its arguments.
-const EXTRAS: [&str; 7] = ["ret", "ret_config", "ret_kwargs", "delimiter", "metadata", "module_executors", "executor_opts"];
+const EXTRAS: [&str; 7] =
+    ["ret", "ret_config", "ret_kwargs", "delimiter", "metadata", "module_executors", "executor_opts"];
 /// What is never a keyword of a runner or wheel function.
 const OWN_FIELDS: [&str; 8] = ["client", "fun", "arg", "kwarg", "token", "eauth", "username", "password"];
 

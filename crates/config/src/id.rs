@@ -12,7 +12,8 @@ use crate::{MinionId, Options, Role, files, opt};
 /// The configured id, or else the cached one, or else a guess from the host's name.
 pub(crate) fn find(options: &Options, may_write: bool) -> Result<String> {
     let configured = options.get(opt::ID);
-    let mut id = if configured.is_empty() { cached_or_guessed(options, may_write)? } else { configured.clone() };
+    let mut id =
+        if configured.is_empty() { cached_or_guessed(options, may_write)? } else { configured.clone() };
     let is_complete =
         |domain: &String| id.ends_with(domain) || id.ends_with('.') || id.parse::<Ipv4Addr>().is_ok();
     if let Some(domain) = options.get(opt::APPEND_DOMAIN).filter(|domain| !is_complete(domain)) {

@@ -100,14 +100,15 @@ fn check(settings: &Dict, reader: &mut Reader) -> Result<()> {
             }
             _ => declared.accept(value),
         };
-        let accepted = match (accepted.map_err(|error| reader.blame(declared.name, error)), &mut reader.faults) {
-            (Err(fault), Some(faults)) => {
-                faults.push(fault);
-                settings.remove(key);
-                continue;
-            }
-            (accepted, _) => accepted?,
-        };
+        let accepted =
+            match (accepted.map_err(|error| reader.blame(declared.name, error)), &mut reader.faults) {
+                (Err(fault), Some(faults)) => {
+                    faults.push(fault);
+                    settings.remove(key);
+                    continue;
+                }
+                (accepted, _) => accepted?,
+            };
         if declared.is_switch() && value.as_str().is_some() && accepted.as_bool() == Some(false) {
             let warning = Error::value_error("taken as False, though Salt takes any quoted text as True");
             reader.warnings.push(reader.blame(declared.name, warning).message);
@@ -118,7 +119,8 @@ fn check(settings: &Dict, reader: &mut Reader) -> Result<()> {
 }
 
 fn derive(options: &Options, settings: &Dict, reader: &Reader) -> Result<Dict> {
-    let id = MinionId::new(&id::find(options, reader.faults.is_none())?).map_err(|error| reader.blame(opt::ID.name, error))?;
+    let id = MinionId::new(&id::find(options, reader.faults.is_none())?)
+        .map_err(|error| reader.blame(opt::ID.name, error))?;
     let derived = derive::paths(options, settings, &id);
     derived.insert(opt::ID.name, id);
     derived.insert(opt::HASH_TYPE.name, options.get(opt::HASH_TYPE).to_lowercase());

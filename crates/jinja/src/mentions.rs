@@ -130,7 +130,8 @@ impl Walk<'_> {
             Expr::Item(pair) => (&pair[0], constant(&pair[1])?),
             _ => return None,
         };
-        grow(|| self.path(owner)).map(|path| if path.is_empty() { step.to_string() } else { format!("{path}.{step}") })
+        grow(|| self.path(owner))
+            .map(|path| if path.is_empty() { step.to_string() } else { format!("{path}.{step}") })
     }
 
     fn member(&self, expr: &Expr) -> Option<String> {
@@ -145,7 +146,9 @@ impl Walk<'_> {
             Expr::Constant(_) | Expr::Variable(_) => {}
             Expr::List(items) | Expr::Tuple(items) | Expr::Concat(items) => self.all(items),
             Expr::Dict(pairs) => self.all(pairs.iter().flatten()),
-            Expr::Attribute(one, _) | Expr::Not(one) | Expr::Negative(one) | Expr::Positive(one) => self.expr(one),
+            Expr::Attribute(one, _) | Expr::Not(one) | Expr::Negative(one) | Expr::Positive(one) => {
+                self.expr(one)
+            }
             Expr::Item(two) | Expr::Arithmetic(_, two) | Expr::And(two) | Expr::Or(two) => self.all(&**two),
             Expr::Slice(parts) => self.all(&**parts),
             Expr::Conditional(parts) => self.all(&**parts),
@@ -165,7 +168,9 @@ impl Walk<'_> {
 
     fn applied_to(&mut self, subject: &Expr, kind: NameKind, applied: &Applied) {
         match self.member(subject) {
-            Some(path) if matches!(&*applied.name, "defined" | "undefined" | "default" | "d" | "callable") => {
+            Some(path)
+                if matches!(&*applied.name, "defined" | "undefined" | "default" | "d" | "callable") =>
+            {
                 self.note(Mentioned::Asked(path));
             }
             _ => self.expr(subject),

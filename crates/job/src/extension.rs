@@ -134,7 +134,6 @@ impl Job {
         self.warden.as_ref().and_then(|warden| warden.extensions()).or(provider())
     }
 
-
     /// An execution function, built in or not.
     pub fn function(&self, name: &str) -> Option<Found> {
         self.resolve(Kind::Module, name, Function::find)

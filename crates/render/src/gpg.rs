@@ -63,7 +63,11 @@ impl Gpg {
                 own_data.filter_map(|data| data.get(opt::GPG_KEYDIR.name)).find_map(|home| home.to().ok())
             })
             .unwrap_or_else(|| options.get(opt::CONF_FILE).with_file_name("gpgkeys"));
-        Self { home, must_succeed: options.get(opt::GPG_DECRYPT_MUST_SUCCEED), functions: renderer.functions.clone() }
+        Self {
+            home,
+            must_succeed: options.get(opt::GPG_DECRYPT_MUST_SUCCEED),
+            functions: renderer.functions.clone(),
+        }
     }
 
     pub(crate) fn data(&self, data: &Value, depth: usize) -> Result<Value> {

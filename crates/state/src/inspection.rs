@@ -44,8 +44,10 @@ impl Inspection {
         }
         let word = |problem: &Problem| format!("{}{}", problem.message.trim_end(), sources.explain(problem));
         let stages = [(Stage::Gather, gathered), (Stage::Verify, malformed), (Stage::Link, linked)];
-        let problems =
-            stages.iter().flat_map(|(stage, all)| all.iter().map(|problem| (*stage, word(problem)))).collect();
+        let problems = stages
+            .iter()
+            .flat_map(|(stage, all)| all.iter().map(|problem| (*stage, word(problem))))
+            .collect();
         Ok(Self { states, problems, sources })
     }
 

@@ -31,7 +31,9 @@ pub fn fate(state: &str, keyword: &str, low: &Dict) -> Fate {
     let is_in = |globs: &str| globs.split_ascii_whitespace().any(|glob| fnmatch::matches(state, glob));
     let refuses = |names: &[&str]| names.contains(&keyword) && low.flag(keyword);
     match state.split('.').next().unwrap_or_default() {
-        _ if keyword.starts_with("win_") || low.get(keyword).is_some_and(|value| value.is_none()) => Fate::Taken,
+        _ if keyword.starts_with("win_") || low.get(keyword).is_some_and(|value| value.is_none()) => {
+            Fate::Taken
+        }
         "git" => Fate::Refused,
         "cmd" if !state.contains("script") && !runs_with(keyword) => Fate::Ignored,
         "pkg" if refuses(&tuning::NOT_IMPLEMENTED) => Fate::Refused,

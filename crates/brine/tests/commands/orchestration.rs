@@ -152,7 +152,8 @@ fn a_wait_ends_with_its_events_and_holds_up_no_other_run() {
 fn an_orchestration_is_paused_resumed_and_ended_early() {
     let fleet = Fleet::new();
     let (master, out) = (fleet.master(json!({})).started(), fleet.path("out"));
-    let step = |id: &str, command: &str| format!("{id}: {{cmd.run: [{{name: '{command}'}}, {{cwd: {out:?}}}]}}\n");
+    let step =
+        |id: &str, command: &str| format!("{id}: {{cmd.run: [{{name: '{command}'}}, {{cwd: {out:?}}}]}}\n");
     let steps = [
         step("one", "until test -e go; do sleep 0.05; done; touch one"),
         step("two", "test -e resumed && touch two"),

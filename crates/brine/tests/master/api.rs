@@ -207,7 +207,8 @@ fn python_runners_and_returners_are_reached() {
     let site = Site::new(json!({})).with_minion();
     let kept = site.fleet.path("out/kept");
     site.fleet.write_state("_runners/own.py", "def pair(a, b=2):\n    return [a, b]\n");
-    let returner = format!("def returner(ret):\n    open({kept:?}, 'w').write(ret['ret_config'] + ret['fun'])\n");
+    let returner =
+        format!("def returner(ret):\n    open({kept:?}, 'w').write(ret['ret_config'] + ret['fun'])\n");
     site.fleet.write_state("_returners/keep.py", returner);
     site.master.runner(&["saltutil.sync_runners"]);
     site.master.salt(&["web", "saltutil.sync_returners"]);

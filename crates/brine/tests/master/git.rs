@@ -298,8 +298,9 @@ fn an_https_remote_needs_a_certificate_that_git_trusts() {
     let list = |is_verified: bool, is_trusted: bool| {
         let remote = json!({&url: [{"user": "ann"}, {"password": "p $\"x"}, {"ssl_verify": is_verified}]});
         let cachedir = format!("cache-{is_verified}-{is_trusted}");
-        let minion = fleet
-            .masterless(json!({"fileserver_backend": ["gitfs"], "gitfs_remotes": [remote], "cachedir": cachedir}));
+        let minion = fleet.masterless(
+            json!({"fileserver_backend": ["gitfs"], "gitfs_remotes": [remote], "cachedir": cachedir}),
+        );
         let mut call = minion.command("salt-call");
         call.args(["--out=json", "cp.list_master"]).env("no_proxy", "127.0.0.1");
         Output::of(call.envs(is_trusted.then_some(("GIT_SSL_CAINFO", &certificate))))

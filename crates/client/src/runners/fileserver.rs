@@ -46,7 +46,13 @@ impl Backends {
     }
 
     /// Returns a line for each remote that this changed.
-    fn hold(&self, master: &Master, remote: Option<String>, is_held: bool, done: &str) -> Result<Vec<String>> {
+    fn hold(
+        &self,
+        master: &Master,
+        remote: Option<String>,
+        is_held: bool,
+        done: &str,
+    ) -> Result<Vec<String>> {
         let wanted = |name: &str| remote.as_ref().is_none_or(|glob| fnmatch::matches(name, glob));
         let mut lines = Vec::new();
         for mirror in git::some_gitfs_mirrors(&self.options(master)?, &wanted)? {
@@ -121,7 +127,11 @@ fn symlink_list(
 /// Fetches every git remote now, or those whose name or URL is in `remotes`. If any fails, so does this,
 /// after the others have been fetched.
 #[runner("fileserver.update", example = "remotes=site,formulas")]
-fn update(master: &Master, #[flatten] backends: Backends, #[default(())] remotes: Vec<String>) -> Result<bool> {
+fn update(
+    master: &Master,
+    #[flatten] backends: Backends,
+    #[default(())] remotes: Vec<String>,
+) -> Result<bool> {
     let asked: Vec<_> = remotes.iter().flat_map(|names| names.split(',')).collect();
     let wanted = |name: &str| asked.is_empty() || asked.contains(&name);
     let mirrors = git::some_gitfs_mirrors(&backends.options(master)?, &wanted)?;

@@ -18,11 +18,12 @@ pub(super) async fn id(master: &Master, minion: &MinionId, begun_as: Option<Jid>
     let search = move || {
         let (second, micros) = (own.get(..14)?, own.get(14..20)?.parse::<u32>().ok()?);
         // A prime step, so that one try does not land on this minion's next job.
-        let candidate = |turn| Jid::new(&format!("{second}{:06}", (micros + offset + turn * 104_729) % 1_000_000));
+        let candidate =
+            |turn| Jid::new(&format!("{second}{:06}", (micros + offset + turn * 104_729) % 1_000_000));
         let is_its_own = |job: brine_store::JobRecord| job.minions == [minion.clone()];
-        (0..MOST_TRIES).filter_map(|turn| candidate(turn).ok()).find(|jid| {
-            store.job(jid).is_ok_and(|taken| taken.is_none_or(is_its_own))
-        })
+        (0..MOST_TRIES)
+            .filter_map(|turn| candidate(turn).ok())
+            .find(|jid| store.job(jid).is_ok_and(|taken| taken.is_none_or(is_its_own)))
     };
     let found = master.pools.general.run(move || Ok(search())).await;
     found.ok().flatten().unwrap_or_else(|| master.publisher.new_jid())

@@ -33,14 +33,19 @@ impl Run {
     }
 
     pub fn returners(&self, options: &Options) -> Vec<String> {
-        let own: Vec<String> = self.entry.get("returner").and_then(|names| names.to().ok()).unwrap_or_default();
+        let own: Vec<String> =
+            self.entry.get("returner").and_then(|names| names.to().ok()).unwrap_or_default();
         own.into_iter().chain(options.get(opt::SCHEDULE_RETURNER)).collect()
     }
 
     /// What goes with its result: `metadata`, and the settings for returners.
     pub fn trimmings(&self) -> Dict {
         let all = Dict::new();
-        book::put(&all, "metadata", self.entry.get_dict("metadata").map(|metadata| stamped(&metadata)).into());
+        book::put(
+            &all,
+            "metadata",
+            self.entry.get_dict("metadata").map(|metadata| stamped(&metadata)).into(),
+        );
         for (name, key) in [("ret_config", "return_config"), ("ret_kwargs", "return_kwargs")] {
             book::put(&all, name, self.entry.get(key).unwrap_or_default());
         }

@@ -140,7 +140,8 @@ fn functions_and_states_answer_as_salts_do() {
         let mut answer = ask(&master, &words);
         if words[0] == "state.single" {
             let state = answer.as_object().unwrap().values().next().unwrap();
-            answer = json!({"result": state["result"], "comment": state["comment"], "changes": state["changes"]});
+            answer =
+                json!({"result": state["result"], "comment": state["comment"], "changes": state["changes"]});
         }
         assert_eq!(&answer, row.get("brine").unwrap_or(&row["salt"]), "{words:?}");
     }
@@ -194,7 +195,8 @@ fn a_master_runs_runners() {
 fn a_masters_results_reach_returners_and_the_store_as_their_jobs_say() {
     let fleet = Fleet::new();
     let (kept, folder) = (fleet.path("out/kept"), fleet.path("returners"));
-    let returner = format!("def returner(ret):\n    open({kept:?}, 'w').write(ret['schedule'] + ret['ret_config'])\n");
+    let returner =
+        format!("def returner(ret):\n    open({kept:?}, 'w').write(ret['schedule'] + ret['ret_config'])\n");
     brine_testkit::write(folder.join("keep.py"), returner);
     let schedule = json!({
         "loud": {"function": "test.arg", "args": [1], "kwargs": {"a": 2}, "seconds": 1, "metadata": {"k": 1}},
