@@ -31,7 +31,7 @@ const WITHOUT_DEFAULT: &str = "
     color_theme enable_whitelist_modules event_return_queue_max_seconds ext_pillar ext_pillar_first fibre_channel_grains
     grains_refresh_pre_exec iscsi_grains master_id metadata_server_grains mine_functions mine_get minion_pillar_cache
     module_executors netapi_disable_clients no_proxy nvme_grains output output_file pass_to_ext_pillars peer_run
-    pillar_raise_on_missing presence_events proxy_merge_pillar_in_opts reactor rest_cherrypy rest_timeout rest_tornado return roster roster_defaults
+    pillar_raise_on_missing presence_events reactor rest_cherrypy rest_timeout rest_tornado return roster roster_defaults
     roster_file rosters ssh_minion_opts ssh_run_pre_flight state_compress_ids state_output_pct syndic_master_port
     transport_opts use_yamlloader_old userdata_template";
 

@@ -19,6 +19,10 @@ const THROUGH_SSH: &str = "
     cmd.mod_watch cmd.retcode cmd.run cmd.run_all cmd.run_bg cmd.run_stderr cmd.run_stdout cmd.script
     cmd.script_retcode cmd.shell cmd.wait cmd.wait_script cmd.watch";
 
+/// The states that, unless they are let loose on this host, do all their work through the device's functions.
+const THROUGH_FUNCTIONS: &str =
+    "service.dead service.disabled service.enabled service.mod_watch service.running";
+
 /// The functions that neither change this host nor describe it as if it were the device.
 const NEUTRAL_FUNCTIONS: &str = "
     beacons.* config.* data.* defaults.* dig.* event.* grains.* jinja.* log.* match.* mine.* pillar.* publish.*
@@ -27,7 +31,8 @@ const NEUTRAL_FUNCTIONS: &str = "
     cp.is_cached cp.list_* file.apply_template_on_contents file.basename file.dirname file.join file.normpath
     hashutil.*_digest hashutil.*_signature hashutil.base64_b64* hashutil.base64_*string hashutil.digest
     hashutil.hmac_compute http.query http.wait_for_successful_query network.calc_net network.convert_cidr
-    network.ip_in_subnet network.is_loopback network.is_private network.reverse_ip status.ping_master";
+    network.ip_in_subnet network.is_loopback network.is_private network.reverse_ip status.ping_master
+    status.proxy_reconnect";
 const NEUTRAL_STATES: &str =
     "beacon.* event.* grains.* http.* loop.* module.* saltutil.* schedule.* stateconf.* test.*";
 /// The devices of a host share one key pair.
@@ -96,8 +101,9 @@ impl Job {
         }
         let Some(device) = self.device() else { return find(name) };
         let drivers = self.native_driver().and_then(|driver| find(&format!("{driver}:{name}")));
-        let is_sent =
-            self.native_driver() == Some("ssh") && THROUGH_SSH.split_ascii_whitespace().any(|it| it == name);
+        let is_in = |names: &str| names.split_ascii_whitespace().any(|it| it == name);
+        let is_sent = self.native_driver() == Some("ssh") && is_in(THROUGH_SSH)
+            || kind == Kind::State && is_in(THROUGH_FUNCTIONS);
         drivers.or_else(|| find(name).filter(|_| is_sent || device.allows(kind, name)))
     }
 

@@ -197,6 +197,7 @@ impl Minion {
         prepare: impl FnOnce(&Job),
     ) -> (Outcome, Option<Refresh>) {
         let device = self.device.as_ref().filter(|_| device::is_needed_by(function));
+        device.filter(|_| function == "status.proxy_reconnect").inspect(|device| device.forget_failures());
         let (job, uplink) = loop {
             let reached = device.map_or(Ok(()), |_| self.reach_device());
             let (job, uplink) = self.job(info);

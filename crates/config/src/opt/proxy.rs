@@ -15,6 +15,14 @@ options! {
     PROXY_KEEP_ALIVE_INTERVAL: Option<f64> = "proxy_keep_alive_interval";
     /// `False` leaves the driver's grains out of a device's grains.
     PROXY_MERGE_GRAINS_IN_MODULE: Option<bool> = "proxy_merge_grains_in_module";
+    /// Whether a device's pillar is merged into its options.
+    PROXY_MERGE_PILLAR_IN_OPTS: bool = "proxy_merge_pillar_in_opts";
+    /// How it is merged, as for `pillar_source_merging_strategy`.
+    PROXY_MERGE_PILLAR_IN_OPTS_STRATEGY: Option<String> = "proxy_merge_pillar_in_opts_strategy";
+    /// Whether lists are joined in that merge.
+    PROXY_DEEP_MERGE_PILLAR_IN_OPTS: bool = "proxy_deep_merge_pillar_in_opts";
+    /// `False` stops a device from taking `mine_interval` from its pillar.
+    PROXY_MINES_PILLAR: Option<bool> = "proxy_mines_pillar";
     /// Brine's own. Globs of the functions and states that a device's jobs may run on the proxy's own host.
     PROXY_HOST_FUNCTIONS: Vec<String> = "proxy_host_functions";
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use brine_value::{Dict, Result, dict};
 use brine_wire::event::{Event, Hub};
 
-use super::blocking;
+use super::proxy;
 use crate::minion::Minion;
 
 /// Never ends. Events are obeyed one at a time, in order.
@@ -15,8 +15,8 @@ pub async fn obey(minion: &Arc<Minion>, hub: &Hub) {
         let mut events = hub.subscribe();
         while let Some(event) = events.next().await {
             let Some(order) = Order::of(event.tag()) else { continue };
-            let (minion, heard) = (minion.clone(), event.clone());
-            let result = blocking(move || order.carry_out(&minion, &heard)).await;
+            let heard = event.clone();
+            let result = proxy::consult(minion, move |minion| order.carry_out(minion, &heard)).await;
             if let Err(error) = &result {
                 tracing::error!("The event {} had no effect: {error}", event.tag());
             }

@@ -202,18 +202,19 @@ async fn send_pings(link: &Arc<Link>, options: &Options) {
 
 /// Runs `mine.update` once the minion is ready, and again every `mine_interval`.
 async fn update_mine(Seat { minion, is_ready, .. }: &Seat) {
-    let options = minion.options();
-    let Some(interval) = minutes(options.get(opt::MINE_INTERVAL)).filter(|_| options.get(opt::MINE_ENABLED))
-    else {
-        return std::future::pending().await;
-    };
     _ = is_ready.subscribe().wait_for(|is_ready| *is_ready).await;
     loop {
         proxy::connected(minion).await;
-        let minion = minion.clone();
+        // A device's pillar may change these.
+        let interval = minutes(minion.options().get(opt::MINE_INTERVAL));
+        let Some(interval) = interval.filter(|_| minion.options().get(opt::MINE_ENABLED)) else {
+            _ = minion.refreshed.subscribe().changed().await;
+            continue;
+        };
         let jid = Jid::now();
         let info = JobInfo { published: dict! { "fun" => "mine.update", "jid" => &jid }, jid };
-        let (outcome, _) = blocking(move || minion.execute(&info, "mine.update", Args::default())).await;
+        let (outcome, _) =
+            proxy::consult(minion, move |minion| minion.execute(&info, "mine.update", Args::default())).await;
         if outcome.failure.is_some() {
             tracing::error!("The mine was not updated: {}", outcome.value);
         }

@@ -4,6 +4,7 @@
 //! never wait for those of another.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -49,6 +50,31 @@ pub async fn connected(minion: &Minion) {
         while !device.serves(&minion.identity()) {
             _ = changes.changed().await;
         }
+    }
+}
+
+/// [`blocking`], for work that may wait for the minion's device. That gets a thread of its own, or
+/// enough slow devices would hold all the threads on which the others sign in.
+pub async fn consult<T: Send + 'static>(
+    minion: &Arc<Minion>,
+    work: impl FnOnce(&Arc<Minion>) -> T + Send + 'static,
+) -> T {
+    let own = minion.clone();
+    let work = move || work(&own);
+    if minion.device.is_none() {
+        return blocking(work).await;
+    }
+    // The work is sent after the thread has started, so that it is not lost if none can be.
+    let ((give, take), (done, finished)) = (std::sync::mpsc::channel(), oneshot::channel());
+    let thread = std::thread::Builder::new().name("driver".into()).stack_size(STACK_SIZE);
+    if thread.spawn(move || take.recv().map(|work| done.send(catch_unwind(AssertUnwindSafe(work))))).is_err()
+    {
+        return blocking(work).await;
+    }
+    _ = give.send(work);
+    match finished.await {
+        Ok(result) => result.unwrap_or_else(|panic| resume_unwind(panic)),
+        Err(_) => std::future::pending().await,
     }
 }
 

@@ -28,7 +28,7 @@ impl Driver for Dummy {
 }
 
 /// Lets `work` read or change the device's `packages` or `services`. The file has Salt's name and format.
-fn with_table<T>(job: &Job, table: &str, work: impl FnOnce(&Dict) -> Result<T>) -> Result<T> {
+pub(super) fn with_table<T>(job: &Job, table: &str, work: impl FnOnce(&Dict) -> Result<T>) -> Result<T> {
     let folder = job.options().get(opt::CACHEDIR);
     let lock = fs::create_dir_all(&folder).and_then(|()| File::open(&folder));
     let _lock =
@@ -94,6 +94,13 @@ fn version(job: &Job, #[args] names: Vec<String>, #[kwargs] _other: Dict) -> Res
             .collect::<Result<Dict>>()
             .map(Value::from),
     })
+}
+
+/// Tells whether a package is on the device, at `version` if that is given.
+#[function("dummy:pkg.installed", example = "apache version=2.4")]
+fn installed(job: &Job, name: String, version: Option<String>, #[kwargs] _other: Dict) -> Result<bool> {
+    let present = with_table(job, "packages", |packages| Ok(packages.get(name.as_str())))?;
+    Ok(present.is_some_and(|present| version.is_none_or(|version| version == present.to_string())))
 }
 
 /// Raises the version of every package by one.

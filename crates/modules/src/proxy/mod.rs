@@ -1,9 +1,10 @@
 //! The drivers of proxy minions: those that are built in, and proxy modules in Python.
 
 mod dummy;
+mod dummy_states;
 
-use brine_job::Job;
 use brine_job::extension::{Kind, Reach, Setting};
+use brine_job::{Job, function};
 use brine_system::remote;
 use brine_value::{Args, Dict, Error, Result, Value};
 
@@ -94,8 +95,30 @@ pub fn shutdown(job: &Job) -> Result<()> {
 pub fn alive(job: &Job) -> Result<bool> {
     match native(job) {
         Some(driver) => driver.ping(job),
+        // Asking would disturb a device that is restarting on purpose.
+        None if optional(job, "get_reboot_active", Args::default())?.is_some_and(|it| it.is_truthy()) => {
+            Ok(true)
+        }
         None => Ok(optional(job, "alive", with_opts(job))?.is_none_or(|answer| answer.is_truthy())),
     }
+}
+
+/// Connects to a proxy minion's device again, unless the connection is alive. It returns `False` if
+/// `proxy_name` is not the device's driver, or if that cannot tell.
+#[function("status.proxy_reconnect", example = "napalm")]
+fn reconnect(job: &Job, proxy_name: String, _opts: Option<Value>) -> Result<bool> {
+    let can_tell = || match job.native_driver() {
+        Some(driver) => driver == "ssh",
+        None => job.foreign(Kind::Proxy, &member(job, "alive"), Reach::All).is_some(),
+    };
+    if job.device().is_none_or(|device| device.proxytype != proxy_name) || !can_tell() {
+        return Ok(false);
+    }
+    if alive(job) != Ok(true) {
+        shutdown(job)?;
+        init(job)?;
+    }
+    Ok(true)
 }
 
 pub(crate) fn ping(job: &Job) -> Result<Value> {

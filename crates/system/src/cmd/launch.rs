@@ -103,9 +103,12 @@ impl Launch {
         Self { redirect_stderr: self.redirect_stderr.or(Some(true)), ..self }
     }
 
+    pub fn user_name<'a>(&'a self, job: &'a Job) -> Option<&'a str> {
+        self.runas.as_deref().or(job.children().runas.as_deref()).filter(|name| !name.is_empty())
+    }
+
     pub fn user(&self, job: &Job) -> Result<Option<User>> {
-        let name = self.runas.as_ref().or(job.children().runas.as_ref()).filter(|name| !name.is_empty());
-        name.map(|name| environment::find_user(name)).transpose()
+        self.user_name(job).map(environment::find_user).transpose()
     }
 
     pub fn env(&self, job: &Job) -> Result<SaltEnv> {
@@ -204,9 +207,8 @@ impl Launch {
 
     /// Nothing of this host's, such as its environment or its accounts, has a part in it.
     fn execute_on_device(&self, job: &Job, line: &CommandLine, in_shell: bool) -> Result<Outcome> {
-        let is_set = |name: &Option<String>| name.as_ref().is_some_and(|name| !name.is_empty());
-        let lacking =
-            [("runas", is_set(&self.runas)), ("group", is_set(&self.group)), ("clean_env", self.clean_env)];
+        let has_group = self.group.as_ref().is_some_and(|name| !name.is_empty());
+        let lacking = [("group", has_group), ("clean_env", self.clean_env)];
         if let Some((name, _)) = lacking.into_iter().find(|(_, is_asked)| *is_asked) {
             return Err(remote::unsupported(name));
         }
@@ -240,13 +242,17 @@ impl Launch {
         steps.extend(folders.map(|folders| format!("PATH={}:$PATH", quote(folders))));
         let command = words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
         let steps = steps.join(" && ");
+        let user = self.user_name(job);
         if self.bg {
             let script = format!("{steps} || exit; \"$@\" {command} </dev/null >/dev/null 2>&1 & echo $!");
-            let pid = remote::text(job, &script, &[])?.parse().unwrap_or_default();
+            let pid = remote::text_as(job, user, &script, &[])?.parse().unwrap_or_default();
             return Ok(Outcome { pid, ..Outcome::default() });
         }
         let input = if let Input::Bytes(bytes) = self.input() { bytes } else { Vec::new() };
-        self.outcome(line, remote::run(job, &format!("{steps} && exec \"$@\" {command}"), &input, timeout)?)
+        self.outcome(
+            line,
+            remote::run(job, user, &format!("{steps} && exec \"$@\" {command}"), &input, timeout)?,
+        )
     }
 
     fn outcome(&self, line: &CommandLine, output: Output) -> Result<Outcome> {

@@ -39,8 +39,12 @@ fn script(job: &Job, source: String, args: Option<Value>, #[flatten] mut launch:
     if is_remote {
         (launch.cwd, launch.python_shell) = (cwd, Some(false));
         let contents = std::fs::read(&file).map_err(|error| Error::io(&error, &file))?;
-        let path =
-            remote::text(job, r#"new=$(mktemp); cat >"$new"; chmod 700 "$new"; echo "$new""#, &contents)?;
+        let path = remote::text_as(
+            job,
+            launch.user_name(job),
+            r#"new=$(mktemp); cat >"$new"; chmod 700 "$new"; echo "$new""#,
+            &contents,
+        )?;
         let runner = ["/bin/sh", "-c", r#""$0" "$@"; status=$?; rm -f -- "$0"; exit $status"#, &path]
             .map(String::from);
         return launch.run(job, CommandLine::Words([runner.to_vec(), arguments].concat())).map(Dict::from);
@@ -106,7 +110,8 @@ fn temporary(
     suffix: &str,
     mut contents: impl Read,
 ) -> Result<TempPath> {
-    let uid = launch.user(job)?.map(|user| user.uid);
+    // A device's accounts are not this host's.
+    let uid = if remote::is_in_use(job) { None } else { launch.user(job)?.map(|user| user.uid) };
     let mut write = || {
         let mut file = tempfile::Builder::new().prefix("__salt.tmp.").suffix(suffix).tempfile_in(folder)?;
         io::copy(&mut contents, &mut file)?;

@@ -12,8 +12,16 @@ use brine_value::{Dict, Error, FromValue, Result, Value};
 
 const SETTINGS: [&str; 8] =
     ["proxytype", "host", "port", "user", "priv", "host_key", "known_hosts", "timeout"];
+/// The settings that answer a prompt, and the variables in which [`ASKPASS`] finds them.
+const SECRETS: [(&str, &str); 2] = [("passwd", "BRINE_SSH_PASSWD"), ("priv_passwd", "BRINE_SSH_PRIV_PASSWD")];
+const ASKPASS: &str = r#"#!/bin/sh
+case $1 in
+"Enter passphrase for key"*) printf '%s\n' "$BRINE_SSH_PRIV_PASSWD" ;;
+*) printf '%s\n' "$BRINE_SSH_PASSWD" ;;
+esac
+"#;
 const FIXED: [&str; 7] = [
-    "BatchMode=yes",
+    "NumberOfPasswordPrompts=1",
     "StrictHostKeyChecking=yes",
     "UpdateHostKeys=no",
     "LogLevel=ERROR",
@@ -38,6 +46,7 @@ pub(super) struct Client {
     id: String,
     host: String,
     flags: Vec<String>,
+    variables: Vec<(&'static str, String)>,
 }
 
 fn setting<T: FromValue>(settings: &Dict, name: &str) -> Result<Option<T>> {
@@ -54,6 +63,12 @@ fn path_option(name: &str, path: &Path) -> String {
 impl Client {
     pub(super) fn of(job: &Job) -> Result<Self> {
         let (id, settings) = (job.identity().id(), job.device().map(|it| it.settings()).unwrap_or_default());
+        // Taken out, so that no file is named by a digest of them.
+        let mut variables = Vec::new();
+        for (name, variable) in SECRETS {
+            variables.extend(setting::<String>(&settings, name)?.map(|secret| (variable, secret)));
+            settings.remove(name);
+        }
         if let Some(name) = settings.keys().iter().find(|name| !SETTINGS.iter().any(|known| **name == *known))
         {
             return Err(super::unsupported(&format!("proxy:{name}")));
@@ -70,6 +85,21 @@ impl Client {
         if let Some(key) = setting::<PathBuf>(&settings, "priv")? {
             flags.extend([path_option("IdentityFile", &key), "-oIdentitiesOnly=yes".to_owned()]);
         }
+        let cachedir = job.options().get(opt::CACHEDIR);
+        if !variables.iter().any(|(variable, _)| *variable == SECRETS[0].1) {
+            flags.extend(
+                ["-oPasswordAuthentication=no", "-oKbdInteractiveAuthentication=no"].map(String::from),
+            );
+        }
+        if variables.is_empty() {
+            flags.push("-oBatchMode=yes".to_owned());
+        } else {
+            let askpass = keep(&cachedir, "askpass-1", ASKPASS, 0o700)?;
+            variables.extend([
+                ("SSH_ASKPASS", askpass.display().to_string()),
+                ("SSH_ASKPASS_REQUIRE", "force".into()),
+            ]);
+        }
 
         // A connection or a key file made under other settings must never serve these.
         let digest = Algorithm::Sha256.hex(format!("{id}/{}", Value::from(&settings).repr()).as_bytes());
@@ -80,7 +110,13 @@ impl Client {
                 }
                 (Some(keys), None) => {
                     flags.push("-oHostKeyAlias=device".to_owned());
-                    Some(pin(&job.options().get(opt::CACHEDIR), &digest, &keys)?)
+                    let lines = keys.iter().flat_map(|key| key.lines()).map(|key| format!("device {key}\n"));
+                    Some(keep(
+                        &cachedir,
+                        &format!("known_hosts-{digest:.20}"),
+                        &lines.collect::<String>(),
+                        0o600,
+                    )?)
                 }
                 (None, file) => file,
             };
@@ -95,17 +131,19 @@ impl Client {
         if socket.as_os_str().len() <= LONGEST_SOCKET && folder.is_dir() {
             flags.push(path_option("ControlPath", &socket));
         }
-        Ok(Self { id: id.to_string(), host, flags })
+        Ok(Self { id: id.to_string(), host, flags, variables })
     }
 
     pub(super) fn run(&self, script: &str, input: &[u8], timeout: Option<Duration>) -> Result<Output> {
-        if script.contains(['\0', '\n']) {
-            return Err(Error::invocation("A command or a path cannot hold a NUL"));
-        }
+        check_line(script)?;
         let command =
             Command::new("ssh").args(&self.flags).args(["--", &self.host, BOOTSTRAP]).timeout(timeout);
         let input = Input::Bytes([script.as_bytes(), b"\n", input].concat());
-        let mut output = command.input(input).run().map_err(|error| Error::io(&error, "ssh"))?;
+        let mut output = command
+            .envs(self.variables.iter().cloned())
+            .input(input)
+            .run()
+            .map_err(|error| Error::io(&error, "ssh"))?;
         if output.timed_out {
             return Ok(output);
         }
@@ -136,6 +174,13 @@ impl Client {
     }
 }
 
+pub(super) fn check_line(script: &str) -> Result<()> {
+    match script.contains(['\0', '\n']) {
+        true => Err(Error::invocation("A command or a path cannot hold a NUL")),
+        false => Ok(()),
+    }
+}
+
 fn after_mark(stream: &[u8]) -> &[u8] {
     stream
         .windows(BEGINS.len())
@@ -143,14 +188,12 @@ fn after_mark(stream: &[u8]) -> &[u8] {
         .map_or(stream, |at| &stream[at + BEGINS.len()..])
 }
 
-/// A `known_hosts` file with only these keys.
-fn pin(folder: &Path, digest: &str, keys: &[String]) -> Result<PathBuf> {
-    let path = folder.join(format!("known_hosts-{digest:.20}"));
+/// A file whose name tells its contents, so that it is written only once.
+fn keep(folder: &Path, name: &str, contents: &str, mode: u32) -> Result<PathBuf> {
+    let path = folder.join(name);
     if !path.exists() {
-        let lines: String =
-            keys.iter().flat_map(|key| key.lines()).map(|key| format!("device {key}\n")).collect();
         fs::create_dir_all(folder).map_err(|error| Error::io(&error, folder))?;
-        brine_os::atomic::write(&path, lines, 0o600)?;
+        brine_os::atomic::write(&path, contents, mode)?;
     }
     Ok(path)
 }

@@ -7,7 +7,7 @@ use super::entry::Path;
 use super::{output, quote, run, text};
 
 fn holds(job: &Job, test: char, path: &Path) -> Result<bool> {
-    Ok(run(job, &format!("[ -{test} {} ]", path.word()), &[], None)?.code == 0)
+    Ok(run(job, None, &format!("[ -{test} {} ]", path.word()), &[], None)?.code == 0)
 }
 
 /// Tells whether a path on the device exists (`f`), or can be read (`r`), written (`w`) or run (`x`).

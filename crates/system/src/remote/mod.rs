@@ -23,23 +23,38 @@ pub(crate) fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''").replace('\n', "'\"$brine_newline\"'"))
 }
 
-/// Runs a script on the device. An error means that the device did not report the script's end.
+/// Reads a script from the next line of standard input, as the first shell on the device does.
+const SECOND_SHELL: &str = r#"IFS= read -r brine_script || exit; brine_newline=$(printf "\nx"); brine_newline=${brine_newline%x}; cd 2>/dev/null || cd /; eval "$brine_script""#;
+
+/// Runs a script on the device, as `user` if that is not the one who logs in. An error means that the
+/// device did not report the script's end.
 pub(crate) fn run(
     job: &Job,
+    user: Option<&str>,
     script: &str,
     input: &[u8],
     timeout: Option<std::time::Duration>,
 ) -> Result<Output> {
-    if job.children().runas.as_ref().is_some_and(|user| !user.is_empty()) {
-        return Err(unsupported("runas"));
-    }
     let umask = job.children().umask.map(|mask| format!("umask {mask:o}; ")).unwrap_or_default();
-    Client::of(job)?.run(&format!("{umask}{script}"), input, timeout)
+    let (client, script) = (Client::of(job)?, format!("{umask}{script}"));
+    let Some(user) = user.map(quote) else { return client.run(&script, input, timeout) };
+    client::check_line(&script)?;
+    let shell = quote(SECOND_SHELL);
+    let switch = format!(
+        "if [ \"$(id -un)\" = {user} ]; then exec /bin/sh -c {shell}; \
+         elif [ \"$(id -u)\" = 0 ]; then exec su -s /bin/sh -c {shell} -- {user}; \
+         else exec sudo -n -H -u {user} -- /bin/sh -c {shell}; fi"
+    );
+    client.run(&switch, &[script.as_bytes(), b"\n", input].concat(), timeout)
 }
 
 /// The output of a script in which no command may fail.
 pub(crate) fn output(job: &Job, script: &str, input: &[u8]) -> Result<Vec<u8>> {
-    let ran = run(job, &format!("set -e; export LC_ALL=C; {script}"), input, None)?;
+    output_as(job, None, script, input)
+}
+
+fn output_as(job: &Job, user: Option<&str>, script: &str, input: &[u8]) -> Result<Vec<u8>> {
+    let ran = run(job, user, &format!("set -e; export LC_ALL=C; {script}"), input, None)?;
     match String::from_utf8_lossy(&ran.stderr).trim() {
         _ if ran.code == 0 => Ok(ran.stdout),
         "" => Err(Error::execution(format!("A command on the device failed with status {}", ran.code))),
@@ -48,7 +63,11 @@ pub(crate) fn output(job: &Job, script: &str, input: &[u8]) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn text(job: &Job, script: &str, input: &[u8]) -> Result<String> {
-    let text = String::from_utf8_lossy(&output(job, script, input)?).into_owned();
+    text_as(job, None, script, input)
+}
+
+pub(crate) fn text_as(job: &Job, user: Option<&str>, script: &str, input: &[u8]) -> Result<String> {
+    let text = String::from_utf8_lossy(&output_as(job, user, script, input)?).into_owned();
     Ok(text.strip_suffix('\n').unwrap_or(&text).to_owned())
 }
 

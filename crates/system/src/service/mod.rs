@@ -1,5 +1,6 @@
 //! `service`: the host's services. Functions and states are written once, over a provider for each init system.
 
+mod device;
 mod functions;
 mod masks;
 mod states;
@@ -73,6 +74,11 @@ pub trait Provider {
     fn is_running(&self, service: &str, signature: Option<&str>) -> Result<bool>;
 
     fn is_enabled(&self, service: &str) -> Result<bool>;
+
+    /// Whether it can change what starts at boot.
+    fn can_set_at_boot(&self, _enable: bool) -> bool {
+        true
+    }
 
     /// Makes the init system read the service's definition again, if that has changed.
     fn refresh(&self, _service: &str) -> Result<()> {

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use brine_job::{Job, Parameters, state};
+use brine_job::extension::Kind;
+use brine_job::{Parameters, state};
 use brine_state::{Context, Plan, Report, State};
 use brine_value::{Dict, Error, FromValue, Result, Value};
 
+use super::device::Device;
 use super::masks::Mask;
-use super::{Action, Switches, is_offline, provider};
+use super::{Action, Provider, Switches, is_offline};
 use crate::arguments::warn_of_unused;
 use crate::machine::{one_step, settled};
 
@@ -56,7 +58,7 @@ enum Goal {
 enum Seen {
     Offline,
     Missing,
-    /// `is_enabled` is looked up only where it matters.
+    /// `is_enabled` is looked up only where it matters, and can be changed.
     Present {
         is_running: bool,
         is_enabled: Option<bool>,
@@ -73,6 +75,16 @@ enum Step {
         note: Option<String>,
     },
     SetAtBoot(bool),
+}
+
+/// Whether the state is about a proxy minion's device, and so must leave this host alone.
+fn is_for_device(cx: &Context) -> bool {
+    let name = || format!("service.{}", cx.low().get("fun").unwrap_or_default());
+    cx.job().device().is_some() && cx.job().withheld(Kind::State, &name()).is_some()
+}
+
+fn provider<'a>(cx: &'a Context) -> Box<dyn Provider + 'a> {
+    if is_for_device(cx) { Box::new(Device(cx.job())) } else { super::provider(cx.job()) }
 }
 
 fn enabled_word(enabled: bool) -> &'static str {
@@ -100,8 +112,8 @@ impl Service {
         Mask { name: self.name.clone(), runtime: self.switches.unmask_runtime }
     }
 
-    fn is_running(&self, job: &Job) -> Result<bool> {
-        provider(job).is_running(&self.name, self.sig.as_deref())
+    fn is_running(&self, cx: &Context) -> Result<bool> {
+        provider(cx).is_running(&self.name, self.sig.as_deref())
     }
 
     fn delay(&self) -> Result<Duration> {
@@ -109,9 +121,8 @@ impl Service {
         given.map_or(Ok(Duration::ZERO), Value::to).map_err(|error| error.context("init_delay"))
     }
 
-    fn observe(&self, job: &Job, goal: Goal) -> Result<Seen> {
-        let (name, provider, is_about_running) =
-            (&self.name, provider(job), matches!(goal, Goal::Running(_)));
+    fn observe(&self, cx: &Context, goal: Goal) -> Result<Seen> {
+        let (name, provider, is_about_running) = (&self.name, provider(cx), matches!(goal, Goal::Running(_)));
         if is_about_running && self.other.contains("enabled") {
             return Err(Error::invocation(format!(
                 "Service {name} uses non-existent option \"enabled\".  Perhaps \"enable\" option was intended?"
@@ -119,16 +130,23 @@ impl Service {
         }
         warn_of_unused("The service state", &self.other);
         self.delay()?;
-        if is_about_running && is_offline() {
+        if is_for_device(cx) && self.switches.unmask {
+            return Err(Error::invocation("'unmask' is not implemented for a proxy minion's device"));
+        }
+        if is_about_running && !is_for_device(cx) && is_offline() {
             return Ok(Seen::Offline);
         }
         if !provider.has(name)? {
             return Ok(Seen::Missing);
         }
         Ok(Seen::Present {
-            is_running: is_about_running && self.is_running(job)?,
-            is_enabled: self.wanted_at_boot(goal).map(|_| provider.is_enabled(name)).transpose()?,
-            is_masked: self.switches.unmask.then(|| self.mask().observe(job)).flatten(),
+            is_running: is_about_running && self.is_running(cx)?,
+            is_enabled: self
+                .wanted_at_boot(goal)
+                .filter(|wanted| provider.can_set_at_boot(*wanted))
+                .map(|_| provider.is_enabled(name))
+                .transpose()?,
+            is_masked: self.switches.unmask.then(|| self.mask().observe(cx.job())).flatten(),
         })
     }
 
@@ -149,6 +167,7 @@ impl Service {
                     format!("Service {name} is set to {}", if start { "start" } else { "be killed" });
                 one_step(Step::Switch { start, note }, preview, Report::success(""))
             }
+            (_, Some(enable)) if is_enabled.is_none() => settled(self.cannot_set_at_boot(enable, None)),
             (_, Some(enable)) => {
                 let preview = format!("Service {name} set to be {}", enabled_word(enable));
                 one_step(Step::SetAtBoot(enable), preview, Report::success(""))
@@ -189,13 +208,20 @@ impl Service {
         format!("Service {} {verb} {}, and is {}", self.name, enabled_word(enabled), condition(is_running))
     }
 
-    fn apply(&self, step: Step, job: &Job, report: &mut Report) -> Result<()> {
+    fn cannot_set_at_boot(&self, enable: bool, is_running: Option<bool>) -> String {
+        let verb = if enable { "Enable" } else { "Disable" };
+        let now =
+            if is_running == Some(true) { "started".into() } else { format!("is {}", condition(is_running)) };
+        format!("{verb} is not available on this minion, service {} {now}", self.name)
+    }
+
+    fn apply(&self, step: Step, cx: &Context, report: &mut Report) -> Result<()> {
         match step {
-            Step::Refresh => provider(job).refresh(&self.name),
-            Step::Unmask => self.mask().apply(job, false),
-            Step::SetAtBoot(enable) => self.set_at_boot(job, enable, None, report),
+            Step::Refresh => provider(cx).refresh(&self.name),
+            Step::Unmask => self.mask().apply(cx.job(), false),
+            Step::SetAtBoot(enable) => self.set_at_boot(cx, enable, None, report),
             Step::Switch { start, note } => {
-                self.switch(job, start, report)?;
+                self.switch(cx, start, report)?;
                 report.comment.extend(note.map(|note| format!("\n{note}")));
                 Ok(())
             }
@@ -203,14 +229,14 @@ impl Service {
     }
 
     /// Starts or stops the service, and sees to `enable` whether or not that worked.
-    fn switch(&self, job: &Job, start: bool, report: &mut Report) -> Result<()> {
+    fn switch(&self, cx: &Context, start: bool, report: &mut Report) -> Result<()> {
         let name = &self.name;
         let obeyed =
-            provider(job).act(name, if start { Action::Start } else { Action::Stop }, self.switches)?;
+            provider(cx).act(name, if start { Action::Start } else { Action::Stop }, self.switches)?;
         if obeyed {
-            job.stop().sleep(self.delay()?)?;
+            cx.job().stop().sleep(self.delay()?)?;
         }
-        let worked = obeyed && self.is_running(job)? == start;
+        let worked = obeyed && self.is_running(cx)? == start;
         report.result = Some(worked);
         report.comment = match (worked, start) {
             (true, true) => format!("Started service {name}"),
@@ -222,7 +248,7 @@ impl Service {
             report.changes.insert(name, start);
         }
         if let Some(AtBoot(enable)) = self.enable {
-            self.set_at_boot(job, enable, Some(worked == start), report)?;
+            self.set_at_boot(cx, enable, Some(worked == start), report)?;
         }
         if let Some(delay) = self.init_delay.as_ref().filter(|delay| obeyed && start && delay.is_truthy()) {
             report.comment += &format!("\nDelayed return for {delay} seconds");
@@ -232,12 +258,16 @@ impl Service {
 
     fn set_at_boot(
         &self,
-        job: &Job,
+        cx: &Context,
         enable: bool,
         is_running: Option<bool>,
         report: &mut Report,
     ) -> Result<()> {
-        let (name, provider) = (&self.name, provider(job));
+        let (name, provider) = (&self.name, provider(cx));
+        if !provider.can_set_at_boot(enable) {
+            report.comment = self.cannot_set_at_boot(enable, is_running);
+            return Ok(());
+        }
         if provider.is_enabled(name)? == enable {
             report.comment = self.boot_comment("is already", enable, is_running);
             return Ok(());
@@ -278,7 +308,7 @@ macro_rules! service_state {
             type Step = Step;
 
             fn observe(&self, cx: &Context) -> Result<Seen> {
-                self.service.observe(cx.job(), $goal)
+                self.service.observe(cx, $goal)
             }
 
             fn plan(&self, seen: Seen) -> Result<Plan<Step>> {
@@ -286,7 +316,7 @@ macro_rules! service_state {
             }
 
             fn apply(&self, step: Step, cx: &Context, report: &mut Report) -> Result<()> {
-                self.service.apply(step, cx.job(), report)
+                self.service.apply(step, cx, report)
             }
         }
     };
@@ -338,7 +368,7 @@ impl State for Watched {
     type Step = Action;
 
     fn observe(&self, cx: &Context) -> Result<bool> {
-        self.service.is_running(cx.job())
+        self.service.is_running(cx)
     }
 
     fn plan(&self, is_running: bool) -> Result<Plan<Action>> {
@@ -363,7 +393,7 @@ impl State for Watched {
     }
 
     fn apply(&self, action: Action, cx: &Context, report: &mut Report) -> Result<()> {
-        let (Service { name, switches, .. }, provider) = (&self.service, provider(cx.job()));
+        let (Service { name, switches, .. }, provider) = (&self.service, provider(cx));
         // A service that crashed may have left a lock or a child behind.
         if action == Action::Start {
             provider.act(name, Action::Stop, Switches::NONE)?;

@@ -12,19 +12,19 @@ use brine_testkit::{Json, Node, PATIENCE};
 use brine_wire::event::{Listener, Sockets};
 
 /// The events on a master's bus, from when it was made.
-struct Bus {
+pub struct Bus {
     listener: Listener,
     heard: Vec<(String, Json)>,
 }
 
 impl Bus {
-    fn of(master: &Node) -> Self {
+    pub fn of(master: &Node) -> Self {
         let sockets = Sockets::master(&master.root.join("var/run/salt/master"));
         Self { listener: Listener::connect(&sockets, Instant::now() + PATIENCE).unwrap(), heard: Vec::new() }
     }
 
     /// The data of the first event that fits, which is then forgotten.
-    fn take(&mut self, what: &str, fits: impl Fn(&str, &Json) -> bool) -> Json {
+    pub fn take(&mut self, what: &str, fits: impl Fn(&str, &Json) -> bool) -> Json {
         let deadline = Instant::now() + PATIENCE;
         loop {
             if let Some(place) = self.heard.iter().position(|(tag, data)| fits(tag, data)) {

@@ -118,3 +118,82 @@ fn devices_come_go_and_recover_on_a_refresh() {
         site.master.wait_for(&ids);
     }
 }
+
+#[test]
+fn a_dummy_device_has_pkg_and_service_states() {
+    let site = Site::new();
+    site.dummies(&["one"]);
+    site.fleet.write_state(
+        "site.sls",
+        "new: {pkg.installed: [pkgs: [vim, apache, tinc: '2.0']]}
+old: {pkg.removed: [name: redbull]}
+samba: service.running
+ntp: {service.running: [enable: True, watch: [pkg: new]]}
+apache: service.dead",
+    );
+    let site = site.started(&["one"]);
+    let comments = |more: &[&str]| -> Vec<_> {
+        let run = site.master.salt(&[&["one", "state.apply", "site"], more].concat());
+        run.states().iter().map(|state| text(&state["comment"]).to_owned()).collect()
+    };
+    assert_eq!(
+        comments(&["test=True"])[1..3],
+        ["The following packages will be removed: redbull.", "Service samba is set to start"]
+    );
+    assert_eq!(
+        comments(&[]),
+        [
+            "The following packages were installed/updated: vim, tinc",
+            "All targeted packages were removed.",
+            "Started service samba",
+            "Service restarted",
+            "Service apache was killed"
+        ]
+    );
+    assert_eq!(
+        comments(&[]),
+        [
+            "All specified packages are already installed",
+            "All specified packages are already absent",
+            "The service samba is already running",
+            "Enable is not available on this minion, service ntp is in the desired state",
+            "The service apache is already dead"
+        ]
+    );
+    assert_eq!(site.ask("one", &["pkg.installed", "tinc", "version='2.0'"]), true);
+    assert_eq!(site.ask("one", &["status.proxy_reconnect", "dummy"]), false);
+    for (words, why) in
+        [(["name=cron", "enable=True"], "is not available"), (["name=ntp", "unmask=True"], "'unmask'")]
+    {
+        let run = site.master.salt(&[&["one", "state.single", "service.running"], &words[..]].concat());
+        assert!(run.code != 0 && text(&run.states()[0]["comment"]).contains(why), "{run:#?}");
+    }
+}
+
+#[test]
+fn pillar_is_merged_into_the_options_of_the_devices_that_ask() {
+    let site = Site::new();
+    site.list(&["merging", "plain"]);
+    let pillar = json!({
+        "proxy": {"proxytype": "dummy"}, "site": {"racks": [2]}, "mine_interval": 7, "failhard": [],
+        "jinja_env": "secret", "id": "other", "proxyid": null, "master": "127.0.0.2", "proxy_host_functions": ["*"],
+    });
+    ["merging", "plain"].iter().for_each(|id| give(&site.fleet, id, pillar.clone()));
+    write(
+        site.proxy.config_dir().join("proxy.d/merging/own.conf"),
+        "{proxy_merge_pillar_in_opts: True, proxy_deep_merge_pillar_in_opts: True, site: {racks: [1], town: a}}",
+    );
+    let template = "#!jinja|yaml\n{{ [opts.get('site'), opts.mine_interval, opts.id, opts.master] | json }}";
+    site.fleet.write_state("opts.sls", template);
+    let site = site.started(&["merging", "plain"]);
+    let seen = |id| site.ask(id, &["slsutil.renderer", "salt://opts.sls"]);
+    assert_eq!(seen("merging"), json!([{"racks": [1, 2], "town": "a"}, 7, "merging", "127.0.0.1"]));
+    assert_eq!(seen("plain"), json!([null, 7, "plain", "127.0.0.1"]));
+    assert!(text(&site.ask("merging", &["cmd.run", "true"])).contains("the proxy's own host"));
+    let logs = site.proxy.logs();
+    assert!(logs.contains("'jinja_env' in the pillar of 'merging'") && !logs.contains("secret"), "{logs}");
+
+    give(&site.fleet, "merging", json!({"proxy": {"proxytype": "dummy"}}));
+    site.ask("merging", &["saltutil.refresh_pillar"]);
+    assert_eq!(seen("merging"), json!([{"racks": [1], "town": "a"}, 60, "merging", "127.0.0.1"]));
+}

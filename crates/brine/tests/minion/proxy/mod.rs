@@ -1,6 +1,7 @@
 //! Proxy minions, and the devices of a deltaproxy.
 
 mod devices;
+mod duties;
 mod isolation;
 mod python;
 mod ssh;
@@ -28,6 +29,9 @@ def init(opts):
 
 def alive(opts):
     return not os.path.exists(_path(".dead")) or os.remove(_path(".dead"))
+
+def get_reboot_active():
+    return os.path.exists(_path(".rebooting"))
 
 def ping():
     return bool(DETAILS)

@@ -107,7 +107,13 @@ fn commands_and_files_are_the_devices_own() {
     );
     assert_eq!(ask(&["cmd.run", "echo '$HOME;' `id`", "python_shell=False"]), "$HOME; `id`");
     assert!(text(&ask(&["cmd.run", "sleep 60", "timeout=1"])).contains("Timed out after 1 seconds"));
-    assert!(text(&ask(&["cmd.run", "id", "runas=nobody"])).contains("'runas' is not implemented"));
+    assert!(text(&ask(&["cmd.run", "id", "group=nogroup"])).contains("'group' is not implemented"));
+    let as_nobody = ["cmd.run", "id -un; cat\necho \" $A\"", "runas=nobody", "stdin=in", "env={A: \"it's\"}"];
+    assert_eq!(ask(&as_nobody), "nobody\nin it's");
+    assert_eq!(ask(&["cmd.script", "salt://script.sh", "word", "runas=nobody"])["stdout"], "word /");
+    assert_ne!(ask(&["cmd.retcode", "true", "runas=-missing"]), 0);
+    assert_eq!(ask(&["status.proxy_reconnect", "ssh"]), true);
+    assert!(ask(&["state.single", "service.dead", "cron"]).to_string().contains("the proxy's own host"));
     let ran = ask(&["cmd.script", "salt://script.sh", "word", "cwd=/etc"]);
     assert_eq!([&ran["stdout"], &ran["retcode"]], [&json!("word /etc"), &json!(3)]);
     assert_eq!([ask(&["cmd.has_exec", "sh"]), ask(&["cmd.has_exec", "missing"])], [true, false]);
@@ -152,4 +158,38 @@ fn commands_and_files_are_the_devices_own() {
     assert!(text(&local["comment"]).contains("only salt://"));
     assert_eq!(fs::read_dir(&out).unwrap().count(), 0);
     assert!(site.proxy.stop().success());
+}
+
+#[test]
+#[ignore = "needs root and sshd, and adds a user"]
+fn passwords_and_passphrases_log_in_and_stay_out_of_the_log() {
+    let mut site = Site::new();
+    let (_server, mut by_key) = serve(&site.fleet);
+    let secret = "it's a $ecret";
+    let script =
+        r#"useradd operator1 && echo "operator1:$0" | chpasswd && ssh-keygen -q -p -P '' -N "$0" -f "$1""#;
+    assert!(
+        Command::new("sh")
+            .args(["-c", script, secret])
+            .arg(site.fleet.path("login"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let mut by_password = by_key.clone();
+    by_key["priv_passwd"] = secret.into();
+    give(&site.fleet, "key", json!({"proxy": by_key}));
+    (by_password["priv"], by_password["user"]) = (Json::Null, "operator1".into());
+    for (id, password) in [("password", secret), ("wrong", "no $ecret")] {
+        by_password["passwd"] = password.into();
+        give(&site.fleet, id, json!({"proxy": by_password}));
+    }
+    site.list(&["key", "password", "wrong"]);
+    site.proxy.configure(json!({"log_level_logfile": "debug"}));
+    let mut site = site.started(&["key", "password"]);
+    assert_eq!(site.ask("key", &["cmd.run", "id -un"]), "root");
+    assert_eq!(site.ask("password", &["cmd.run", "id -un; env | grep ecret || :"]), "operator1");
+    assert!(text(&site.ask("wrong", &["cmd.run", "true"])).contains("Permission denied"));
+    assert!(site.proxy.stop().success());
+    assert!(!site.proxy.logs().contains("$ecret"));
 }

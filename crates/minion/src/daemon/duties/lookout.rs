@@ -10,7 +10,7 @@ use brine_modules::book;
 use brine_value::{Dict, dict};
 
 use super::{Duties, from_pillar, ready};
-use crate::daemon::blocking;
+use crate::daemon::proxy;
 use crate::minion::Minion;
 
 /// Events that wait for a master. Beyond this the oldest are dropped, and that is logged.
@@ -36,16 +36,18 @@ pub async fn keep_watch(duties: &Duties<'_>, is_early: bool) {
         let config = book::merged(&from_pillar(&minion.identity(), "beacons"), &duties.own_beacons);
         if config != loaded || is_afresh && !config.is_empty() {
             loaded = config.deep_copy();
-            let minion = minion.clone();
-            lookout = blocking(move || lookout.load(&minion, &config, is_afresh)).await;
+            lookout = proxy::consult(minion, move |minion| lookout.load(minion, &config, is_afresh)).await;
         }
         is_afresh = loop {
             if !lookout.is_idle() {
-                let (minion, hub) = (minion.clone(), duties.hub.clone());
+                if !is_early {
+                    proxy::connected(minion).await;
+                }
+                let hub = duties.hub.clone();
                 let announce = move |events: &[Dict]| {
                     _ = hub.fire("__beacons_return", &dict! { "beacons" => events.to_vec() })
                 };
-                lookout = blocking(move || lookout.look(&minion, announce)).await;
+                lookout = proxy::consult(minion, move |minion| lookout.look(minion, announce)).await;
             }
             tokio::select! {
                 () = tokio::time::sleep(pause), if !lookout.is_idle() => {}

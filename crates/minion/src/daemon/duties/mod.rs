@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::seat::Seat;
-use super::{Host, blocking};
+use super::{Host, blocking, proxy};
 
 struct Duties<'a> {
     seat: &'a Arc<Seat>,
@@ -70,7 +70,10 @@ pub async fn attend(seat: &Arc<Seat>, hub: &Hub, host: &Host) {
 }
 
 async fn ready(seat: &Seat, is_early: bool) {
-    _ = seat.is_ready.subscribe().wait_for(|is_ready| *is_ready || is_early).await;
+    if !is_early {
+        _ = seat.is_ready.subscribe().wait_for(|is_ready| *is_ready).await;
+        proxy::connected(&seat.minion).await;
+    }
 }
 
 fn from_pillar(identity: &Identity, key: &str) -> Dict {

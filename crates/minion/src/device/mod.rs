@@ -1,12 +1,14 @@
 //! A proxy minion's connection to its device: making it, losing it and making it again.
 
+mod settings;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use brine_config::{Identity, Jid, Options, opt};
 use brine_job::{Job, JobInfo};
 use brine_modules::proxy;
-use brine_value::{Args, Dict, Error, Result, dict};
+use brine_value::{Args, Dict, Error, Result};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
@@ -14,7 +16,8 @@ use crate::backoff::Backoff;
 use crate::minion::Minion;
 
 /// The modules that answer while the device is down, so that it can be looked into and put right.
-const WITHOUT_DEVICE: [&str; 7] = ["config", "grains", "log", "match", "pillar", "saltutil", "sys"];
+const WITHOUT_DEVICE: [&str; 9] =
+    ["beacons", "config", "grains", "log", "match", "pillar", "saltutil", "schedule", "sys"];
 /// How long a job waits for a connection that another thread is making.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const GLANCE: Duration = Duration::from_millis(100);
@@ -25,8 +28,8 @@ pub fn retries() -> Backoff {
 }
 
 pub struct Device {
-    /// Whether the files have a `proxy` option, which pillar does not override.
-    is_configured: bool,
+    /// The options of the files, before pillar has had its say.
+    configured: Options,
     /// Held while the driver connects or disconnects.
     turn: Mutex<()>,
     state: Mutex<State>,
@@ -49,7 +52,7 @@ struct State {
 impl Device {
     pub fn of(options: &Options) -> Option<Self> {
         options.is_proxy().then(|| Self {
-            is_configured: !options.get(opt::PROXY).is_empty(),
+            configured: options.clone(),
             turn: Mutex::default(),
             state: Mutex::new(State {
                 opened: None,
@@ -62,21 +65,23 @@ impl Device {
         })
     }
 
-    /// `identity` with the `proxy` option that its pillar gives it.
+    /// `identity` with the options that its pillar gives it.
     pub fn settle(&self, identity: Identity) -> Result<Identity> {
-        let (options, pillar) = (identity.options(), identity.pillar());
         // A slip in a pillar file must not disconnect devices.
-        if self.is_configured || pillar.get("_errors").is_some() {
+        if identity.pillar().get("_errors").is_some() {
             return Ok(identity);
         }
-        let settings =
-            pillar.get("proxy").and_then(|settings| settings.as_dict().cloned()).unwrap_or_default();
-        if settings == options.get(opt::PROXY) {
-            return Ok(identity);
+        let options = settings::with_pillar(&self.configured, &identity)?;
+        if options.get(opt::PROXY) != identity.options().get(opt::PROXY) {
+            self.forget_failures();
         }
+        Ok(identity.with_options(options))
+    }
+
+    /// Makes the next attempt to connect due at once.
+    pub fn forget_failures(&self) {
         let mut state = self.state.lock();
         (state.failure, state.retries) = (None, retries());
-        Ok(identity.with_options(options.with(&dict! { opt::PROXY.name => settings })?))
     }
 
     /// Whether the connection is up, and to the device that `identity` describes.
