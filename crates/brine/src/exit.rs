@@ -9,16 +9,22 @@ pub type Status = Result<u8, Stop>;
 pub struct Stop {
     code: u8,
     message: String,
+    /// The answer of a command that was only asked for its flags.
+    pub definition: Option<Box<clap::Command>>,
 }
 
 impl Stop {
     pub fn new(code: u8, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), definition: None }
     }
 
     /// A wrong command line or configuration.
     pub fn usage(message: impl Into<String>) -> Self {
         Self::new(64, message)
+    }
+
+    pub fn describing(definition: clap::Command) -> Self {
+        Self { definition: Some(Box::new(definition)), ..Self::new(0, "") }
     }
 
     pub fn report(self) -> u8 {

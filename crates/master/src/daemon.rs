@@ -48,7 +48,9 @@ async fn run(options: Options, started: fn()) -> Result<()> {
         .mode(0o755)
         .create(&cachedir)
         .map_err(|error| Error::io(&error, &cachedir))?;
-    let (ledger, writer) = Ledger::start(Store::create(&options)?)?;
+    let store = Store::create(&options)?;
+    crate::salt_cache::take_over(&options, &store);
+    let (ledger, writer) = Ledger::start(store)?;
     let master = Arc::new(Master::new(options, hub, ledger)?);
     // Before any data is in memory, since the roster drops that of keys that are new to it.
     master.roster.accepted()?;

@@ -29,6 +29,7 @@ mod replay;
 mod request;
 mod returners;
 mod roster;
+mod salt_cache;
 mod schedule;
 mod seats;
 mod session;

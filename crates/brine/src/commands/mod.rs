@@ -7,6 +7,7 @@ mod drift;
 mod hidden;
 mod key;
 mod link;
+mod manuals;
 mod run;
 mod salt;
 
@@ -52,6 +53,12 @@ pub const COMMANDS: &[Command] = &[
     },
     Command { name: "api", link: Some("salt-api"), about: "Serve a master over HTTPS", run: daemon::api },
     Command { name: "link", link: None, about: "Make those links in a folder", run: link::run },
+    Command {
+        name: "manuals",
+        link: None,
+        about: "Write man pages and shell completions",
+        run: manuals::run,
+    },
     Command { name: "demo", link: None, about: "Try a small fleet on this machine", run: demo::run },
 ];
 

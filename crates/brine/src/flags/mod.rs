@@ -17,7 +17,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, Parser};
 pub use login::LoginFlags;
 
 use crate::console;
-use crate::exit::Stop;
+use crate::exit::{Status, Stop};
 use crate::logging::LEVEL_NAMES;
 
 /// Flags of Salt's that Brine lacks, as `(names, takes a value)`. Using one fails by name.
@@ -32,7 +32,18 @@ pub const EXTERNAL_AUTH: Lacking = &[
 pub const EXECUTORS: Lacking = &[(&["module-executors"], true), (&["executor-opts"], true)];
 pub const PROFILING: Lacking = &[(&["enable-profiling"], false), (&["profiling-path"], true)];
 
+/// No command line can hold this word.
+const DESCRIBE: &str = "\0describe";
+
+/// A command's flags. Each starts with [`parse`], which then stops it before it has done anything.
+pub fn definition(run: fn(Vec<OsString>) -> Status) -> Option<Command> {
+    run(vec![DESCRIBE.into()]).err()?.definition.map(|definition| *definition)
+}
+
 pub fn parse<F: Parser>(mut words: Vec<OsString>, lacking: &[Lacking]) -> Result<F, Stop> {
+    if words == [DESCRIBE] {
+        return Err(Stop::describing(F::command()));
+    }
     let lacking = || lacking.iter().copied().flatten();
     let mut command = F::command()
         .no_binary_name(true)

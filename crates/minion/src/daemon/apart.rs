@@ -54,7 +54,10 @@ pub fn is_risky(job: &PublishedJob) -> bool {
     let names_us = |call: &Call| {
         &*call.function == "pkg.upgrade"
             || Lifeline::concerns(&module(call))
-                && call.arguments.iter().any(|argument| Lifeline::is_named(&services(), argument))
+                && call
+                    .arguments
+                    .iter()
+                    .any(|argument| Lifeline::is_named(&services(), &module(call), argument))
     };
     match &job.calls {
         Calls::One(call) => names_us(call),

@@ -36,9 +36,12 @@ impl Lifeline {
         matches!(module, "service" | "cmd" | "pkg" | "module" | "supervisord" | "process" | "ps")
     }
 
-    pub fn is_named(services: &[String], value: &Value) -> bool {
+    /// Installing or removing Brine's own package restarts the services too.
+    pub fn is_named(services: &[String], module: &str, value: &Value) -> bool {
         let text = value.to_string();
+        let mut words = text.split(|c: char| !c.is_alphanumeric());
         services.iter().any(|service| text.contains(service))
+            || module == "pkg" && words.any(|word| word == "brine")
     }
 
     pub(super) fn inspect(job: &Job, chunks: &[Chunk]) {
@@ -46,10 +49,10 @@ impl Lifeline {
         let services = std::mem::take(&mut *lifeline.services.lock());
         let threatens = |chunk: &Chunk| match (&*chunk.module, &*chunk.function) {
             ("pkg", "uptodate") => true,
-            ("module", _) => Self::is_named(&services, &(&chunk.low).into()),
+            ("module", _) => Self::is_named(&services, "module", &(&chunk.low).into()),
             (module, _) => {
                 let mut subjects = SUBJECTS.iter().filter_map(|key| chunk.low.get(*key));
-                Self::concerns(module) && subjects.any(|subject| Self::is_named(&services, &subject))
+                Self::concerns(module) && subjects.any(|subject| Self::is_named(&services, module, &subject))
             }
         };
         if !services.is_empty() && job.stop().cause().is_none() && chunks.iter().any(threatens) {
