@@ -6,6 +6,7 @@ mod console;
 mod exit;
 mod flags;
 mod logging;
+mod memory;
 mod runner_catalog;
 mod service_manager;
 mod setup;
@@ -17,9 +18,6 @@ use std::process::ExitCode;
 // It registers itself, and nothing else names it.
 use brine_python as _;
 use commands::{COMMANDS, Command};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let mut words = std::env::args_os();

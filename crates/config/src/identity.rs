@@ -1,7 +1,7 @@
 //! Who a job runs as.
 
 use std::any::Any;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use brine_value::{Dict, Frozen};
 
@@ -14,9 +14,30 @@ use crate::{MinionId, Options};
 pub struct Identity {
     id: MinionId,
     options: Options,
-    grains: Frozen,
-    pillar: Frozen,
+    grains: Data,
+    pillar: Data,
     companion: Arc<OnceLock<Arc<dyn Any + Send + Sync>>>,
+}
+
+type Gather = Box<dyn FnOnce() -> Frozen + Send>;
+
+#[derive(Clone, Debug)]
+enum Data {
+    Known(Frozen),
+    OnDemand(Arc<LazyLock<Frozen, Gather>>),
+}
+
+impl Data {
+    fn on_demand(gather: impl FnOnce() -> Dict + Send + 'static) -> Self {
+        Self::OnDemand(Arc::new(LazyLock::new(Box::new(|| Frozen::new(&gather())))))
+    }
+
+    fn get(&self) -> &Frozen {
+        match self {
+            Self::Known(data) => data,
+            Self::OnDemand(data) => data,
+        }
+    }
 }
 
 impl Identity {
@@ -25,8 +46,8 @@ impl Identity {
         Self {
             id,
             options,
-            grains: Frozen::new(grains),
-            pillar: Frozen::default(),
+            grains: Data::Known(Frozen::new(grains)),
+            pillar: Data::Known(Frozen::default()),
             companion: Arc::default(),
         }
     }
@@ -46,11 +67,11 @@ impl Identity {
     }
 
     pub fn grains(&self) -> &Frozen {
-        &self.grains
+        self.grains.get()
     }
 
     pub fn pillar(&self) -> &Frozen {
-        &self.pillar
+        self.pillar.get()
     }
 
     pub fn with_options(&self, options: Options) -> Self {
@@ -58,10 +79,22 @@ impl Identity {
     }
 
     pub fn with_grains(&self, grains: &Dict) -> Self {
-        Self { grains: Frozen::new(grains), ..self.clone() }
+        Self { grains: Data::Known(Frozen::new(grains)), ..self.clone() }
     }
 
     pub fn with_pillar(&self, pillar: &Dict) -> Self {
-        Self { pillar: Frozen::new(pillar), ..self.clone() }
+        Self { pillar: Data::Known(Frozen::new(pillar)), ..self.clone() }
+    }
+
+    /// `gather` runs once, when the grains are first read, and is given this identity.
+    pub fn with_grains_on_demand(&self, gather: fn(&Self) -> Dict) -> Self {
+        let before = self.clone();
+        Self { grains: Data::on_demand(move || gather(&before)), ..self.clone() }
+    }
+
+    /// The same for pillar.
+    pub fn with_pillar_on_demand(&self, compile: fn(&Self) -> Dict) -> Self {
+        let before = self.clone();
+        Self { pillar: Data::on_demand(move || compile(&before)), ..self.clone() }
     }
 }

@@ -85,7 +85,8 @@ impl Lines {
             };
             self.runs.extend(runs.iter().map(moved));
             self.last += newlines;
-            self.settled = text.rsplit('\n').next().is_some_and(is_visible);
+            self.settled =
+                text.bytes().rfind(|byte| !matches!(byte, b' ' | b'\t')).is_some_and(|byte| byte != b'\n');
         }
     }
 }

@@ -11,7 +11,12 @@ use crate::limits::{Bounded, check_text, too_much_text};
 use crate::objects::Module;
 
 pub fn count_newlines(text: &str) -> u32 {
-    u32::try_from(memchr::memchr_iter(b'\n', text.as_bytes()).count()).unwrap_or(u32::MAX)
+    // Most pieces of output are too short to repay setting up a search.
+    let count = match text.len() {
+        ..32 => text.bytes().filter(|byte| *byte == b'\n').count(),
+        _ => memchr::memchr_iter(b'\n', text.as_bytes()).count(),
+    };
+    u32::try_from(count).unwrap_or(u32::MAX)
 }
 
 /// Python's `str()`.

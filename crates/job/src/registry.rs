@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 use brine_value::{Args, Result, Value};
 
@@ -19,7 +21,10 @@ pub struct Function<Caller = Job> {
 
 impl Function {
     pub fn find(name: &str) -> Option<&'static Self> {
-        if !is_drivers(name) {
+        // A command that calls a few functions is over before an index would pay for itself.
+        static SEARCHES_LEFT: AtomicU8 = AtomicU8::new(8);
+        let search = |left: u8| left.checked_sub(1);
+        if !is_drivers(name) && SEARCHES_LEFT.fetch_update(Relaxed, Relaxed, search).is_err() {
             return functions().get(name).copied();
         }
         inventory::iter::<Registered>

@@ -124,8 +124,8 @@ impl Signature {
     /// Binds by Python's rules, with Python's errors.
     pub fn bind(&self, args: Args) -> Result<Bound<'_>> {
         let parameters = self.parameters();
-        let short = self.name().rsplit('.').next().unwrap_or_default();
-        let fail = |problem: String| Error::type_error(format!("{short}() {problem}"));
+        let short = || self.name().rsplit('.').next().unwrap_or_default();
+        let fail = |problem: String| Error::type_error(format!("{}() {problem}", short()));
 
         let (given, mut positional) = (args.positional.len(), args.positional.into_iter());
         let rest = Dict::new();

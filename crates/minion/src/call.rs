@@ -15,7 +15,7 @@ use crate::uplink;
 /// Runs one function and, if there is a master, sends it the result. An error means that the
 /// function could not be started; its own failure is in the outcome.
 pub fn call(options: Options, function: &str, args: Args) -> Result<Outcome> {
-    let minion = Minion::new(options.clone())?;
+    let minion = Minion::for_one_call(options.clone())?;
     if let Some(link) = &minion.link {
         sign_in(link, &options)?;
         link.roam();

@@ -43,6 +43,15 @@ pub struct Minion {
 impl Minion {
     /// Gathers grains, and pillar if that is local. It does not reach for a master.
     pub fn new(options: Options) -> Result<Arc<Self>> {
+        Self::with_local_identity(options, standalone::identity)
+    }
+
+    /// For a process that runs one function. Without a master, it gathers only what that reads.
+    pub fn for_one_call(options: Options) -> Result<Arc<Self>> {
+        Self::with_local_identity(options, standalone::identity_on_demand)
+    }
+
+    fn with_local_identity(options: Options, identify: fn(Options) -> Result<Identity>) -> Result<Arc<Self>> {
         let is_disabled = match options.get(opt::MASTER_TYPE).as_str() {
             "str" | "failover" => false,
             "disable" => true,
@@ -54,7 +63,7 @@ impl Minion {
         if is_disabled || options.get(opt::FILE_CLIENT) == "local" {
             let has_master = !is_disabled && options.get(opt::USE_MASTER_WHEN_LOCAL);
             source = Source::Local(Arc::new(FileServer::new(&options)?));
-            identity = standalone::identity(options)?;
+            identity = identify(options)?;
             link = has_master.then(|| Link::new(&identity).map(Arc::new)).transpose()?;
         } else {
             identity = brine_modules::grains::identify(options)?;

@@ -15,6 +15,15 @@ impl<T: Clone> Cell<T> {
         Self { contents: Mutex::new(Arc::new(contents)) }
     }
 
+    /// A cell that shares its contents with another until either is written to.
+    pub(crate) fn sharing(contents: Arc<T>) -> Self {
+        Self { contents: Mutex::new(contents) }
+    }
+
+    pub(crate) fn replace(&self, contents: T) {
+        let _old = std::mem::replace(&mut *self.contents.lock(), Arc::new(contents));
+    }
+
     pub(crate) fn snapshot(&self) -> Arc<T> {
         self.contents.lock().clone()
     }

@@ -9,8 +9,12 @@ use num_traits::FromPrimitive;
 use crate::{Dict, Error, List, MAX_DEPTH, Result, Value};
 
 impl PartialEq for Value {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
-        Comparison::default().equal(self, other, 0)
+        match (self, other) {
+            (Self::Str(left), Self::Str(right)) => left == right,
+            _ => Comparison::default().equal(self, other, 0),
+        }
     }
 }
 
@@ -121,8 +125,8 @@ impl Value {
     }
 
     /// Python's `sorted(items, key=...)`: stable, and an error where two keys cannot be compared.
-    pub fn sorted_by_key<T>(items: Vec<(Value, T)>, reverse: bool) -> Result<Vec<T>> {
-        // The standard sort may panic on a partial order, so this is a plain merge sort.
+    pub fn sorted_by_key<T>(mut items: Vec<(Value, T)>, reverse: bool) -> Result<Vec<T>> {
+        // The standard sort may panic on a partial order, so all but text gets a plain merge sort.
         fn sort<T>(mut left: Vec<(Value, T)>, reverse: bool) -> Result<Vec<(Value, T)>> {
             if left.len() < 2 {
                 return Ok(left);
@@ -139,7 +143,16 @@ impl Value {
             merged.extend(left.chain(right));
             Ok(merged)
         }
-        Ok(sort(items, reverse)?.into_iter().map(|(_, item)| item).collect())
+        if items.iter().all(|(key, _)| key.as_str().is_some()) {
+            items.sort_by(
+                |(a, _), (b, _)| {
+                    if reverse { b.as_str().cmp(&a.as_str()) } else { a.as_str().cmp(&b.as_str()) }
+                },
+            );
+        } else {
+            items = sort(items, reverse)?;
+        }
+        Ok(items.into_iter().map(|(_, item)| item).collect())
     }
 
     /// Python's `sorted(items)`.

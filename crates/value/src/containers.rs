@@ -15,8 +15,20 @@ pub type Map = IndexMap<Value, Value, RandomState>;
 pub type Members = IndexSet<Value, RandomState>;
 
 /// What a dict can be searched by without building a [`Value`]: `str`, `String` or `Value`.
-pub trait Key: Hash + Equivalent<Value> {}
-impl<K: Hash + Equivalent<Value> + ?Sized> Key for K {}
+pub trait Key: Hash + Equivalent<Value> {
+    /// Whether comparing it looks into no container, so that it may be done under a dict's lock.
+    fn is_text(&self) -> bool {
+        true
+    }
+}
+
+impl Key for str {}
+impl Key for String {}
+impl Key for Value {
+    fn is_text(&self) -> bool {
+        matches!(self, Self::Str(_))
+    }
+}
 
 impl Equivalent<Value> for str {
     fn equivalent(&self, key: &Value) -> bool {
@@ -156,9 +168,13 @@ impl Dict {
     }
 
     /// A dict of the same kind as this one.
-    pub(crate) fn like(&self, entries: Map) -> Self {
+    pub(crate) fn like(&self, entries: impl Into<Arc<Map>>) -> Self {
         let DictCell { ordered, aggregates, .. } = *self.0;
-        Self(Arc::new(DictCell { entries: Cell::new(entries), ordered, aggregates }))
+        Self(Arc::new(DictCell { entries: Cell::sharing(entries.into()), ordered, aggregates }))
+    }
+
+    pub(crate) fn replace(&self, entries: Map) {
+        self.0.entries.replace(entries);
     }
 
     pub fn is_ordered(&self) -> bool {
@@ -179,21 +195,28 @@ impl Dict {
     }
 
     pub fn get(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
-        self.entries().get(key).cloned()
+        let look = |entries: &Map| entries.get(key).cloned();
+        if key.is_text() { self.0.entries.read(look) } else { look(&self.entries()) }
     }
 
     pub fn contains(&self, key: &(impl Key + ?Sized)) -> bool {
-        self.entries().contains_key(key)
+        let look = |entries: &Map| entries.contains_key(key);
+        if key.is_text() { self.0.entries.read(look) } else { look(&self.entries()) }
+    }
+
+    /// The first key and its value.
+    pub fn first(&self) -> Option<(Value, Value)> {
+        self.0.entries.read(|entries| entries.first().map(|(key, value)| (key.clone(), value.clone())))
     }
 
     /// The value at `key`, if it is text.
     pub fn get_str(&self, key: &str) -> Option<Str> {
-        self.entries().get(key)?.to_str()
+        self.0.entries.read(|entries| entries.get(key)?.to_str())
     }
 
     /// The value at `key`, if it is a dict.
     pub fn get_dict(&self, key: &str) -> Option<Dict> {
-        self.entries().get(key)?.as_dict().cloned()
+        self.0.entries.read(|entries| entries.get(key)?.as_dict().cloned())
     }
 
     /// Whether `key` is present and truthy.
@@ -216,7 +239,14 @@ impl Dict {
     /// Python's `dict.update`: one level deep.
     pub fn update(&self, other: &Dict) {
         let more = other.entries();
-        self.edit(|entries| entries.extend(more.iter().map(|(key, value)| (key.clone(), value.clone()))));
+        if more.is_empty() {
+            return;
+        }
+        self.edit(|entries| match entries.is_empty() {
+            // This keeps the hashes.
+            true => entries.clone_from(&more),
+            false => entries.extend(more.iter().map(|(key, value)| (key.clone(), value.clone()))),
+        });
     }
 
     pub fn keys(&self) -> Vec<Value> {
@@ -225,7 +255,13 @@ impl Dict {
 
     /// Python's `dict.copy`: a new dict that shares its values with this one.
     pub fn shallow_copy(&self) -> Dict {
-        self.like(Map::clone(&self.entries()))
+        let entries = self.entries();
+        // A container in shared entries would seem to have one handle, and a deep copy would miss the alias.
+        if entries.values().any(Value::is_container) {
+            self.like(Map::clone(&entries))
+        } else {
+            self.like(entries)
+        }
     }
 
     pub fn deep_copy(&self) -> Dict {

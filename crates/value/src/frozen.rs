@@ -85,22 +85,24 @@ impl Copier {
         if let Some(Value::Dict(copy)) = self.copies.get(&dict.address()) {
             return copy.clone();
         }
-        let copy = dict.like(crate::Map::default());
+        let source = dict.entries();
+        let copy = dict.like(source.clone());
         if dict.handles() > 1 {
             self.copies.insert(dict.address(), copy.clone().into());
         }
-        // Cloning the table keeps its hashes; only the containers in it need replacing.
-        let source = dict.entries();
-        let mut entries = crate::Map::clone(&source);
-        crate::grow(|| {
-            for (slot, original) in entries.values_mut().zip(source.values()) {
-                if matches!(original, Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::Tuple(_)) {
-                    *slot = Value::None;
-                    *slot = self.value(original);
+        if source.values().any(Value::is_container) {
+            // Cloning the table keeps its hashes; only the containers in it need replacing.
+            let mut entries = crate::Map::clone(&source);
+            crate::grow(|| {
+                for (slot, original) in entries.values_mut().zip(source.values()) {
+                    if original.is_container() {
+                        *slot = Value::None;
+                        *slot = self.value(original);
+                    }
                 }
-            }
-        });
-        copy.edit(|empty| *empty = entries);
+            });
+            copy.replace(entries);
+        }
         copy
     }
 }

@@ -48,6 +48,15 @@ macro_rules! dict {
     };
 }
 
+/// Text that is written in the code, as a [`Value`] that is allocated once: `word!("name")`.
+#[macro_export]
+macro_rules! word {
+    ($text:literal) => {{
+        static WORD: ::std::sync::LazyLock<$crate::Str> = ::std::sync::LazyLock::new(|| $text.into());
+        $crate::Value::Str($crate::Str::clone(&WORD))
+    }};
+}
+
 /// Builds a [`List`]: `list!["a", 1]`.
 #[macro_export]
 macro_rules! list {

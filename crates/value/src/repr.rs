@@ -18,6 +18,7 @@ impl Display for Value {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Str(text) | Self::Markup(text) => f.write_str(text),
+            Self::Int(number) => f.write_str(itoa::Buffer::new().format(*number)),
             Self::Object(object) => f.write_str(&object.text()),
             _ => write_cut(f, self, MAX_SHOWN),
         }
@@ -67,7 +68,7 @@ fn write_repr(out: &mut impl Write, value: &Value, depth: usize) -> fmt::Result 
     match value {
         Value::None => out.write_str("None"),
         Value::Bool(flag) => out.write_str(if *flag { "True" } else { "False" }),
-        Value::Int(number) => write!(out, "{number}"),
+        Value::Int(number) => out.write_str(itoa::Buffer::new().format(*number)),
         Value::BigInt(number) => write!(out, "{number}"),
         Value::Float(number) => out.write_str(&float(*number)),
         Value::Str(text) => write_text(out, text),

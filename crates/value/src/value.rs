@@ -48,7 +48,9 @@ impl Deref for Tuple {
 impl Drop for Tuple {
     fn drop(&mut self) {
         if let Some(items) = Arc::get_mut(&mut self.0) {
-            crate::grow(|| items.fill(Value::None));
+            if items.iter().any(|item| item.address().is_some()) {
+                crate::grow(|| items.fill(Value::None));
+            }
         }
     }
 }
@@ -295,6 +297,10 @@ impl Value {
 
     /// Python's `copy.deepcopy`. A container that appears twice is copied once.
     pub fn deep_copy(&self) -> Self {
-        crate::frozen::Copier::default().value(self)
+        if self.is_container() { crate::frozen::Copier::default().value(self) } else { self.clone() }
+    }
+
+    pub(crate) fn is_container(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Dict(_) | Self::Set(_) | Self::Tuple(_))
     }
 }

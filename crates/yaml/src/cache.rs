@@ -1,11 +1,12 @@
-//! Documents that have been parsed, by their text. Nothing in the cache is handed out; callers get copies.
+//! Documents that libyaml has parsed, by their text. Nothing in the cache is handed out; callers get copies.
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use brine_value::Value;
 
-use crate::{Dicts, YamlError, load};
+use crate::load::load_with_libyaml;
+use crate::{Dicts, YamlError, quick};
 
 /// When the documents in a cache pass this many bytes of text, it is emptied.
 const MOST_BYTES: usize = 4 << 20;
@@ -29,17 +30,21 @@ impl Cache {
 
 static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
 
-/// As [`load`], for text that is likely to be loaded again.
+/// As [`load`](crate::load), for text that is likely to be loaded again.
 pub fn load_cached(text: &str, dicts: Dicts) -> Result<Value, YamlError> {
+    // That is hardly slower than copying.
+    if let Some(data) = quick::read(text, dicts == Dicts::Ordered) {
+        return Ok(data);
+    }
     if text.len() > LARGEST {
-        return load(text, dicts);
+        return load_with_libyaml(text, dicts);
     }
     let lock = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
     let known = lock().documents(dicts).get(text).cloned();
     if let Some(known) = known {
         return Ok(known.deep_copy());
     }
-    let (data, size) = (load(text, dicts)?, text.len() + ENTRY_BYTES);
+    let (data, size) = (load_with_libyaml(text, dicts)?, text.len() + ENTRY_BYTES);
     let (copy, mut cache) = (data.deep_copy(), lock());
     if cache.bytes + size > MOST_BYTES {
         *cache = Cache::default();
@@ -56,10 +61,10 @@ mod tests {
     #[test]
     fn a_change_to_one_result_reaches_no_other() {
         for _ in 0..3 {
-            let data = load_cached("a: [1]", Dicts::Plain).unwrap();
+            let data = load_cached("a: &anchor [1]", Dicts::Plain).unwrap();
             assert_eq!(data.repr(), "{'a': [1]}");
             data.get("a").unwrap().as_list().unwrap().push(2);
         }
-        assert_eq!(load_cached("a: [1]", Dicts::Ordered).unwrap().type_name(), "OrderedDict");
+        assert_eq!(load_cached("a: &anchor [1]", Dicts::Ordered).unwrap().type_name(), "OrderedDict");
     }
 }

@@ -7,6 +7,7 @@ mod error;
 mod libyaml;
 mod lines;
 mod load;
+mod quick;
 mod quote;
 mod scalar;
 

@@ -6,7 +6,7 @@ use brine_value::{Dict, List, MAX_DEPTH, Map, Value, grow, merge, repr};
 
 use crate::libyaml::{Event, Kind, Parser};
 use crate::scalar::Type;
-use crate::{Lines, Mark, Stage, YamlError};
+use crate::{Lines, Mark, Stage, YamlError, quick};
 
 /// How much a document's aliases may stand for, in all. A node counts as 1, and so do 64 bytes of text.
 pub const MAX_ALIAS_EXPANSION: usize = 2_000_000;
@@ -32,6 +32,10 @@ type Loaded<T> = Result<T, YamlError>;
 
 /// The one document in `text`, or `None` if there is none. An alias is another handle to its container.
 pub fn load(text: &str, dicts: Dicts) -> Loaded<Value> {
+    quick::read(text, dicts == Dicts::Ordered).map_or_else(|| load_with_libyaml(text, dicts), Ok)
+}
+
+pub(crate) fn load_with_libyaml(text: &str, dicts: Dicts) -> Loaded<Value> {
     Loader::new(text, dicts, 0).run(text).map(|(value, _)| value)
 }
 

@@ -1,6 +1,7 @@
 //! Brine and Salt on the same work, taking turns. `scripts/benchmark` runs it.
 
 mod devices;
+mod formulas;
 mod scale;
 mod sites;
 mod soak;
@@ -17,9 +18,20 @@ const MINIONS: [&str; 3] = ["host0", "host1", "host2"];
 /// Sets one side up in a fleet, and returns what measures one round of it.
 type Workload = fn(&Fleet, &Path) -> Box<dyn Fn() -> f64>;
 
-const WORKLOADS: [(&str, &str, Workload); 6] = [
+const WORKLOADS: [(&str, &str, Workload); 11] = [
     ("start", "ms", start),
-    ("converged", "ms", converged),
+    ("first-run", "ms", |fleet, bin| sites::first_run(fleet, masterless_apply(fleet, bin))),
+    ("converged", "ms", |fleet, bin| sites::converge(fleet, 1, 500, masterless_apply(fleet, bin))),
+    ("converged-5000", "ms", |fleet, bin| sites::converge(fleet, 1, 5000, masterless_apply(fleet, bin))),
+    ("show-nginx", "ms", |fleet, bin| {
+        formulas::show_sls(fleet, bin, "nginx", "test/salt/default/pillar/nginx.sls")
+    }),
+    ("show-openssh", "ms", |fleet, bin| {
+        formulas::show_sls(fleet, bin, "openssh.config", "test/salt/pillar/default.sls")
+    }),
+    ("show-users", "ms", |fleet, bin| {
+        formulas::show_sls(fleet, bin, "users", "test/salt/pillar/default.sls")
+    }),
     ("fleet-ping", "ms", fleet_ping),
     ("fleet-apply", "ms", fleet_apply),
     ("master-memory", "MiB", |fleet, bin| memory(fleet, bin, 0)),
@@ -37,6 +49,10 @@ fn main() {
         devices::run();
     }
     for (name, unit, workload) in WORKLOADS.into_iter().filter(|(name, ..)| is_wanted(name)) {
+        if name.starts_with("show-") && formulas::folder().is_none() {
+            println!("{name:<14} not run: BRINE_FORMULAS does not name a folder of formulas");
+            continue;
+        }
         let salt = brine_testkit::salt_bins().pop().expect("a release of Salt");
         let fleets = [Fleet::new(), Fleet::new()];
         let sides = [workload(&fleets[0], &fleets[0].path("bin")), workload(&fleets[1], &salt)];
@@ -90,9 +106,9 @@ fn start(fleet: &Fleet, bin: &Path) -> Box<dyn Fn() -> f64> {
     })
 }
 
-fn converged(fleet: &Fleet, bin: &Path) -> Box<dyn Fn() -> f64> {
+fn masterless_apply(fleet: &Fleet, bin: &Path) -> impl Fn() -> (f64, Json) + use<> {
     let minion = fleet.masterless(json!({})).using(bin);
-    sites::converge(fleet, 1, move || timed(&minion, "salt-call", &["state.apply"]))
+    move || timed(&minion, "salt-call", &["state.apply"])
 }
 
 fn fleet_ping(fleet: &Fleet, bin: &Path) -> Box<dyn Fn() -> f64> {
@@ -106,7 +122,7 @@ fn fleet_ping(fleet: &Fleet, bin: &Path) -> Box<dyn Fn() -> f64> {
 
 fn fleet_apply(fleet: &Fleet, bin: &Path) -> Box<dyn Fn() -> f64> {
     let nodes = running(fleet, bin, &MINIONS);
-    sites::converge(fleet, MINIONS.len(), move || {
+    sites::converge(fleet, MINIONS.len(), 500, move || {
         timed(&nodes[0], "salt", &["--timeout=600", "*", "state.apply"])
     })
 }

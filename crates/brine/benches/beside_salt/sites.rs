@@ -1,9 +1,8 @@
-//! A tree of 500 states: for each of 100 sites a folder, a template, a plain file, a link and a reload.
+//! A tree with five states for each site in pillar: a folder, a template, a plain file, a link and a reload.
 
 use brine_testkit::{Fleet, Json, json};
 
-const SITES: usize = 100;
-const STATES: usize = SITES * 5;
+const STATES_OF_A_SITE: usize = 5;
 
 const SLS: &str = r#"
 {% import_yaml "sites/defaults.yaml" as defaults %}
@@ -44,13 +43,9 @@ const SLS: &str = r#"
 const TEMPLATE: &str =
     "host {{ grains.id }}\n{% for key, value in site | dictsort %}{{ key }} {{ value }}\n{% endfor %}";
 
-/// Applies the tree once, and returns what times a run that has nothing to change.
-pub fn converge(
-    fleet: &Fleet,
-    hosts: usize,
-    apply: impl Fn() -> (f64, Json) + 'static,
-) -> Box<dyn Fn() -> f64> {
-    let sites: Json = (0..SITES).map(|n| (format!("site{n}"), json!({"port": 8000 + n}))).collect();
+fn write(fleet: &Fleet, states: usize) {
+    let sites: Json =
+        (0..states / STATES_OF_A_SITE).map(|n| (format!("site{n}"), json!({"port": 8000 + n}))).collect();
     fleet.write_state("top.sls", "base: {'*': [sites]}");
     fleet.write_state("sites/init.sls", SLS);
     fleet
@@ -59,16 +54,38 @@ pub fn converge(
     fleet.write_state("sites/index.html", "<p>hello</p>\n".repeat(300));
     fleet.write_pillar("top.sls", "base: {'*': [sites]}");
     fleet.write_pillar("sites.sls", json!({"root": fleet.path("out"), "sites": sites}).to_string());
+}
 
-    let run = move |expect_changes: bool| {
-        let (ms, reports) = apply();
-        let reports = reports.as_object().expect("reports by minion").values();
-        let states = reports.flat_map(|report| report.as_object().expect("states").values());
-        let as_expected =
-            |state: &&Json| state["result"] == true && (state["changes"] != json!({})) == expect_changes;
-        assert_eq!(states.filter(as_expected).count(), hosts * STATES);
-        ms
-    };
-    run(true);
-    Box::new(move || run(false))
+/// The time of a run, once `count` states have all succeeded, and all changed or all not.
+fn checked((ms, reports): (f64, Json), count: usize, expect_changes: bool) -> f64 {
+    let reports = reports.as_object().expect("reports by minion").values();
+    let states = reports.flat_map(|report| report.as_object().expect("states").values());
+    let as_expected =
+        |state: &&Json| state["result"] == true && (state["changes"] != json!({})) == expect_changes;
+    assert_eq!(states.filter(as_expected).count(), count);
+    ms
+}
+
+/// Applies the tree once, and returns what times a run that has nothing to change.
+pub fn converge(
+    fleet: &Fleet,
+    hosts: usize,
+    states: usize,
+    apply: impl Fn() -> (f64, Json) + 'static,
+) -> Box<dyn Fn() -> f64> {
+    write(fleet, states);
+    checked(apply(), hosts * states, true);
+    Box::new(move || checked(apply(), hosts * states, false))
+}
+
+/// Times 500 states that must all make changes, on a minion with an empty cache folder.
+pub fn first_run(fleet: &Fleet, apply: impl Fn() -> (f64, Json) + 'static) -> Box<dyn Fn() -> f64> {
+    write(fleet, 500);
+    let made = [fleet.path("out/solo"), fleet.path("solo/var/cache")];
+    Box::new(move || {
+        made.iter()
+            .filter(|folder| folder.exists())
+            .for_each(|folder| std::fs::remove_dir_all(folder).expect("start afresh"));
+        checked(apply(), 500, true)
+    })
 }

@@ -14,7 +14,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::exit::{Status, Stop};
 use crate::flags::{self, CommonFlags, set};
-use crate::{account, service_manager, setup};
+use crate::{account, memory, service_manager, setup};
 
 const API: &str = "salt-api";
 
@@ -93,8 +93,6 @@ pub fn proxy(words: Vec<OsString>) -> Status {
     // Each device has sockets of its own.
     _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 17).max(soft), hard));
-    // With huge pages, what a burst of job threads has touched is never given back: thrice the memory.
-    _ = nix::sys::prctl::set_thp_disable(true);
     Flags { device: Some(proxyid), ..all }.run(Role::Minion, "salt-proxy", brine_minion::serve)
 }
 
@@ -130,6 +128,7 @@ impl Flags {
             folders.iter().map(PathBuf::as_path).chain(log.parent().filter(|folder| folder.is_absolute()));
         account::become_configured_user(&options, &folders.collect::<Vec<_>>())?;
         service_manager::outlive_hangups();
+        memory::give_back_when_free();
         serve(options, service_manager::notify_ready).map(|()| 0).map_err(|error| {
             // In the background the log is the only place where this is seen.
             tracing::error!("{error}");

@@ -43,7 +43,10 @@ impl Key {
 
     fn of(&self, context: &mut dyn Context, item: &Value) -> Result<Value> {
         let value = self.exact(context, item)?;
-        Ok(value.as_str().filter(|_| self.fold_case).map(str::to_lowercase).map_or(value, Value::from))
+        let may_fold = |text: &&str| {
+            self.fold_case && text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
+        };
+        Ok(value.as_str().filter(may_fold).map(str::to_lowercase).map_or(value, Value::from))
     }
 
     fn of_each(&self, context: &mut dyn Context, items: &Value) -> Result<Vec<Value>> {

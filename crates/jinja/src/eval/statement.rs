@@ -76,6 +76,9 @@ impl Renderer<'_> {
     fn print(&mut self, env: &Env, expr: &Expr) -> Result<()> {
         self.captured = None;
         let mut value = self.eval(env, expr)?;
+        if let Value::Int(number) = value {
+            return self.emit(itoa::Buffer::new().format(number));
+        }
         if matches!(value, Value::List(_) | Value::Tuple(_) | Value::Dict(_) | Value::Set(_)) {
             let mut text = Bounded::default();
             self.environment.host.print(&value, &mut text).map_err(|_| too_much_text())?;
@@ -114,6 +117,15 @@ impl Renderer<'_> {
                 };
                 value.check_insertable(members.address())?;
                 members.insert(name, self.spend_on(value)?);
+            }
+            // `for key, value in`, which is most loops.
+            Target::Unpack(targets)
+                if let ([Target::Variable(first), Target::Variable(second)], Value::Tuple(pair)) =
+                    (&targets[..], &value)
+                    && let [key, value] = &**pair =>
+            {
+                env.assign(*first, key.clone());
+                env.assign(*second, value.clone());
             }
             Target::Unpack(targets) => {
                 for (target, item) in targets.iter().zip(unpack(&value, targets.len())?) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use brine_config::SaltEnv;
-use brine_files::{FileHash, Files, normalize, read_whole};
+use brine_files::{FileHash, Files, contents_of, digest_of, normalize};
 use brine_os::digest::Algorithm;
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::message::{Blob, field};
@@ -93,7 +93,7 @@ impl RemoteFiles {
         for _ in 0..MAX_DOWNLOADS {
             let Some(hash) = self.hash_of(name)? else { return Ok(None) };
             let algorithm = Algorithm::new(&hash.algorithm)?;
-            let is_cached = algorithm.hex_of_file(&target).is_ok_and(|digest| digest == hash.digest);
+            let is_cached = digest_of(&target, algorithm).is_ok_and(|digest| digest == hash.digest);
             if is_cached || self.download(name, &target, algorithm, &hash.digest)? {
                 return Ok(Some(target));
             }
@@ -193,6 +193,6 @@ impl Files for RemoteFiles {
     }
 
     fn read(&self, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u8]>>> {
-        self.fetch(env, path)?.map(|cached| read_whole(&cached).map(Arc::from)).transpose()
+        self.fetch(env, path)?.map(|cached| contents_of(&cached)).transpose()
     }
 }

@@ -29,6 +29,16 @@ pub fn identify(options: Options) -> Result<Identity> {
     Ok(identity.with_grains(&collect(&identity, false)?))
 }
 
+/// As [`identify`], but nothing is gathered until a grain is read. Only a deep merge can fail.
+pub(crate) fn identify_on_demand(options: Options) -> Result<Identity> {
+    let identity = Identity::new(MinionId::new(&options.get(opt::ID))?, options, &Dict::new());
+    Ok(identity.with_grains_on_demand(|identity| {
+        collect(identity, false)
+            .inspect_err(|error| tracing::error!("No grains: {error}"))
+            .unwrap_or_default()
+    }))
+}
+
 /// The core grains, then over them those of `_grains`, the `grains` file and the `grains` option.
 /// A device is asked for its own only if it `is_connected`.
 fn collect(identity: &Identity, is_connected: bool) -> Result<Dict> {

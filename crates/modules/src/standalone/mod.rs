@@ -24,6 +24,22 @@ pub fn identity(options: Options) -> Result<Identity> {
     Ok(identity.with_pillar(&pillar))
 }
 
+/// As [`identity`], for a process that runs one function: grains and pillar wait until it reads them.
+/// Options under which they could fail outright keep them first, so that nothing runs without them.
+pub fn identity_on_demand(options: Options) -> Result<Identity> {
+    if options.is_proxy() || options.get(opt::GRAINS_DEEP_MERGE) || options.get(opt::EXT_PILLAR).is_truthy() {
+        return identity(options);
+    }
+    Ok(crate::grains::identify_on_demand(options)?.with_pillar_on_demand(|identity| {
+        Masterless::new(identity.clone()).pillar(identity, &PillarRequest::default()).unwrap_or_else(
+            |error| {
+                tracing::error!("Pillar render error: {error}");
+                dict! { "_errors" => vec![error.message] }
+            },
+        )
+    }))
+}
+
 /// Compiles a minion's pillar from `pillar_roots` and `ext_pillar`. Its templates call functions
 /// as that minion, in a job of their own. Grains are data to them and are never rendered.
 pub fn pillar(options: &Options, id: &MinionId, grains: &Dict, request: &PillarRequest) -> Result<Dict> {

@@ -1,6 +1,6 @@
 //! The variables that Salt gives a template.
 
-use brine_value::{Dict, dict};
+use brine_value::{Dict, dict, word};
 
 use super::{Role, salt};
 use crate::{Document, Renderer};
@@ -8,11 +8,11 @@ use crate::{Document, Renderer};
 pub(super) fn variables(renderer: &Renderer, document: &Document<'_>, role: Role) -> Dict {
     let subject = &renderer.subject;
     let variables = dict! {
-        "salt" => salt::functions(&renderer.functions),
-        "grains" => &subject.grains,
-        "opts" => &subject.opts,
-        "pillar" => &subject.pillar,
-        "saltenv" => document.env,
+        word!("salt") => salt::functions(&renderer.functions),
+        word!("grains") => &subject.grains,
+        word!("opts") => &subject.opts,
+        word!("pillar") => &subject.pillar,
+        word!("saltenv") => document.env,
     };
     if role == Role::Pipe {
         variables.update(&dict! { "proxy" => Dict::new(), "rendered_sls" => renderer.rendered.clone() });

@@ -13,8 +13,11 @@ use super::{store, turnstile};
 const ANY_STATE: &str = "__all__";
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
-/// The file of one run's orders: `{state ID: {duration, kill}}`.
-pub(crate) struct Pauses(PathBuf);
+/// States that are over sooner than this, and change nothing, share one look at the orders.
+const GLANCE: Duration = Duration::from_millis(1);
+
+/// The file of one run's orders: `{state ID: {duration, kill}}`. Also when it was last found missing.
+pub(crate) struct Pauses(PathBuf, Option<Instant>);
 
 fn folder(options: &Options) -> PathBuf {
     options.get(opt::CACHEDIR).join("state_pause")
@@ -22,15 +25,19 @@ fn folder(options: &Options) -> PathBuf {
 
 impl Pauses {
     pub(crate) fn of(options: &Options, jid: &Jid) -> Self {
-        Self(folder(options).join(jid.as_str()))
+        Self(folder(options).join(jid.as_str()), None)
     }
 
     /// Waits while the state is paused. False if the run is to end here.
-    pub(crate) fn allow(&self, id: &str) -> bool {
+    pub(crate) fn allow(&mut self, id: &str) -> bool {
+        if self.1.is_some_and(|missing| missing.elapsed() < GLANCE) {
+            return true;
+        }
         let mut since = None;
         loop {
             let orders =
                 store::load(&self.0).inspect_err(|error| tracing::error!("{error}")).unwrap_or_default();
+            self.1 = orders.is_none().then(Instant::now);
             let Some(order) = orders.and_then(|orders| orders.get(id).or_else(|| orders.get(ANY_STATE)))
             else {
                 return true;
@@ -50,6 +57,11 @@ impl Pauses {
                 return false;
             }
         }
+    }
+
+    /// After a state that may have given an order itself.
+    pub(crate) fn look_afresh(&mut self) {
+        self.1 = None;
     }
 
     pub(crate) fn clear(&self) {
@@ -85,7 +97,7 @@ fn soft_kill(job: &Job, jid: Jid, state_id: Option<String>) -> Result<()> {
 /// Lifts the pause on the state `state_id` of the run `jid`, or all of its pauses.
 #[function("state.resume", example = "20171130110407769519 vim")]
 fn resume(job: &Job, jid: Jid, state_id: Option<String>) -> Result<()> {
-    let Pauses(path) = Pauses::of(job.options(), &jid);
+    let Pauses(path, _) = Pauses::of(job.options(), &jid);
     match state_id.filter(|id| id != ANY_STATE) {
         Some(id) => store::edit(&path, |orders| drop(orders.remove(&id))),
         None => store::remove(&path),
@@ -101,7 +113,7 @@ fn get_pauses(job: &Job, jid: Option<Vec<Jid>>) -> Result<Dict> {
     };
     let (active, found) = (turnstile::active_jids(job)?, Dict::new());
     for jid in jids {
-        let Pauses(path) = Pauses::of(job.options(), &jid);
+        let Pauses(path, _) = Pauses::of(job.options(), &jid);
         if active.contains(&jid) {
             found.insert(jid, store::load(&path)?.unwrap_or_default());
         } else {

@@ -45,7 +45,7 @@ pub(crate) fn calls(body: &Dict) -> Vec<(Str, Arc<Vec<Value>>)> {
 
 /// The key and value of `{key: value}`.
 pub(crate) fn pair(item: &Value) -> Option<(Value, Value)> {
-    item.as_dict()?.entries().first().map(|(key, value)| (key.clone(), value.clone()))
+    item.as_dict()?.first()
 }
 
 /// The name and value of an argument.

@@ -1,6 +1,6 @@
 //! Turning one file's rendered data into high data: short forms, `extend` and `exclude`.
 
-use brine_value::{Dict, List, Value, dict, list};
+use brine_value::{Dict, List, Value, dict, list, word};
 
 use super::argument;
 use crate::problem::{Problem, Site, SlsKey};
@@ -113,11 +113,12 @@ fn module_and_function(name: &str) -> Option<(&str, &str)> {
 /// Rewrites `module.function: [...]` as `module: [..., function]`. False if a module appears twice.
 fn split_functions(body: &Dict) -> bool {
     let mut distinct = true;
-    for (key, args) in body.entries().iter() {
+    // Not a snapshot, which would have the first change copy the table.
+    for (key, args) in Vec::from_iter(body.entries().iter().map(|(key, args)| (key.clone(), args.clone()))) {
         let name = key.as_str().filter(|name| !name.starts_with('_'));
         if let (Some((module, function)), Some(args)) = (name.and_then(module_and_function), args.as_list()) {
             distinct &= !body.contains(module);
-            body.remove(key);
+            body.remove(&key);
             body.insert(module, args.items().iter().cloned().chain([function.into()]).collect::<List>());
         }
     }
@@ -125,8 +126,8 @@ fn split_functions(body: &Dict) -> bool {
 }
 
 fn stamp(body: &Dict, file: &SlsKey) {
-    for (key, value) in [("__sls__", &file.sls), ("__env__", &file.env)] {
-        if !body.contains(key) {
+    for (key, value) in [(word!("__sls__"), &file.sls), (word!("__env__"), &file.env)] {
+        if !body.contains(&key) {
             body.insert(key, value);
         }
     }
@@ -140,7 +141,7 @@ pub(super) fn number(body: &Dict, next: &mut i64) {
             && !module.starts_with('_')
             && !args.items().iter().any(is_order)
         {
-            args.push(dict! { "order" => *next });
+            args.push(dict! { word!("order") => *next });
             *next += 1;
         }
     }

@@ -1,5 +1,7 @@
 //! From a low chunk to a state's function and its arguments.
 
+use std::borrow::Cow;
+
 use brine_job::extension::{Found, Kind, Reach};
 use brine_job::{Job, ParameterRole, Signature};
 use brine_value::{Args, Dict, Str, Value, nearest};
@@ -25,13 +27,17 @@ pub(super) fn function(job: &Job, low: &Dict) -> Result<Found<StateFunction>, Ve
     else {
         return Err(faults);
     };
-    let full = format!("{module}.{function}");
+    let full = [&*text_of(module), ".", &*text_of(function)].concat();
     let function = foreign::find(job, &full).ok_or_else(|| not_found(job, &full, entries.get("__sls__")))?;
     let required =
         function.signature().parameters().iter().filter(|one| matches!(one.role, ParameterRole::Required));
     let missing = required.filter(|parameter| !entries.contains_key(&*parameter.name));
     faults.extend(missing.map(|parameter| format!("Missing parameter {} for state {full}", parameter.name)));
     if faults.is_empty() { Ok(function) } else { Err(faults) }
+}
+
+fn text_of(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
 }
 
 /// Why a chunk cannot be called at all. Empty if it can.
@@ -76,12 +82,13 @@ pub(super) fn umask(given: &Value) -> Option<u32> {
 pub(super) fn select(low: &Dict, signature: &Signature) -> Result<Args, String> {
     let takes_any = signature.takes_any_keyword();
     let (mut args, mut unknown) = (Args::default(), Vec::new());
+    args.keywords.reserve(low.len());
     for (key, value) in low.entries().iter() {
-        let name = key.to_str().unwrap_or_else(|| key.to_string().into());
-        match keywords::belongs_to_engine(&name) {
-            false if takes_any => args.keywords.push((name, value.deep_copy())),
-            _ if signature.declares(&name) => args.keywords.push((name, value.deep_copy())),
-            false => unknown.push(name),
+        let (text, name) = (text_of(key), || key.to_str().unwrap_or_else(|| key.to_string().into()));
+        match keywords::belongs_to_engine(&text) {
+            false if takes_any => args.keywords.push((name(), value.deep_copy())),
+            _ if signature.declares(&text) => args.keywords.push((name(), value.deep_copy())),
+            false => unknown.push(name()),
             true => {}
         }
     }

@@ -144,6 +144,9 @@ impl Run {
         self.results.insert(&chunk.tag, &result);
         parts.into_iter().for_each(|parts| self.record_parts(chunk, &parts));
         self.announce(chunk, &result, total);
+        if has_changed {
+            self.pauses.look_afresh();
+        }
         if chunk.low.flag("force_reload_modules") || has_changed && may_add_extensions(chunk) {
             self.job.reload_extensions();
         }

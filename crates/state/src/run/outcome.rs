@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use brine_value::{Dict, Map, Value};
+use brine_value::{Dict, Map, Value, word};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -40,24 +40,24 @@ impl Outcome {
     pub(super) fn into_result(self, chunk: &Chunk, number: usize, zone: &TimeZone) -> Dict {
         let Report { result, comment, changes, extra } = self.report;
         let mut entries = Map::with_capacity_and_hasher(10 + extra.len(), Default::default());
-        let mut put = |key: &str, value: Value| drop(entries.insert(key.into(), value));
-        put("name", chunk.low.get("name").unwrap_or_default());
-        put("changes", changes.into());
-        put("result", result.into());
-        put("comment", comment.into());
-        extra.entries().iter().for_each(|(key, value)| put(&key.to_string(), value.clone()));
-        put("__run_num__", number.into());
+        let mut put = |key: Value, value: Value| drop(entries.insert(key, value));
+        put(word!("name"), chunk.low.get("name").unwrap_or_default());
+        put(word!("changes"), changes.into());
+        put(word!("result"), result.into());
+        put(word!("comment"), comment.into());
+        extra.entries().iter().for_each(|(key, value)| put(key.to_string().into(), value.clone()));
+        put(word!("__run_num__"), number.into());
         if self.course != Course::Refused {
-            put("__sls__", chunk.sls());
-            put("__id__", chunk.low.get("__id__").unwrap_or_default());
+            put(word!("__sls__"), chunk.sls());
+            put(word!("__id__"), chunk.low.get("__id__").unwrap_or_default());
         }
         if !matches!(self.course, Course::Refused | Course::Foreseen) {
-            put("start_time", time_of_day(self.started, zone).into());
-            put("duration", (self.duration.as_micros() as f64 / 1000.0).into());
+            put(word!("start_time"), time_of_day(self.started, zone));
+            put(word!("duration"), (self.duration.as_micros() as f64 / 1000.0).into());
         }
         match self.course {
-            Course::Skipped => put("__state_ran__", false.into()),
-            Course::CalledInParallel => put("__parallel__", true.into()),
+            Course::Skipped => put(word!("__state_ran__"), false.into()),
+            Course::CalledInParallel => put(word!("__parallel__"), true.into()),
             Course::Refused | Course::Foreseen | Course::Called => {}
         }
         if self.course != Course::Skipped && chunk.low.flag("no_log") {
@@ -69,13 +69,21 @@ impl Outcome {
     }
 }
 
-fn time_of_day(moment: Timestamp, zone: &TimeZone) -> String {
+/// `14:05:09.000123`.
+fn time_of_day(moment: Timestamp, zone: &TimeZone) -> Value {
     let time = zone.to_datetime(moment).time();
-    format!(
-        "{:02}:{:02}:{:02}.{:06}",
-        time.hour(),
-        time.minute(),
-        time.second(),
-        time.subsec_nanosecond() / 1000
-    )
+    let mut text = *b"00:00:00.000000";
+    let fields = [
+        (0..2, time.hour().into()),
+        (3..5, time.minute().into()),
+        (6..8, time.second().into()),
+        (9..15, time.subsec_nanosecond() / 1000),
+    ];
+    for (place, mut number) in fields {
+        for digit in text[place].iter_mut().rev() {
+            *digit += (number % 10) as u8;
+            number /= 10;
+        }
+    }
+    Value::text_or_bytes(&text)
 }

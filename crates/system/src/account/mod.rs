@@ -36,6 +36,9 @@ struct Remembered([Mutex<Ids>; 2]);
 struct Ids {
     valid_at: Option<Version>,
     by_name: HashMap<Str, u32>,
+    /// Of users: each one's own group.
+    gids: HashMap<u32, u32>,
+    names: HashMap<u32, Value>,
 }
 
 /// Moves when the database's file changes, and whenever a child process ends, since that may have
@@ -59,20 +62,40 @@ impl Database {
         let Some(name) = given.to_str() else {
             return given.as_i64().and_then(|id| u32::try_from(id).ok());
         };
-        let version = self.version();
-        let remembered = job.context::<Remembered>();
-        let mut ids = remembered.0[self as usize].lock();
-        if version.is_none() || ids.valid_at != version || ids.by_name.len() >= MAX_REMEMBERED {
-            *ids = Ids { valid_at: version, by_name: HashMap::new() };
-        }
-        ids.by_name.get(&name).copied().or_else(|| {
-            let id = match self {
-                Self::Users => User::by_name(&name)?.uid,
-                Self::Groups => Group::by_name(&name)?.gid,
-            };
-            ids.by_name.insert(name, id);
-            Some(id)
+        self.remembering(job, |ids| {
+            ids.by_name.get(&name).copied().or_else(|| {
+                let id = match self {
+                    Self::Users => User::by_name(&name)?.uid,
+                    Self::Groups => Group::by_name(&name)?.gid,
+                };
+                ids.by_name.insert(name, id);
+                Some(id)
+            })
         })
+    }
+
+    /// The name and id of a user's own group. Root's stands in if the user has no account.
+    pub fn group_of(job: &Job, uid: Option<u32>) -> (Value, u32) {
+        let of = |uid| {
+            Self::Users.remembering(job, |ids| match ids.gids.get(&uid) {
+                Some(gid) => Some(*gid),
+                None => Some(*ids.gids.entry(uid).or_insert(User::by_id(uid)?.gid)),
+            })
+        };
+        let gid = uid.and_then(of).unwrap_or(0);
+        let name = |ids: &mut Ids| ids.names.entry(gid).or_insert_with(|| Self::Groups.name(gid)).clone();
+        (Self::Groups.remembering(job, name), gid)
+    }
+
+    /// Lends what the job has found, less whatever may have changed since.
+    fn remembering<T>(self, job: &Job, look: impl FnOnce(&mut Ids) -> T) -> T {
+        let (version, remembered) = (self.version(), job.context::<Remembered>());
+        let mut ids = remembered.0[self as usize].lock();
+        let count = ids.by_name.len() + ids.gids.len() + ids.names.len();
+        if version.is_none() || ids.valid_at != version || count >= MAX_REMEMBERED {
+            *ids = Ids { valid_at: version, ..Ids::default() };
+        }
+        look(&mut ids)
     }
 
     /// The account's name, or the number if it has none.

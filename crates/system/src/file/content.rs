@@ -47,11 +47,15 @@ impl Content {
 }
 
 fn same(mut left: impl Read, mut right: impl Read) -> io::Result<bool> {
-    const BLOCK: usize = 16 * 1024;
-    let (mut ours, mut theirs) = ([0; BLOCK], [0; BLOCK]);
+    // Most files are small, and clearing a large buffer would cost more than reading them.
+    const FIRST_BLOCK: usize = 4 << 10;
+    const LARGEST_BLOCK: usize = 64 << 10;
+    let mut buffer = vec![0; 2 * FIRST_BLOCK];
     loop {
-        let count = match left.read(&mut ours) {
-            Ok(0) => return Ok(right.read(&mut theirs)? == 0),
+        let block = buffer.len() / 2;
+        let (ours, theirs) = buffer.split_at_mut(block);
+        let count = match left.read(ours) {
+            Ok(0) => return Ok(right.read(theirs)? == 0),
             Err(error) if error.kind() == ErrorKind::Interrupted => continue,
             other => other?,
         };
@@ -59,6 +63,9 @@ fn same(mut left: impl Read, mut right: impl Read) -> io::Result<bool> {
             Ok(()) if ours[..count] == theirs[..count] => {}
             Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Err(error),
             _ => return Ok(false),
+        }
+        if count == block {
+            buffer.resize(2 * LARGEST_BLOCK, 0);
         }
     }
 }
@@ -70,7 +77,7 @@ mod tests {
         let whole = vec![7_u8; 40_000];
         let same = |left: &[u8], right: &[u8]| super::same(left, right).unwrap();
         assert!(same(&whole, &whole) && same(&[], &[]));
-        for place in [0, 16_383, 16_384, 39_999] {
+        for place in [0, 4095, 4096, 39_999] {
             let mut other = whole.clone();
             other[place] = 8;
             assert!(

@@ -34,13 +34,16 @@ pub fn dump(value: &Value, style: &Style) -> Result<String> {
         Some((item, key)) => (item.as_str(), key.as_str()),
         None => (if style.indent.is_some() { "," } else { ", " }, ": "),
     };
-    let mut writer = Writer { out: String::new(), style, after_item, after_key };
+    let mut writer =
+        Writer { out: String::with_capacity(256), margin: "\n".into(), style, after_item, after_key };
     writer.value(value, 0)?;
     Ok(writer.out)
 }
 
 struct Writer<'a> {
     out: String,
+    /// A line break, and the indentation of the deepest level so far.
+    margin: String,
     style: &'a Style,
     after_item: &'a str,
     after_key: &'a str,
@@ -68,7 +71,7 @@ impl Writer<'_> {
         match value {
             Value::None => self.out.push_str("null"),
             Value::Bool(flag) => self.out.push_str(if *flag { "true" } else { "false" }),
-            Value::Int(_) | Value::BigInt(_) => _ = write!(self.out, "{value}"),
+            Value::Int(_) | Value::BigInt(_) => _ = repr::write(&mut self.out, value),
             Value::Float(number) if number.is_finite() => self.out.push_str(&repr::float(*number)),
             Value::Float(number) if number.is_nan() => self.out.push_str("NaN"),
             Value::Float(number) => self.out.push_str(if *number < 0.0 { "-Infinity" } else { "Infinity" }),
@@ -125,8 +128,10 @@ impl Writer<'_> {
         let width = self.style.indent.as_ref().map_or(0, String::len);
         crate::check_size(self.out.len().saturating_add(width.saturating_mul(depth)))?;
         if let Some(indent) = &self.style.indent {
-            self.out.push('\n');
-            (0..depth).for_each(|_| self.out.push_str(indent));
+            while self.margin.len() <= width * depth {
+                self.margin.push_str(indent);
+            }
+            self.out.push_str(&self.margin[..=width * depth]);
         }
         Ok(())
     }
@@ -150,9 +155,14 @@ impl Writer<'_> {
 
     fn text(&mut self, mut text: &str) {
         let highest = if self.style.ensure_ascii { b'~' } else { u8::MAX };
-        let needs_escape = |byte: u8| byte < b' ' || byte > highest || byte == b'"' || byte == b'\\';
+        let needs_escape = |byte: u8| (byte < b' ') | (byte > highest) | (byte == b'"') | (byte == b'\\');
+        self.out.reserve(text.len() + 2);
         self.out.push('"');
-        while let Some((plain, rest)) = text.bytes().position(needs_escape).map(|at| text.split_at(at)) {
+        // Without an early exit this runs on whole vectors of bytes, and most text needs no escape.
+        let is_plain = !text.bytes().fold(false, |found, byte| found | needs_escape(byte));
+        while !is_plain
+            && let Some((plain, rest)) = text.bytes().position(needs_escape).map(|at| text.split_at(at))
+        {
             self.out.push_str(plain);
             let mut chars = rest.chars();
             match chars.next().unwrap_or_default() {

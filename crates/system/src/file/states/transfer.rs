@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use brine_config::opt;
 use brine_job::{Job, state};
-use brine_os::accounts::{self, User};
+use brine_os::accounts;
 use brine_os::atomic::Replacement;
 use brine_state::{Context, Plan, Report, State};
 use brine_value::{Dict, Error, Result, Value};
@@ -16,16 +16,18 @@ use crate::account::Database;
 use crate::arguments::warn_of_unused;
 use crate::file::content::Content;
 use crate::file::path::{self, UserPath};
-use crate::file::permissions::{Mode, Permissions};
+use crate::file::permissions::{Mode, Owner, Permissions};
 use crate::file::tree;
 
 /// The minion's user and that user's group stand in for those that are not given.
 pub(super) fn owners_or_own(job: &Job, user: Option<&Value>, group: Option<&Value>) -> Permissions {
     let user = user.cloned().unwrap_or_else(|| job.options().get(opt::USER).into());
-    let group = group.cloned().unwrap_or_else(|| {
-        Database::Groups.name(Database::Users.id(job, &user).and_then(User::by_id).map_or(0, |user| user.gid))
-    });
-    Permissions::new(job, Some(&user), Some(&group), None)
+    let mut permissions = Permissions::new(job, Some(&user), group, None);
+    if group.is_none() {
+        let (given, id) = Database::group_of(job, permissions.user.as_ref().and_then(|user| user.id));
+        permissions.group = Some(Owner { given, id: Some(id) });
+    }
+    permissions
 }
 
 /// Where a file is to go.

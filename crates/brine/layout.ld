@@ -1,0 +1,1 @@
+SECTIONS { .text.usual : { *(.text.startup .text.startup.*) } } INSERT BEFORE .text;
