@@ -106,3 +106,28 @@ impl Copier {
         copy
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::dict;
+
+    #[test]
+    fn copies_that_share_their_entries_part_at_the_first_change() {
+        let original = dict! { "a" => 1 };
+        let (deep, shallow) = (original.deep_copy(), original.shallow_copy());
+        original.insert("a", 2);
+        deep.insert("b", 3);
+        assert!(
+            [original, deep, shallow]
+                == [dict! { "a" => 2 }, dict! { "a" => 1, "b" => 3 }, dict! { "a" => 1 }]
+        );
+    }
+
+    #[test]
+    fn a_container_of_two_shallow_copies_stays_one() {
+        let first = dict! { "inner" => dict! {} };
+        let copy = dict! { "first" => &first, "second" => first.shallow_copy() }.deep_copy();
+        let inner = |key| copy.get_dict(key).unwrap().get_dict("inner").unwrap().address();
+        assert_eq!(inner("first"), inner("second"));
+    }
+}

@@ -27,6 +27,22 @@ fn files_merge_by_the_strategy() {
 }
 
 #[test]
+fn a_local_call_compiles_it_once_and_only_if_it_is_read() {
+    let site = Site::new(&[
+        ("pillar/top.sls", "base: {'*': [noted]}"),
+        (
+            "pillar/noted.sls",
+            "{% do salt['cmd.shell']('echo once >>' ~ opts.root_dir ~ '/notes') %}role: {{ grains.role }}",
+        ),
+        ("states/both.sls", "{{ pillar.role }}-{{ salt['pillar.get']('role') }}: test.nop"),
+    ]);
+    assert_eq!(site.call(&["test.ping"]), true);
+    assert!(!site.fleet.path("solo/notes").exists());
+    assert_eq!(site.run(&["state.apply", "both"]).state("web-web")["result"], true);
+    assert_eq!(std::fs::read_to_string(site.fleet.path("solo/notes")).unwrap(), "once\n");
+}
+
+#[test]
 fn includes_take_keys_defaults_globs_and_relative_names() {
     let site = Site::new(&[
         ("pillar/top.sls", "base: {'*': [app]}"),
