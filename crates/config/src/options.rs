@@ -1,8 +1,9 @@
 //! A checked, immutable set of options.
 
+use std::fmt;
 use std::sync::Arc;
 
-use brine_value::{Dict, FromValue, Frozen, Result, Value};
+use brine_value::{Dict, FromValue, Frozen, Result, Str, Value};
 
 use crate::opt::{self, Opt};
 use crate::{Unimplemented, defaults};
@@ -43,12 +44,25 @@ pub struct Options {
     /// Only what was set or derived. The role's defaults lie beneath.
     values: Frozen,
     findings: Arc<Findings>,
+    store_url: Secret,
+}
+
+/// What stands in `values` for a secret, so that no template, function or log can show it.
+const HIDDEN: &str = "**********";
+
+#[derive(Clone, Default)]
+struct Secret(Option<Str>);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(HIDDEN)
+    }
 }
 
 impl Options {
     /// The role's defaults with `values` over them. Reads no file.
     pub fn from_dict(role: Role, values: &Dict) -> Result<Self> {
-        Self { role, values: Frozen::default(), findings: Arc::default() }.with(values)
+        Self { role, values: Frozen::default(), findings: Arc::default(), store_url: Secret::default() }.with(values)
     }
 
     /// These options with some replaced, for one job or one minion's pillar.
@@ -63,7 +77,24 @@ impl Options {
             };
             values.insert(name, accepted);
         }
-        Ok(Self { values: Frozen::new(&values), ..self.clone() })
+        let mut store_url = self.store_url.clone();
+        if let Some(url) = overrides.get(opt::STORE_URL.name).filter(|url| *url != HIDDEN) {
+            store_url = Secret(url.to_str().filter(|url| !url.is_empty()));
+            values.insert(opt::STORE_URL.name, store_url.0.as_ref().map(|_| HIDDEN));
+        }
+        Ok(Self { values: Frozen::new(&values), store_url, ..self.clone() })
+    }
+
+    /// `store_url` holds a password, so it reads as asterisks in every other way.
+    pub fn store_url(&self) -> Option<&str> {
+        self.store_url.0.as_deref()
+    }
+
+    /// [`to_dict`](Self::to_dict) with nothing hidden, for a process that carries on this one's work.
+    pub fn to_dict_with_secrets(&self) -> Dict {
+        let all = self.to_dict();
+        all.update(&self.store_url().map(|url| (opt::STORE_URL.name, url)).into_iter().collect());
+        all
     }
 
     pub(crate) fn with_findings(self, findings: Findings) -> Self {

@@ -5,14 +5,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use brine_config::{Jid, MinionId};
 use brine_msgpack::pack;
-use brine_value::{Dict, List, Result, Value};
+use brine_value::{Dict, Error, List, Result, Value};
 use rusqlite::{Connection, Params, params};
 
 use crate::DataKind;
+use crate::postgres::Topic;
 
-pub struct Change(Kind);
+/// PostgreSQL could not index a much longer one.
+const LONGEST_MINE_NAME: usize = 2048;
 
-enum Kind {
+pub struct Change(pub(crate) Kind);
+
+pub(crate) enum Kind {
     Job { jid: Jid, load: Vec<u8>, minions: Vec<u8> },
     JobMinions { jid: Jid, minions: Vec<u8> },
     Return { jid: Jid, minion: MinionId, result: Vec<u8>, was_first: Arc<AtomicBool> },
@@ -22,6 +26,7 @@ enum Kind {
     DataDelete { kind: DataKind, minion: MinionId },
     Forget(MinionId),
     Expire { before: i64, most: u32 },
+    Note { topic: Topic, body: Arc<[u8]>, only_if: Option<Arc<AtomicBool>> },
 }
 
 impl Change {
@@ -54,6 +59,17 @@ impl Change {
         move || flag.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
+    /// Word for the masters that share the store, which they get only if the rest is committed.
+    pub fn note(topic: Topic, body: Arc<[u8]>) -> Self {
+        Self(Kind::Note { topic, body, only_if: None })
+    }
+
+    /// The same, if this return is written with it and is the first.
+    pub fn note_if_first(&self, topic: Topic, body: Arc<[u8]>) -> Self {
+        let only_if = if let Kind::Return { was_first, .. } = &self.0 { Some(was_first.clone()) } else { None };
+        Self(Kind::Note { topic, body, only_if })
+    }
+
     pub fn data(kind: DataKind, minion: &MinionId, data: &Dict) -> Result<Self> {
         Ok(Self(Kind::Data { kind, minion: minion.clone(), data: pack(&data.into())? }))
     }
@@ -64,7 +80,12 @@ impl Change {
 
     /// Stores `{function: value}`, after dropping the minion's other entries if `clear`.
     pub fn mine(minion: &MinionId, entries: &Dict, clear: bool) -> Result<Self> {
-        let entry = |(function, value): (&Value, &Value)| Ok((function.to_string(), pack(value)?));
+        let entry = |(function, value): (&Value, &Value)| match function.to_string() {
+            name if name.len() > LONGEST_MINE_NAME || name.contains('\0') => Err(Error::value_error(format!(
+                "a mine function's name may have at most {LONGEST_MINE_NAME} bytes, and no null character"
+            ))),
+            name => Ok((name, pack(value)?)),
+        };
         let entries = entries.entries().iter().map(entry).collect::<Result<_>>()?;
         Ok(Self(Kind::Mine { minion: minion.clone(), entries, clear }))
     }
@@ -134,6 +155,7 @@ impl Change {
                 "DELETE FROM jobs WHERE jid IN (SELECT jid FROM jobs WHERE created < ? ORDER BY created LIMIT ?)",
                 params![before, most],
             ),
+            Kind::Note { .. } => Ok(()),
         }
     }
 }

@@ -10,6 +10,7 @@ use brine_value::{Dict, FromValue, Result, Value};
 use crate::Change;
 use crate::database::Param::{self, Number, Text};
 use crate::database::{Database, Row};
+use crate::postgres::{Postgres, Server};
 use crate::sqlite::Sqlite;
 
 /// Calls block and may take turns; open another to read while this one writes.
@@ -50,19 +51,32 @@ pub fn retention(options: &Options) -> Option<Duration> {
     (!kept.is_zero()).then_some(kept)
 }
 
+/// An id for a job that starts now. On PostgreSQL, no other master or command is given the same.
+pub fn new_jid(options: &Options) -> Result<Jid> {
+    Server::of(options)?.map_or_else(|| Ok(Jid::now()), |server| server.new_jid())
+}
+
 impl Store {
+    /// Where the SQLite file is.
     pub fn path(options: &Options) -> PathBuf {
         options.get(opt::CACHEDIR).join("brine.sqlite")
     }
 
     /// Opens the store, making it if need be. For the master.
     pub fn create(options: &Options) -> Result<Self> {
-        Ok(Self(Box::new(Sqlite::create(Self::path(options))?)))
+        Self::open(options, Sqlite::create)
     }
 
     /// Opens the store that a master has made. If none has, it reads as empty. For commands.
     pub fn existing(options: &Options) -> Result<Self> {
-        Ok(Self(Box::new(Sqlite::existing(Self::path(options))?)))
+        Self::open(options, Sqlite::existing)
+    }
+
+    fn open(options: &Options, file: fn(PathBuf) -> Result<Sqlite>) -> Result<Self> {
+        Ok(Self(match Server::of(options)? {
+            Some(server) => Box::new(Postgres::new(server)),
+            None => Box::new(file(Self::path(options))?),
+        }))
     }
 
     /// Applies all of `changes`, in order, or none.

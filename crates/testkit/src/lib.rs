@@ -15,6 +15,7 @@
 mod fleet;
 mod node;
 mod output;
+mod postgres;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 pub use fleet::Fleet;
 pub use node::Node;
 pub use output::Output;
+pub use postgres::Postgres;
 pub use serde_json::{Value as Json, json};
 
 /// Spent only when something is broken or the machine is very busy.

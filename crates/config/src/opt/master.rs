@@ -78,6 +78,8 @@ options! {
     /// The largest pushed file, in MiB.
     FILE_RECV_MAX_SIZE: u32 = "file_recv_max_size";
 
+    /// The PostgreSQL database that takes the place of SQLite and the key folders, and that masters share.
+    STORE_URL: Option<String> = "store_url";
     /// Stores returns.
     JOB_CACHE: bool = "job_cache";
     /// How long jobs and their returns are kept; 0 for ever.

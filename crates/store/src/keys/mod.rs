@@ -4,11 +4,13 @@ mod folders;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use brine_config::{MinionId, Options, opt};
 use brine_value::Result;
 pub(crate) use folders::Folders;
 
+use crate::postgres::{Server, SharedKeys};
 use crate::{Change, Store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,6 +58,11 @@ pub(crate) trait Keeper {
     fn request_rotation(&self) -> Result<()>;
     fn take_rotation_request(&self) -> Result<bool>;
 
+    /// Where only one master writes, its own lock has kept `known` true.
+    fn write_over(&self, _known: Option<&(KeyState, String)>, state: KeyState, id: &MinionId, key: &str) -> Result<bool> {
+        self.write(state, id, key).map(|()| true)
+    }
+
     fn find(&self, id: &MinionId) -> Result<Option<(KeyState, String)>> {
         for state in [KeyState::Rejected, KeyState::Accepted, KeyState::Pending] {
             if let Some(key) = self.read(state, id)? {
@@ -70,16 +77,31 @@ pub(crate) trait Keeper {
 pub struct Keys {
     options: Options,
     folders: Folders,
+    /// Takes the place of the folders if `store_url` is set.
+    shared: Result<Option<Arc<SharedKeys>>>,
 }
 
 impl Keys {
     /// Touches nothing.
     pub fn new(options: &Options) -> Self {
-        Self { options: options.clone(), folders: Folders::new(options) }
+        let shared = Server::of(options).map(|server| server.map(|server| Arc::new(SharedKeys::new(server))));
+        Self { options: options.clone(), folders: Folders::new(options), shared }
     }
 
-    fn keeper(&self) -> &dyn Keeper {
-        &self.folders
+    pub(crate) fn kept_in(options: &Options, shared: Arc<SharedKeys>) -> Self {
+        Self { options: options.clone(), folders: Folders::new(options), shared: Ok(Some(shared)) }
+    }
+
+    fn keeper(&self) -> Result<&dyn Keeper> {
+        Ok(match self.shared.as_ref().map_err(Clone::clone)? {
+            Some(shared) => &**shared,
+            None => &self.folders,
+        })
+    }
+
+    /// Whether `pki_dir` has accepted keys while PostgreSQL, which takes its place, has none.
+    pub fn are_left_behind(&self) -> Result<bool> {
+        Ok(self.keeper()?.list(KeyState::Accepted)?.is_empty() && !self.folders.list(KeyState::Accepted)?.is_empty())
     }
 
     /// Where an empty file named after a minion lets that minion in once.
@@ -94,45 +116,50 @@ impl Keys {
 
     /// The ids in one state, sorted without regard to case.
     pub fn list(&self, state: KeyState) -> Result<Vec<MinionId>> {
-        let mut ids = self.keeper().list(state)?;
+        let mut ids = self.keeper()?.list(state)?;
         ids.sort_by_cached_key(|id| (id.to_lowercase(), id.clone()));
         Ok(ids)
     }
 
     /// The key's text, as it is.
     pub fn read(&self, state: KeyState, id: &MinionId) -> Result<Option<String>> {
-        self.keeper().read(state, id)
+        self.keeper()?.read(state, id)
     }
 
     /// The key that counts for `id`. Should files disagree, a rejection wins.
     pub fn find(&self, id: &MinionId) -> Result<Option<(KeyState, String)>> {
-        self.keeper().find(id)
+        self.keeper()?.find(id)
     }
 
     /// The stamp of an accepted key, or `None` if `id` has none. It costs one `stat` at most.
     pub fn stamp(&self, id: &MinionId) -> Option<Stamp> {
-        self.keeper().stamp(id)
+        self.keeper().ok()?.stamp(id)
     }
 
     /// The stamp of the list of accepted keys, if any later change is sure to alter it.
     pub fn list_stamp(&self) -> Option<Stamp> {
-        self.keeper().list_stamp()
+        self.keeper().ok()?.list_stamp()
     }
 
     /// Stores a key in one step, in place of any other that `id` has. A denied key replaces only
     /// an earlier denied one.
     pub fn write(&self, state: KeyState, id: &MinionId, key: &str) -> Result<()> {
-        self.keeper().write(state, id, key)
+        self.keeper()?.write(state, id, key)
+    }
+
+    /// [`write`](Self::write), unless another master has changed what [`find`](Self::find) gave as `known`.
+    pub fn write_over(&self, known: Option<&(KeyState, String)>, state: KeyState, id: &MinionId, key: &str) -> Result<bool> {
+        self.keeper()?.write_over(known, state, id, key)
     }
 
     /// Accepts or rejects a key, in one step. `false` if `id` has none in the state `from`.
     pub fn transfer(&self, id: &MinionId, from: KeyState, to: KeyState) -> Result<bool> {
-        self.keeper().transfer(id, from, to)
+        self.keeper()?.transfer(id, from, to)
     }
 
     /// `false` if there was no such key. Call [`finish_removal`](Self::finish_removal) afterwards.
     pub fn delete(&self, state: KeyState, id: &MinionId) -> Result<bool> {
-        self.keeper().delete(state, id)
+        self.keeper()?.delete(state, id)
     }
 
     /// What follows any number of deletions and rejections: asks the master for a new publish key
@@ -140,7 +167,7 @@ impl Keys {
     /// unless `preserve_data` or `preserve_minion_cache` says to keep them.
     pub fn finish_removal(&self, preserve_data: bool) -> Result<()> {
         if self.options.get(opt::ROTATE_AES_KEY) {
-            self.keeper().request_rotation()?;
+            self.keeper()?.request_rotation()?;
         }
         if preserve_data || self.options.get(opt::PRESERVE_MINION_CACHE) {
             return Ok(());
@@ -156,6 +183,6 @@ impl Keys {
 
     /// Whether a new publish key has been asked for since the last call.
     pub fn take_rotation_request(&self) -> Result<bool> {
-        self.keeper().take_rotation_request()
+        self.keeper()?.take_rotation_request()
     }
 }
