@@ -91,7 +91,9 @@ fn relay(mut listener: Listener, sockets: &Sockets, master: &Publisher, stream: 
         if checked.elapsed() >= if event.is_some() { TRUST } else { IDLE_TRUST } {
             match master.check_token() {
                 Ok(_) => checked = Instant::now(),
-                Err(error) if Refusal::of(&error) == Refusal::Unavailable => continue,
+                Err(error) if matches!(Refusal::of(&error), Refusal::Unavailable | Refusal::NoDatabase) => {
+                    continue;
+                }
                 Err(_) => return,
             }
         }

@@ -45,6 +45,10 @@ impl From<Error> for Failure {
         match Refusal::of(&error) {
             Refusal::Unknown | Refusal::NotAllowed => Self(401, error.message),
             Refusal::Invalid => Self(400, error.message),
+            Refusal::NoDatabase => {
+                tracing::warn!("{error}");
+                Self(503, "The database is away.".into())
+            }
             Refusal::Unavailable => {
                 tracing::warn!("{error}");
                 Self(503, "Salt Master is not available.".into())

@@ -5,7 +5,7 @@ use std::time::Duration;
 use brine_client::batch::{Batch, Plan, Progress, RollCall, Size, random_subset};
 use brine_client::runners::Kind;
 use brine_client::{Answer, Credentials, Gatherer, Publisher, Request as Job};
-use brine_config::{Jid, Options, opt};
+use brine_config::{Options, opt};
 use brine_job::input;
 use brine_value::{Args, Dict, Error, FromValue, Result, Value, dict};
 use brine_web::Request;
@@ -136,7 +136,7 @@ fn in_batches(options: &Options, gatherer: &mut Gatherer, request: Job, low: &Di
         (given(low, "batch")?.unwrap_or(Size::Percent(10.0)), given(low, "batch_wait")?.unwrap_or_default());
     let minions = RollCall::take(gatherer, &request)?.up;
     let (size, failhard) = (size.of(minions.len()), is_on(low, "failhard"));
-    let plan = Plan { jid: Jid::now(), request, minions, size, wait, failhard, is_detached: false };
+    let plan = Plan { jid: gatherer.new_jid()?, request, minions, size, wait, failhard, is_detached: false };
     let (mut batch, mut answers) = (Batch::new(options, gatherer, plan), Vec::new());
     while let Some(progress) = batch.advance()? {
         if let Progress::Ended(answer) = progress {

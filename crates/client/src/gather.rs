@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use brine_config::{Jid, MinionId, Options, opt};
 use brine_store::Store;
-use brine_value::{Args, Dict, Result, Value};
+use brine_store::postgres::is_away;
+use brine_value::{Args, Dict, Error, Result, Value};
 use brine_wire::event::{Event, Listener};
 use brine_wire::message::{Standing, field};
 
@@ -22,6 +23,9 @@ const COMEBACK: Duration = Duration::from_millis(1500);
 const RESTART: Duration = Duration::from_secs(60);
 /// How many missed results are read from the store at once.
 const CATCH_UP: usize = 64;
+/// How long results are waited for while the master's database is away, and how often it is asked.
+const OUTAGE: Duration = Duration::from_secs(60);
+const OUTAGE_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Answer {
     pub jid: Jid,
@@ -45,6 +49,8 @@ pub enum Silence {
     Hung,
     /// By its own grains and pillar, it is not a target.
     Declined,
+    /// The master's database is away, so no result can come in.
+    Unheard,
 }
 
 impl Answer {
@@ -91,6 +97,8 @@ struct Wait {
     lost: BTreeMap<MinionId, (Instant, Silence)>,
     /// The minions that run it in a process of its own.
     apart: HashSet<MinionId>,
+    /// When the master first said that its database is away, for as long as it says so.
+    away_since: Option<Instant>,
     /// The minions that have missed it if they turn out to be Brine's.
     unknown: HashSet<MinionId>,
     /// The minions whose results may be in the store, unheard.
@@ -108,6 +116,17 @@ impl Wait {
         self.lost.remove(&minion);
         let is_first = self.answered.insert(minion.clone());
         is_first.then(|| Answer { jid: self.jid.clone(), minion, result: Some(result), silence: None })
+    }
+
+    /// Waits on for a database that is away, and gives up on every minion if that lasts.
+    fn outlast(&mut self, error: &Error) -> Vec<Answer> {
+        let since = self.away_since.get_or_insert_with(|| {
+            tracing::warn!("{error} Job {} goes on, and its results come in then.", self.jid);
+            Instant::now()
+        });
+        let given_up = if since.elapsed() < OUTAGE { BTreeSet::new() } else { self.pending.clone() };
+        (self.deadline, self.may_be_running, self.call) = (Instant::now() + OUTAGE_PAUSE, true, None);
+        given_up.into_iter().filter_map(|minion| self.give_up(minion, Some(Silence::Unheard))).collect()
     }
 
     /// `None` if the minion is not waited for.
@@ -160,6 +179,7 @@ impl Gatherer {
                 call: None,
                 lost: BTreeMap::new(),
                 apart: HashSet::new(),
+                away_since: None,
                 unchecked: Vec::new(),
                 unknown: unknown.iter().cloned().collect(),
             };
@@ -169,6 +189,12 @@ impl Gatherer {
             self.waits.push(wait);
         }
         Ok(published)
+    }
+
+    /// For a job that goes out in several rounds. Without the right to use the database, it is one of this host's.
+    pub fn new_jid(&self) -> Result<Jid> {
+        brine_store::new_jid(&self.options)
+            .or_else(|error| if is_away(&error) { Err(error) } else { Ok(Jid::now()) })
     }
 
     /// Runs one job to its end.
@@ -303,6 +329,10 @@ impl Gatherer {
         let wait = &mut self.waits[index];
         let names = Vec::from_iter(&wait.pending).into();
         let roll = self.publisher.roll_call((&names, "list"), Some(&wait.jid), wait.call, true);
+        if let Some(error) = roll.as_ref().err().filter(|error| is_away(error)) {
+            return self.ready.extend(wait.outlast(error));
+        }
+        wait.away_since = None;
         let RollCall { call, minions: standings } =
             roll.unwrap_or(RollCall { call: None, minions: BTreeMap::new() });
         // After the roll call, so that a minion that has just ended the job is not taken for idle.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use brine_config::{Options, opt};
 use brine_job::input;
+use brine_store::postgres::is_away;
 use brine_value::{Args, Dict, Error, Result, Value, dict};
 
 use crate::Publisher;
@@ -29,6 +30,7 @@ pub enum Refusal {
     Unknown,
     NotAllowed,
     Unavailable,
+    NoDatabase,
     Invalid,
 }
 
@@ -39,6 +41,7 @@ impl Refusal {
             message if message.starts_with("Authentication ") => Self::Unknown,
             message if message.starts_with("Authorization ") => Self::NotAllowed,
             message if message.starts_with(NOT_RUNNING) || message == BUSY => Self::Unavailable,
+            _ if is_away(error) => Self::NoDatabase,
             _ => Self::Invalid,
         }
     }

@@ -62,7 +62,8 @@ impl fmt::Debug for Secret {
 impl Options {
     /// The role's defaults with `values` over them. Reads no file.
     pub fn from_dict(role: Role, values: &Dict) -> Result<Self> {
-        Self { role, values: Frozen::default(), findings: Arc::default(), store_url: Secret::default() }.with(values)
+        Self { role, values: Frozen::default(), findings: Arc::default(), store_url: Secret::default() }
+            .with(values)
     }
 
     /// These options with some replaced, for one job or one minion's pillar.
@@ -78,7 +79,9 @@ impl Options {
             values.insert(name, accepted);
         }
         let mut store_url = self.store_url.clone();
-        if let Some(url) = overrides.get(opt::STORE_URL.name).filter(|url| *url != HIDDEN) {
+        // The asterisks keep a secret that is known. Otherwise they are a URL that fails, and not SQLite.
+        let is_kept = |url: &Value| *url == HIDDEN && self.store_url.0.is_some();
+        if let Some(url) = overrides.get(opt::STORE_URL.name).filter(|url| !is_kept(url)) {
             store_url = Secret(url.to_str().filter(|url| !url.is_empty()));
             values.insert(opt::STORE_URL.name, store_url.0.as_ref().map(|_| HIDDEN));
         }

@@ -147,6 +147,6 @@ fn present(master: &Master, client: &Client, _: &Dict) -> Result<Value> {
     if client.bound_as.is_some() {
         return Ok(unauthorized());
     }
-    let (connected, accepted) = (master.present(), master.roster.accepted()?);
+    let (connected, accepted) = (crate::cluster::present(master)?, master.roster.accepted()?);
     Ok(accepted.iter().filter_map(|id| Some((id, connected.get(id)?.to_string()))).collect::<Dict>().into())
 }

@@ -16,7 +16,7 @@ use crate::job_files::Signs;
 use crate::ledger::Ledger;
 use crate::link::{Port, accept_all};
 use crate::master::Master;
-use crate::{lines, request, upkeep};
+use crate::{cluster, lines, request, upkeep};
 
 /// The most threads that serve sockets. All that is slow is done on others.
 const MAX_SOCKET_THREADS: usize = 4;
@@ -48,10 +48,16 @@ async fn run(options: Options, started: fn()) -> Result<()> {
         .mode(0o755)
         .create(&cachedir)
         .map_err(|error| Error::io(&error, &cachedir))?;
-    let store = Store::create(&options)?;
+    let cluster = tokio::select! {
+        joined = cluster::join(&options, &hub) => joined?,
+        _ = terminate.recv() => return Ok(()),
+        _ = interrupt.recv() => return Ok(()),
+    };
+    let store = cluster.as_ref().map_or_else(|| Store::create(&options), |it| Ok(it.member.writer()))?;
     crate::salt_cache::take_over(&options, &store);
     let (ledger, writer) = Ledger::start(store)?;
-    let master = Arc::new(Master::new(options, hub, ledger)?);
+    let master = Arc::new(Master::new(options, hub, ledger, cluster)?);
+    cluster::start(&master)?;
     // Before any data is in memory, since the roster drops that of keys that are new to it.
     master.roster.accepted()?;
     crate::reactor::start(&master);
@@ -70,7 +76,7 @@ async fn run(options: Options, started: fn()) -> Result<()> {
     tokio::spawn(accept_all(requests, master.seats.clone(), SocketType::Router, answer));
     tokio::spawn(accept_all(jobs, master.seats.clone(), SocketType::Pub, deliver));
     tokio::spawn(upkeep::run(master.clone()));
-    tokio::spawn(crate::schedule::run(master.options.clone()));
+    tokio::spawn(crate::schedule::run(master.options.clone(), master.cluster.clone()));
     crate::git::start(&master);
     tracing::info!("The master is ready");
     started();
@@ -81,6 +87,7 @@ async fn run(options: Options, started: fn()) -> Result<()> {
     }
     tracing::info!("The master is stopping");
     master.returners.stop().await;
+    cluster::stop(&master).await;
     master.ledger.stop().await;
     writer.join().map_err(|_| Error::execution("the store's thread failed"))
 }

@@ -6,6 +6,7 @@
 mod acl;
 mod autosign;
 mod clients;
+mod cluster;
 mod commands;
 mod daemon;
 mod external;
@@ -39,4 +40,5 @@ mod upkeep;
 mod vet;
 
 pub use daemon::serve;
+pub use external::token_files;
 pub use vet::faults;

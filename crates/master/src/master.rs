@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use brine_client::reactor::Reactor;
-use brine_config::{MinionId, Options, opt};
+use brine_config::{Jid, MinionId, Options, opt};
 use brine_files::FileServer;
 use brine_store::{Keys, Store};
 use brine_value::{Dict, Result};
@@ -13,6 +13,7 @@ use brine_wire::event::Hub;
 use brine_wire::zmtp::{Budget, Valve};
 
 use crate::clients::Clients;
+use crate::cluster::Cluster;
 use crate::commands::MineReaders;
 use crate::external::External;
 use crate::git::Mirrors;
@@ -65,6 +66,8 @@ pub(crate) struct Master {
     pub(crate) seats: Arc<Seats>,
     pub(crate) reactor: Option<Arc<Reactor>>,
     pub(crate) hub: Hub,
+    /// The masters that share its database, with `store_url`.
+    pub(crate) cluster: Option<Arc<Cluster>>,
 }
 
 pub(crate) struct Pools {
@@ -77,8 +80,14 @@ pub(crate) struct Pools {
 }
 
 impl Master {
-    pub(crate) fn new(options: Options, hub: Hub, ledger: Ledger) -> Result<Self> {
-        let keys = Arc::new(Keys::new(&options));
+    pub(crate) fn new(
+        options: Options,
+        hub: Hub,
+        ledger: Ledger,
+        cluster: Option<Arc<Cluster>>,
+    ) -> Result<Self> {
+        let keys =
+            Arc::new(cluster.as_ref().map_or_else(|| Keys::new(&options), |it| it.member.keys(&options)));
         keys.create_folders()?;
         let (own_keys, store) = (MasterKeys::load(&options)?, Arc::new(Store::create(&options)?));
         Ok(Self {
@@ -113,7 +122,17 @@ impl Master {
             store,
             ledger,
             hub,
+            cluster,
         })
+    }
+
+    /// It may wait for the database.
+    pub(crate) fn new_jid(&self) -> Result<Jid> {
+        if self.cluster.is_some() {
+            brine_store::new_jid(&self.options)
+        } else {
+            Ok(self.publisher.new_jid())
+        }
     }
 
     /// The minions that are connected, with their addresses. `salt-call` does not stand in for a

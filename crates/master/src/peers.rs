@@ -143,7 +143,10 @@ pub(crate) async fn run(master: &Arc<Master>, request: &Opened) -> Result<Value>
     }
     tracing::info!("Minion {id} started the runner {function}");
     let options = master.options.clone();
-    let call =
-        move || Call::new(Kind::Runner, &function, arguments(&given), &options.get(opt::USER)).run(&options);
+    let call = move || {
+        Call::new(Kind::Runner, &function, arguments(&given), &options.get(opt::USER))
+            .numbered(&options)
+            .run(&options)
+    };
     master.peers.pool.run(move || Ok(call().value())).await
 }

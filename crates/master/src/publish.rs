@@ -10,6 +10,7 @@ use brine_wire::message::field;
 
 use crate::acl::{Call, Grant, Rules};
 use crate::clients::{Client, unauthorized};
+use crate::cluster::{self, Broadcast};
 use crate::lines::Unreached;
 use crate::log::throttled;
 use crate::master::Master;
@@ -142,6 +143,13 @@ impl Audience {
         self.needs = Needs::default();
     }
 
+    fn broadcast(&self, master: &Master) -> Result<Broadcast> {
+        let by_id_alone = self.needs == Needs::default();
+        let may_match_unseen = !by_id_alone
+            && master.roster.any_is_unknown(self.needs, &master.lines.plain(&master.roster.accepted()?))?;
+        Ok(Broadcast { may_match_unseen, can_filter: by_id_alone && !self.is_everyone })
+    }
+
     /// An empty audience is within nothing: minions that the master missed might still match.
     fn is_within(&self, master: &Master, rule: &Target) -> bool {
         !self.minions.is_empty()
@@ -164,10 +172,7 @@ fn as_compound(words: Vec<Str>) -> (Value, Str) {
 
 /// Also gives the targets that got nothing on a line.
 fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result<(Jid, Unreached)> {
-    let jid = load
-        .get("jid")
-        .filter(Value::is_truthy)
-        .map_or_else(|| Ok(master.publisher.new_jid()), |jid| jid.to())?;
+    let jid = load.get("jid").filter(Value::is_truthy).map_or_else(|| master.new_jid(), |jid| jid.to())?;
     let function: Value = field(load, "fun")?;
     tracing::info!("User {user} Published command {function} with jid {jid}");
     let asked = dict! {
@@ -185,10 +190,8 @@ fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result
     let earlier = load.flag("jid").then(|| master.store.job(&jid).ok()?).flatten();
     let everyone = earlier.into_iter().flat_map(|job| job.minions).chain(audience.minions.iter().cloned());
     let everyone = Vec::from_iter(BTreeSet::from_iter(everyone));
-    // Queued before the job leaves, so that it is ahead of every return.
     let mut changes = vec![Change::job(&jid, &record, &everyone)?];
     changes.extend(load.flag("jid").then(|| Change::job_minions(&jid, &everyone)).transpose()?);
-    let committed = master.ledger.queue(changes)?;
     // Brine's own client reads the store.
     if !load.flag("brine")
         && let Err(error) = master.job_files.add_job(&jid, &record, &everyone)
@@ -200,8 +203,15 @@ fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result
 
     asked.insert("minions", audience.minions.iter().collect::<List>());
     asked.insert("missing", audience.missing.clone());
-    master.fire(&format!("salt/job/{jid}/new"), &asked);
-    master.fire(&format!("salt/job/{jid}/publish"), &job);
+    let events = [(format!("salt/job/{jid}/new"), &asked), (format!("salt/job/{jid}/publish"), &job)];
+    if let Some(cluster) = &master.cluster {
+        let sending = (&job, &audience.minions[..], audience.broadcast(master)?);
+        return cluster::publish(master, cluster, sending, changes, &events)
+            .map(|unreached| (jid, unreached));
+    }
+    // Queued before the job leaves, so that it is ahead of every return.
+    let committed = master.ledger.queue(changes)?;
+    events.iter().for_each(|(tag, data)| master.fire(tag, data));
     let unreached = deliver(master, &jid, &job, audience)?;
     if let Err(error) = committed() {
         throttled!(error, "Job {jid} was sent but not recorded: {error}");
@@ -211,14 +221,12 @@ fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result
 
 /// Any accepted minion can read a broadcast, so there is one only if a Salt minion may be a target.
 fn deliver(master: &Master, jid: &Jid, job: &Dict, audience: &Audience) -> Result<Unreached> {
-    let by_id_alone = audience.needs == Needs::default();
-    let may_match_unseen = !by_id_alone
-        && master.roster.any_is_unknown(audience.needs, &master.lines.plain(&master.roster.accepted()?))?;
+    let Broadcast { may_match_unseen, can_filter } = audience.broadcast(master)?;
     let Unreached { mut offline, mut plain } = master.lines.send(jid, job, &audience.minions);
     if !master.publisher.has_subscribers() {
         offline.append(&mut plain);
     } else if may_match_unseen || !plain.is_empty() {
-        master.publisher.send(job, (by_id_alone && !audience.is_everyone).then_some(&plain))?;
+        master.publisher.send(job, can_filter.then_some(&plain))?;
     }
     Ok(Unreached { offline, plain })
 }

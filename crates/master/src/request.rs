@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use brine_config::{MinionId, opt};
+use brine_store::postgres::{AWAY, is_away};
 use brine_value::{Dict, Error, Result, Str, Value};
 use brine_wire::crypto::{Algorithms, Nonce, SecretKey};
 use brine_wire::message::{Blob, Request, SealedRequest, VERSION, bad_load, field, seal_reply};
 use brine_wire::msgpack::pack;
 use brine_wire::zmtp::{Incoming, Message};
 
+use crate::cluster::Cluster;
 use crate::commands::{self, Command};
 use crate::link::Link;
 use crate::log::throttled;
@@ -63,6 +65,8 @@ enum Admitted {
     Client(Str, Dict),
     Minion(Command, Opened),
     Refused,
+    /// A client's command, while the database is away.
+    Untimely,
 }
 
 impl Admitted {
@@ -71,7 +75,7 @@ impl Admitted {
             Self::SignIn(_) => "_auth".into(),
             Self::Client(command, _) => command.clone(),
             Self::Minion(_, request) => request.load.get_str("cmd").unwrap_or_default(),
-            Self::Refused => "refused".into(),
+            Self::Refused | Self::Untimely => "refused".into(),
         }
     }
 }
@@ -92,6 +96,7 @@ pub(crate) async fn serve(master: Arc<Master>, mut link: Link, address: IpAddr) 
         grace = GRACE;
         let turn = link.connection().take_turn();
         let body = std::mem::take(&mut message.body);
+        let size = body.len();
         // Its frames would keep the whole request in memory.
         message.route.iter_mut().for_each(|frame| *frame = frame.to_vec().into());
         let admitted = Box::pin(admit(&master, body, &mut peer)).await;
@@ -99,7 +104,14 @@ pub(crate) async fn serve(master: Arc<Master>, mut link: Link, address: IpAddr) 
             link.connection().draw_on(None);
         }
         // Results wait for the store, and while they do, further ones wait in their sockets.
-        let turn = turn.filter(|_| matches!(&admitted, Admitted::Minion(command, _) if command.is_return()));
+        let mut turn =
+            turn.filter(|_| matches!(&admitted, Admitted::Minion(command, _) if command.is_return()));
+        let admitted = match &master.cluster {
+            Some(cluster) => {
+                Box::pin(hold(&master, cluster, (admitted, size), &mut link, &mut early, &mut turn)).await?
+            }
+            None => admitted,
+        };
         // Work for a peer that has gone is dropped, unless it must not be left half done.
         let must_finish = matches!(&admitted, Admitted::Minion(command, _) if command.has_effect());
         let (command, began) = (admitted.command(), Instant::now());
@@ -141,6 +153,54 @@ async fn next_unless_crowded(
     }
 }
 
+/// Holds a request until this master knows all that the others have committed, so that a key which one
+/// of them has deleted does not work here. While the database is away, a client is told so. A minion gets
+/// no answer, since Salt's would take any for success.
+async fn hold(
+    master: &Master,
+    cluster: &Cluster,
+    (admitted, size): (Admitted, usize),
+    link: &mut Link,
+    early: &mut Option<Message>,
+    turn: &mut Option<impl Send>,
+) -> io::Result<Admitted> {
+    let must_keep = match &admitted {
+        Admitted::Client(..) => {
+            return Ok(if cluster.try_to_catch_up().await { admitted } else { Admitted::Untimely });
+        }
+        Admitted::Refused | Admitted::Untimely => return Ok(admitted),
+        Admitted::SignIn(_) => false,
+        // Salt's minion drops a result after a few tries.
+        Admitted::Minion(command, request) => command.is_return() && !request.is_from_brine,
+    };
+    let (mut caught_up, mut room) = (std::pin::pin!(cluster.catch_up()), None);
+    loop {
+        tokio::select! {
+            biased;
+            () = &mut caught_up => break,
+            next = next_message(link), if early.is_none() && room.is_none() => match next {
+                Ok(message) => {
+                    *early = Some(message);
+                    link.connection().take_turn();
+                }
+                Err(gone) => {
+                    room = Some(must_keep.then(|| cluster.room_for(size)).flatten().ok_or(gone)?);
+                    *turn = None;
+                }
+            },
+        }
+    }
+    cluster.show_subscribers(master.publisher.has_subscribers()).await;
+    let stands = |request: &Opened| match &request.sender {
+        Some(session) => session.is_accepted(),
+        None => request.key == master.publisher.epoch().key,
+    };
+    Ok(match admitted {
+        Admitted::Minion(_, request) if !stands(&request) => Admitted::Refused,
+        admitted => admitted,
+    })
+}
+
 async fn next_message(link: &mut Link) -> io::Result<Message> {
     loop {
         if let Incoming::Message(message) = link.next().await? {
@@ -172,7 +232,9 @@ async fn answer(master: &Arc<Master>, admitted: Admitted) -> Result<Vec<u8>> {
     match admitted {
         Admitted::SignIn(load) => sign_in::answer(master, load).await,
         Admitted::Client(command, load) if external::handles(&command, &load) => {
-            external::answer(master, command, load).await
+            external::answer(master, command, load)
+                .await
+                .or_else(|error| if is_away(&error) { untimely() } else { Err(error) })
         }
         Admitted::Client(command, load) => {
             let shared = master.clone();
@@ -180,7 +242,16 @@ async fn answer(master: &Arc<Master>, admitted: Admitted) -> Result<Vec<u8>> {
         }
         Admitted::Minion(command, request) => commands::answer(master, command, request).await,
         Admitted::Refused => Ok(bad_load()),
+        Admitted::Untimely => untimely(),
     }
+}
+
+/// The cause is for the log, since the client may be anyone.
+fn untimely() -> Result<Vec<u8>> {
+    pack(&clients::refusal(
+        "SaltMasterError",
+        &format!("{AWAY}, so the master takes no commands until it is back."),
+    ))
 }
 
 fn read(master: &Master, bytes: &[u8]) -> Result<Admitted> {

@@ -69,7 +69,7 @@ impl Returners {
                 while let Some(event) = events.next().await {
                     let is_in =
                         |globs: &[String]| globs.iter().any(|glob| fnmatch::matches(event.tag(), glob));
-                    if (only.is_empty() || is_in(&only)) && !is_in(&never) {
+                    if !event.is_foreign() && (only.is_empty() || is_in(&only)) && !is_in(&never) {
                         offer(&queue, Work::Event(event));
                     }
                 }

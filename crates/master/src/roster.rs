@@ -1,6 +1,6 @@
 //! Which minions a target means: accepted keys and cached data, held in memory.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use brine_config::MinionId;
@@ -10,6 +10,9 @@ use brine_value::{Dict, Result};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use crate::table::{Table, View};
+
+/// How many minions' data is asked for in one query, and so is unpacked at one time.
+const READ_AT_ONCE: usize = 64;
 
 pub(crate) struct Roster {
     keys: Arc<Keys>,
@@ -98,7 +101,7 @@ impl Roster {
         *self.pillar.write() = Table::default();
     }
 
-    fn forget_minion(&self, id: &MinionId) {
+    pub(crate) fn forget_minion(&self, id: &MinionId) {
         self.grains.write().remove(id);
         self.pillar.write().remove(id);
     }
@@ -116,10 +119,10 @@ impl Roster {
         drop(table);
         // The store is read under the lock, so that nothing older replaces an update.
         let mut table = self.table(kind).write();
-        for id in ids {
-            if table.has(id).is_none() {
-                table.insert(id, self.store.data(kind, id)?.as_ref())?;
-            }
+        let missing = Vec::from_iter(ids.iter().filter(|id| table.has(id).is_none()).cloned());
+        for some in missing.chunks(READ_AT_ONCE) {
+            let stored = HashMap::<_, _>::from_iter(self.store.data_of(kind, some)?);
+            some.iter().try_for_each(|id| table.insert(id, stored.get(id)))?;
         }
         Ok(RwLockWriteGuard::downgrade(table))
     }

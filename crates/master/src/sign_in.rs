@@ -104,17 +104,13 @@ fn decide(master: &Master, request: &SignIn) -> Result<Decision> {
     if most > 0 && !master.presence.has_room(&request.id, most) {
         return Ok(Decision::Full);
     }
-    let find = || {
-        master
-            .keys
-            .find(&request.id)
-            .map(|found| found.map(|(state, pem)| (state, clean_pem(&pem) == *request.public_pem)))
-    };
-    if find()? == Some((KeyState::Accepted, true)) {
+    let compare = |(state, pem): &(KeyState, String)| (*state, clean_pem(pem) == *request.public_pem);
+    if master.keys.find(&request.id)?.as_ref().map(compare) == Some((KeyState::Accepted, true)) {
         return Ok(Decision::Accept);
     }
     let mut unaccepted = master.gate.unaccepted.lock();
-    let known = find()?;
+    let found = master.keys.find(&request.id)?;
+    let known = found.as_ref().map(compare);
     let (decision, state) = match known {
         _ if master.options.get(opt::OPEN_MODE) => (Decision::Accept, KeyState::Accepted),
         Some((KeyState::Rejected, _)) => return Ok(Decision::Reject),
@@ -129,8 +125,12 @@ fn decide(master: &Master, request: &SignIn) -> Result<Decision> {
         );
         return Ok(Decision::Full);
     }
-    if master.keys.read(state, &request.id)?.is_none_or(|stored| clean_pem(&stored) != *request.public_pem) {
-        master.keys.write(state, &request.id, &request.public_pem)?;
+    if master.keys.read(state, &request.id)?.is_none_or(|stored| clean_pem(&stored) != *request.public_pem)
+        && !master.keys.write_over(found.as_ref(), state, &request.id, &request.public_pem)?
+    {
+        // Another master was quicker, as it often is for a minion that signs in to all of them at once.
+        drop(unaccepted);
+        return decide(master, request);
     }
     Ok(decision)
 }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_config::{MinionId, opt};
+use brine_store::postgres::Duty;
 use brine_store::{Change, retention};
 use brine_value::{List, Result, dict};
+use parking_lot::Mutex;
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::log::throttled;
 use crate::master::Master;
-use crate::publish;
+use crate::{cluster, publish};
 
 const ROTATION_CHECK: Duration = Duration::from_secs(1);
 const SHORTEST_LOOP: Duration = Duration::from_millis(100);
@@ -23,17 +25,18 @@ pub(crate) async fn run(master: Arc<Master>) {
     let mut chores = interval(master.options.get(opt::LOOP_INTERVAL).max(SHORTEST_LOOP));
     rotation.set_missed_tick_behavior(MissedTickBehavior::Delay);
     chores.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut present = BTreeSet::new();
+    let present = Arc::new(Mutex::new(BTreeSet::new()));
     loop {
-        let chore: fn(&Master) -> Result<()> = tokio::select! {
-            _ = rotation.tick() => rotate_if_due,
-            _ = chores.tick() => {
-                present = announce_presence(&master, &present);
-                expire
-            }
+        let is_for_chores = tokio::select! {
+            _ = rotation.tick() => false,
+            _ = chores.tick() => true,
         };
-        let shared = master.clone();
-        if let Err(error) = master.pools.general.run(move || chore(&shared)).await {
+        let (shared, present) = (master.clone(), present.clone());
+        let chore = move || match is_for_chores {
+            true => announce_presence(&shared, &mut present.lock()).and(expire(&shared)),
+            false => rotate_if_due(&shared),
+        };
+        if let Err(error) = master.pools.general.run(chore).await {
             throttled!(error, "Upkeep failed: {error}");
         }
     }
@@ -68,15 +71,19 @@ fn expire(master: &Master) -> Result<()> {
     Ok(())
 }
 
-fn announce_presence(master: &Master, before: &BTreeSet<MinionId>) -> BTreeSet<MinionId> {
+fn announce_presence(master: &Master, last: &mut BTreeSet<MinionId>) -> Result<()> {
     if !master.options.get(opt::PRESENCE_EVENTS) {
-        return BTreeSet::new();
+        return Ok(());
     }
-    let now: BTreeSet<_> = master.present().into_keys().collect();
-    if now != *before {
-        let (new, lost): (List, List) = (now.difference(before).collect(), before.difference(&now).collect());
+    let before = std::mem::replace(last, cluster::present(master)?.into_keys().collect());
+    if master.cluster.as_ref().is_some_and(|cluster| !cluster.has(Duty::Upkeep)) {
+        return Ok(());
+    }
+    if *last != before {
+        let (new, lost): (List, List) =
+            (last.difference(&before).collect(), before.difference(last).collect());
         master.fire("salt/presence/change", &dict! { "new" => new, "lost" => lost });
     }
-    master.fire("salt/presence/present", &dict! { "present" => now.iter().collect::<List>() });
-    now
+    master.fire("salt/presence/present", &dict! { "present" => last.iter().collect::<List>() });
+    Ok(())
 }

@@ -66,7 +66,8 @@ impl Change {
 
     /// The same, if this return is written with it and is the first.
     pub fn note_if_first(&self, topic: Topic, body: Arc<[u8]>) -> Self {
-        let only_if = if let Kind::Return { was_first, .. } = &self.0 { Some(was_first.clone()) } else { None };
+        let only_if =
+            if let Kind::Return { was_first, .. } = &self.0 { Some(was_first.clone()) } else { None };
         Self(Kind::Note { topic, body, only_if })
     }
 
@@ -81,9 +82,11 @@ impl Change {
     /// Stores `{function: value}`, after dropping the minion's other entries if `clear`.
     pub fn mine(minion: &MinionId, entries: &Dict, clear: bool) -> Result<Self> {
         let entry = |(function, value): (&Value, &Value)| match function.to_string() {
-            name if name.len() > LONGEST_MINE_NAME || name.contains('\0') => Err(Error::value_error(format!(
-                "a mine function's name may have at most {LONGEST_MINE_NAME} bytes, and no null character"
-            ))),
+            name if name.len() > LONGEST_MINE_NAME || name.contains('\0') => {
+                Err(Error::value_error(format!(
+                    "a mine function's name may have at most {LONGEST_MINE_NAME} bytes, and no null character"
+                )))
+            }
             name => Ok((name, pack(value)?)),
         };
         let entries = entries.entries().iter().map(entry).collect::<Result<_>>()?;

@@ -124,6 +124,21 @@ impl Store {
         )
     }
 
+    /// [`data`](Self::data) for those of `minions` that have any, in few queries.
+    pub fn data_of(&self, kind: DataKind, minions: &[MinionId]) -> Result<Vec<(MinionId, Dict)>> {
+        let mut found = Vec::new();
+        for some in minions.chunks(256) {
+            // The last is repeated, so that there are few texts of SQL.
+            let count = some.len().next_power_of_two();
+            let ids = (0..count).map(|index| Text(&some[index.min(some.len() - 1)]));
+            let places = Vec::from_iter((2..count + 2).map(|place| format!("?{place}"))).join(", ");
+            let sql =
+                format!("SELECT minion, data FROM minion_data WHERE kind = ?1 AND minion IN ({places})");
+            found.extend(self.pairs(&sql, &Vec::from_iter([Text(kind.name())].into_iter().chain(ids)))?);
+        }
+        Ok(found)
+    }
+
     /// What each minion has sent for one mine function, as it was sent: with any `allow_tgt`.
     pub fn mine(&self, function: &str) -> Result<Vec<(MinionId, Value)>> {
         self.pairs("SELECT minion, data FROM mine WHERE function = ?1 ORDER BY minion", &[Text(function)])

@@ -50,16 +50,11 @@ impl Fleet {
 
     /// A master that accepts every key.
     pub fn master(&self, options: Json) -> Node {
-        self.master_in("master", options)
-    }
-
-    /// The same in another folder, for a fleet that has several.
-    pub fn master_in(&self, folder: &str, options: Json) -> Node {
         let defaults = json!({
             "interface": "127.0.0.1", "publish_port": self.free_port(), "ret_port": self.free_port(),
             "auto_accept": true, "worker_threads": 3,
         });
-        Node::new("master", self.path(folder), self.path("bin"), [self.roots(), defaults, options])
+        Node::new("master", self.path("master"), self.path("bin"), [self.roots(), defaults, options])
     }
 
     pub fn minion(&self, id: &str, master: &Node, options: Json) -> Node {
@@ -100,13 +95,13 @@ impl Fleet {
 
 /// Other tests keep off the port for as long as the socket lives.
 pub(crate) fn claim_port() -> (u16, UnixListener) {
-        let claim = |port: u16| {
-            let name = SocketAddr::from_abstract_name(format!("brine-test-port-{port}")).ok()?;
-            let claim = UnixListener::bind_addr(&name).ok()?;
-            TcpListener::bind(("127.0.0.1", port)).ok().map(|_| (port, claim))
-        };
-        let start = 20_000 + (std::process::id() % 400) as u16 * 20;
-        (start..32_000).find_map(claim).expect("a free port")
+    let claim = |port: u16| {
+        let name = SocketAddr::from_abstract_name(format!("brine-test-port-{port}")).ok()?;
+        let claim = UnixListener::bind_addr(&name).ok()?;
+        TcpListener::bind(("127.0.0.1", port)).ok().map(|_| (port, claim))
+    };
+    let start = 20_000 + (std::process::id() % 400) as u16 * 20;
+    (start..32_000).find_map(claim).expect("a free port")
 }
 
 impl Default for Fleet {

@@ -61,8 +61,17 @@ impl Postgres {
 
     /// Waits until it takes connections. Each setting is `name=value`.
     pub fn start(&mut self, settings: &[&str]) {
-        let log = File::options().create(true).append(true).open(self.root.path().join("log")).expect("open the log");
-        let usual = ["listen_addresses=127.0.0.1", "shared_buffers=16MB", "dynamic_shared_memory_type=mmap", "fsync=off"];
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.root.path().join("log"))
+            .expect("open the log");
+        let usual = [
+            "listen_addresses=127.0.0.1",
+            "shared_buffers=16MB",
+            "dynamic_shared_memory_type=mmap",
+            "fsync=off",
+        ];
         let mut command = self.command("postgres");
         command.args(["-D", "data", "-k"]).arg(self.root.path()).stderr(log);
         command.args(usual.iter().chain(settings).flat_map(|setting| ["-c", setting]));
@@ -88,7 +97,8 @@ impl Postgres {
     }
 
     fn psql(&self, database: &str, sql: &str) -> String {
-        let output = Output::of(self.command("psql").args(["-XAtq", "-U", "postgres", "-d", database, "-c", sql]));
+        let output =
+            Output::of(self.command("psql").args(["-XAtq", "-U", "postgres", "-d", database, "-c", sql]));
         assert_eq!(output.code, 0, "{}", output.stderr);
         output.stdout.trim_end().to_owned()
     }

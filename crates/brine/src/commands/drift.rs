@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use brine_client::batch::{Batch, Plan, Progress, RollCall, Size};
 use brine_client::drift::{Standing, Survey};
 use brine_client::{Answer, Gatherer, Request};
-use brine_config::{Jid, Options, Role, opt};
+use brine_config::{Options, Role, opt};
 use brine_value::{Args, Value};
 use clap::{ColorChoice, Parser};
 
@@ -110,8 +110,15 @@ fn gather(options: &Options, flags: &Flags, tally: &mut Tally) -> Result<(), Sto
     tally.expect(up.len() + down.len());
     down.into_iter().for_each(|minion| tally.survey.add(minion, None));
     let (size, wait) = (size.of(up.len()), Duration::ZERO);
-    let plan =
-        Plan { jid: Jid::now(), request, minions: up, size, wait, failhard: false, is_detached: false };
+    let plan = Plan {
+        jid: gatherer.new_jid()?,
+        request,
+        minions: up,
+        size,
+        wait,
+        failhard: false,
+        is_detached: false,
+    };
     let mut batch = Batch::new(options, &mut gatherer, plan);
     while let Some(progress) = batch.advance()? {
         if let Progress::Ended(answer) = progress {

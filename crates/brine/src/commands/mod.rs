@@ -10,6 +10,7 @@ mod link;
 mod manuals;
 mod run;
 mod salt;
+mod store;
 
 use std::ffi::OsString;
 
@@ -52,6 +53,7 @@ pub const COMMANDS: &[Command] = &[
         run: drift::run,
     },
     Command { name: "api", link: Some("salt-api"), about: "Serve a master over HTTPS", run: daemon::api },
+    Command { name: "store", link: None, about: "Move a master to PostgreSQL", run: store::run },
     Command { name: "link", link: None, about: "Make those links in a folder", run: link::run },
     Command {
         name: "manuals",

@@ -68,8 +68,11 @@ pub fn run(words: Vec<OsString>) -> Status {
     };
     let console = Console::new(&options, &flags.output, &args)?;
     let print = |line: &str| console::print(line).map_err(|_| Error::execution("standard output was closed"));
-    let jid = flags.in_background.clone().or(flags.jid.clone()).unwrap_or_else(Jid::now);
-    let call = Call { jid, print, ..Call::new(Kind::Runner, function, args, &current_user(&options)) };
+    let call = Call { print, ..Call::new(Kind::Runner, function, args, &current_user(&options)) };
+    let call = match flags.in_background.clone().or(flags.jid.clone()) {
+        Some(jid) => Call { jid, ..call },
+        None => call.numbered(&options),
+    };
     if let Some(user) =
         flags.login.is_asked_for().then(|| flags.login.log_in(&options)).transpose()?.flatten()
     {

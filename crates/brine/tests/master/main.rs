@@ -3,6 +3,7 @@
 mod api;
 mod checks;
 mod clients;
+mod cluster;
 mod crowds;
 mod data;
 mod external;

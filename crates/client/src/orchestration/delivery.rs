@@ -113,7 +113,7 @@ impl Delivery {
             return Ok(delivered);
         }
         let plan = Plan {
-            jid: delivered.jid.insert(request.jid.clone().unwrap_or_else(Jid::now)).clone(),
+            jid: delivered.jid.insert(request.jid.clone().map_or_else(|| gatherer.new_jid(), Ok)?).clone(),
             request,
             size: size.of(up.len()),
             minions: up,

@@ -23,7 +23,7 @@ fn runner(
 ) -> Result<Value> {
     let master = host::master_options(job.options())?;
     let args = input::from_published(&arg).with_all(&kwarg.unwrap_or_default()).with_all(&kwargs);
-    let call = Call::new(Kind::Runner, &name, args, &current_user(&master));
+    let call = Call::new(Kind::Runner, &name, args, &current_user(&master)).numbered(&master);
     let finished = call.with_default("saltenv", saltenv).with_default("orchestration_jid", jid).run(&master);
     if !job.is_nested() && finished.retcode != 0 {
         job.set_retcode(1);
@@ -35,7 +35,8 @@ fn runner(
 #[function("saltutil.wheel", example = "key.accept web1")]
 fn wheel(job: &Job, name: String, #[args] args: Vec<Value>, #[kwargs] kwargs: Dict) -> Result<Dict> {
     let master = host::master_options(job.options())?;
-    let call = Call::new(Kind::Wheel, &name, Args::new(args).with_all(&kwargs), &current_user(&master));
+    let call = Call::new(Kind::Wheel, &name, Args::new(args).with_all(&kwargs), &current_user(&master))
+        .numbered(&master);
     Ok(call.run(&master).record)
 }
 

@@ -80,6 +80,7 @@ fn plan(kind: &str, name: &str) -> Plan<()> {
 
 fn prepare(master: &Options, cx: &Context, kind: Kind, name: &str, args: Args) -> Call {
     let call = Call::new(kind, name, args, &current_user(master))
+        .numbered(master)
         .with_default("saltenv", cx.saltenv())
         .with_default("orchestration_jid", cx.low().get("__orchestration_jid__"));
     let step = dict! { "type" => kind.name(), "name" => name };

@@ -119,8 +119,8 @@ impl Reactor {
         loop {
             let mut events = hub.subscribe();
             while let Some(event) = events.next().await {
-                let files = self.rules.lock().files_for(event.tag());
-                if files.is_empty() || !self.is_leader.load(Ordering::Relaxed) {
+                let files = self.files_for(&event);
+                if files.is_empty() || !self.is_leader() {
                     continue;
                 }
                 let size = event.size();
@@ -132,20 +132,35 @@ impl Reactor {
         }
     }
 
+    pub fn files_for(&self, event: &Event) -> Vec<String> {
+        self.rules.lock().files_for(event.tag())
+    }
+
+    /// `false` once `reactor.set_leader` has turned it off.
+    pub fn is_leader(&self) -> bool {
+        self.is_leader.load(Ordering::Relaxed)
+    }
+
     fn take_event(&self) {
         let ((event, files), notice) = self.events.pop();
         self.announce(notice);
+        self.react(&event, &files);
+    }
+
+    /// Renders the files, and begins their reactions.
+    pub fn react(&self, event: &Event, files: &[String]) {
         let react = || -> Result<()> {
             let data = event.data()?;
             if data.get("user").is_none_or(|user| user != USER) {
                 let job = host::job(self.daemon.identity()?, Jid::now())?;
-                reaction::compile(&job, &files, event.tag(), &data)
+                reaction::compile(&job, files, event.tag(), &data)
                     .into_iter()
                     .for_each(|one| self.begin(one));
             }
             Ok(())
         };
-        if let Err(error) = react() {
+        let bug = |_| Err(Error::execution("it met a bug in Brine"));
+        if let Err(error) = catch_unwind(AssertUnwindSafe(react)).unwrap_or_else(bug) {
             tracing::error!("Could not react to {:?}: {error}", event.tag());
         }
     }
@@ -175,9 +190,9 @@ impl Reactor {
     }
 
     fn take_call(&self) {
-        let ((label, mut call), notice) = self.calls.pop();
+        let ((label, call), notice) = self.calls.pop();
         self.announce(notice);
-        call.jid = Jid::now();
+        let call = call.numbered(&self.options);
         let jid = call.jid.clone();
         match host::master_options(&self.options).map(|master| call.run(&master)) {
             Ok(finished) => match finished.result {

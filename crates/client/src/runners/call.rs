@@ -49,6 +49,12 @@ impl Call {
         Self { kind, function: function.into(), args, user: user.into(), jid: Jid::now(), print: |_| Ok(()) }
     }
 
+    /// Gives it an id of this moment that no other master has. While their database is away it gets one
+    /// of this host's, since a runner may not need the database, and is then not stored.
+    pub fn numbered(self, options: &Options) -> Self {
+        Self { jid: brine_store::new_jid(options).unwrap_or_else(|_| Jid::now()), ..self }
+    }
+
     /// Passes an argument if the function has that parameter, and nothing else was given for it.
     pub(crate) fn with_default(mut self, name: &str, value: impl Into<Value>) -> Self {
         let function = self.kind.functions().get(self.function.as_str()).copied();

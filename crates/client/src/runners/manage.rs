@@ -193,6 +193,7 @@ fn key_regen(master: &Master) -> Result<&'static str> {
     for key in keys::select(&master.options, &KeyState::ALL, |_| true)? {
         keys.delete(key.state, &key.id)?;
     }
+    brine_store::postgres::forget_master_key(&master.options)?;
     for entry in fs::read_dir(&pki_dir).map_err(|error| Error::io(&error, &pki_dir))?.flatten() {
         if entry.file_type().is_ok_and(|kind| !kind.is_dir()) {
             fs::remove_file(entry.path()).map_err(|error| Error::io(&error, entry.path()))?;

@@ -20,7 +20,8 @@ pub fn perform(run: &Run, options: &Options) {
 fn attempt(run: &Run, options: &Options) -> Result<()> {
     let wanted = run.entry.get("return_job").unwrap_or(Value::Bool(true));
     let is_stored = wanted.is_truthy() && wanted != "nocache" && options.get(opt::RUNNER_RETURNS);
-    let call = Call::new(Kind::Runner, &run.function, run.arguments(), &options.get(opt::USER));
+    let call =
+        Call::new(Kind::Runner, &run.function, run.arguments(), &options.get(opt::USER)).numbered(options);
     let load = dict! {
         "id" => options.get(opt::ID), "fun" => &run.function, "fun_args" => run.shown_arguments(),
         "schedule" => &run.name, "jid" => &call.jid, "pid" => std::process::id(),

@@ -12,9 +12,11 @@ use std::sync::Arc;
 
 use brine_config::opt;
 use brine_store::KeyState;
+use brine_store::postgres::is_away;
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::message::{bad_load, field};
 pub(crate) use mine::MineReaders;
+pub(crate) use returns::file_for_salt;
 pub(crate) use returns::take as take_return;
 
 use crate::log::throttled;
@@ -94,8 +96,9 @@ pub(crate) async fn answer(master: &Arc<Master>, command: Command, request: Open
         Command::Effect(effect) => once(master, &request, effect).await,
     };
     reply.or_else(|error| {
-        // With no answer that it can open, the minion sends the request again, to our successor.
-        if master.ledger.has_stopped() {
+        // With no answer that it can open, the minion sends the request again: to our successor, or
+        // once the database is back.
+        if master.ledger.has_stopped() || is_away(&error) {
             return Ok(bad_load());
         }
         let (name, sender) =

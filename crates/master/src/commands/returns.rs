@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use brine_config::{Jid, MinionId, opt};
 use brine_store::Change;
+use brine_store::postgres::{Topic, is_away};
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::message::{BEGUN_AS, field};
 
@@ -29,7 +30,7 @@ pub(crate) async fn take(master: &Master, sender: &Session, load: &Dict) -> Resu
     let mut jid: Jid = field(load, "jid")?;
     let begun_as = load.remove(BEGUN_AS).and_then(|own| own.to::<Jid>().ok());
     if jid.as_str() == "req" {
-        jid = own_job::id(master, id, begun_as).await;
+        jid = own_job::id(master, id, begun_as).await?;
         load.insert("jid", &jid);
         load.update(&as_own_job(id, load));
         master.returners.job(&jid, load, std::slice::from_ref(id));
@@ -37,25 +38,36 @@ pub(crate) async fn take(master: &Master, sender: &Session, load: &Dict) -> Resu
     let kept = master.options.get(opt::JOB_CACHE) && jid.as_str() != "nocache" && !load.flag("nocache");
     let stored = if kept { store(master, &jid, id, load).await } else { Ok(is_new(sender, &jid)) };
     // A minion that missed our answer sends its result again.
-    if stored == Ok(false) {
-        return Ok(());
+    if stored == Ok(false) || stored.as_ref().is_err_and(is_away) {
+        return stored.map(drop);
     }
     if kept {
         master.returners.result(load);
     }
+    tracing::info!("Got return from {id} for job {jid}");
+    if kept && stored.is_ok() && master.cluster.is_some() {
+        // Its events were committed with it, and come by the log.
+        return Ok(());
+    }
     if kept && let Some(age) = master.job_files.age(&jid) {
-        let (files, jid, id, result) =
-            (master.job_files.clone(), jid.clone(), id.clone(), only(load, &RESULT));
-        if let Err(error) = master.pools.general.run(move || files.add_return(&jid, &id, &result)).await {
-            throttled!(warn, "Salt's client will not find a return: {error}");
-        }
-        tokio::time::sleep(QUICKEST_FOR_SALT.saturating_sub(age)).await;
+        file_for_salt(master, &jid, id, load, age).await;
     }
     // Whoever waits for the result gets it even if the disk is full.
-    tracing::info!("Got return from {id} for job {jid}");
-    master.fire(&format!("salt/job/{jid}/ret/{id}"), load);
-    announce_failed_states(master, &jid, id, load);
+    events(&jid, id, load).for_each(|(tag, data)| master.fire(&tag, &data));
     stored.map(drop)
+}
+
+/// For a job of this age that Salt's client published. It ends when the result may be announced.
+pub(crate) async fn file_for_salt(master: &Master, jid: &Jid, id: &MinionId, load: &Dict, age: Duration) {
+    let (files, jid, id, result) = (master.job_files.clone(), jid.clone(), id.clone(), only(load, &RESULT));
+    if let Err(error) = master.pools.general.run(move || files.add_return(&jid, &id, &result)).await {
+        throttled!(warn, "Salt's client will not find a return: {error}");
+    }
+    tokio::time::sleep(QUICKEST_FOR_SALT.saturating_sub(age)).await;
+}
+
+fn events(jid: &Jid, id: &MinionId, load: &Dict) -> impl Iterator<Item = (String, Dict)> {
+    [(format!("salt/job/{jid}/ret/{id}"), load.clone())].into_iter().chain(failed_states(jid, id, load))
 }
 
 /// Judges by the minion's last few returns.
@@ -78,11 +90,14 @@ async fn store(master: &Master, jid: &Jid, id: &MinionId, load: &Dict) -> Result
     let result = only(load, &RESULT);
     let result = Change::job_return(jid, id, &result)?;
     let was_first = result.was_first();
-    master
-        .ledger
-        .write(vec![Change::job(jid, &job, std::slice::from_ref(id))?, result])
-        .await
-        .map(|()| was_first())
+    let mut changes = vec![Change::job(jid, &job, std::slice::from_ref(id))?];
+    if let Some(cluster) = &master.cluster {
+        for (tag, data) in events(jid, id, load) {
+            changes.push(result.note_if_first(Topic::Announcement, cluster.announcement(&tag, &data)?));
+        }
+    }
+    changes.push(result);
+    master.ledger.write(changes).await.map(|()| was_first())
 }
 
 fn only(load: &Dict, names: &[&str]) -> Dict {
@@ -90,12 +105,13 @@ fn only(load: &Dict, names: &[&str]) -> Dict {
 }
 
 /// Reactors listen for these.
-fn announce_failed_states(master: &Master, jid: &Jid, id: &MinionId, load: &Dict) {
+fn failed_states(jid: &Jid, id: &MinionId, load: &Dict) -> Vec<(String, Dict)> {
+    let mut events = Vec::new();
     let function =
         load.get_str("fun").filter(|function| matches!(&**function, "state.highstate" | "state.sls"));
     let (Some(function), Some(states), true) = (function, load.get_dict("return"), load.flag("retcode"))
     else {
-        return;
+        return events;
     };
     for (key, state) in states.entries().iter() {
         let (Some(key), Some(state)) = (key.as_str(), state.as_dict()) else { continue };
@@ -105,7 +121,8 @@ fn announce_failed_states(master: &Master, jid: &Jid, id: &MinionId, load: &Dict
             let event = state.shallow_copy();
             event.update(&only(load, &["retcode", "jid", "id", "fun", "user"]));
             event.update(&dict! { "success" => false, "return" => format!("Error: {module}.{verb}") });
-            master.fire(&format!("salt/job/{jid}/sub/{id}/error/{function}"), &event);
+            events.push((format!("salt/job/{jid}/sub/{id}/error/{function}"), event));
         }
     }
+    events
 }

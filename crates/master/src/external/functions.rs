@@ -40,7 +40,12 @@ pub(super) async fn run(master: &Arc<Master>, client: &Client, command: &str, lo
     }
     // Looking for a user's own runner starts Python.
     let options = master.options.clone();
-    let call = match master.pools.general.run(move || call.check_any(&options).map(|()| call)).await {
+    let call = match master
+        .pools
+        .general
+        .run(move || call.check_any(&options).map(|()| call.numbered(&options)))
+        .await
+    {
         Ok(call) => call,
         Err(error) => return refusal("SaltInvocationError", &error.message),
     };

@@ -9,8 +9,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_config::{Options, opt};
+use brine_store::postgres::is_away;
 use brine_value::{Dict, Result, Str, Value};
 use brine_wire::msgpack::pack;
+pub use tokens::token_files;
 use tokens::{Token, Tokens};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -37,16 +39,16 @@ impl External {
     pub(crate) fn new(options: &Options) -> Result<Self> {
         Ok(Self {
             users: Users::new(options)?,
-            tokens: Tokens::new(options.get(opt::TOKEN_DIR)),
+            tokens: Tokens::new(options)?,
             checks: Pool::new(CHECKS),
             running: Arc::new(Semaphore::new(functions::MOST_AT_ONCE)),
         })
     }
 
     /// A token counts only while the configuration still lists its user.
-    fn holder(&self, secret: Option<Str>) -> Option<(Token, Client)> {
-        let token = self.tokens.get(&secret?)?;
-        self.users.client(&token.eauth, &token.name).map(|client| (token, client))
+    fn holder(&self, secret: Option<Str>) -> Result<Option<(Token, Client)>> {
+        let token = secret.map_or(Ok(None), |secret| self.tokens.get(&secret))?;
+        Ok(token.and_then(|token| self.users.client(&token.eauth, &token.name).map(|client| (token, client))))
     }
 
     /// What Salt gives for a token, and the user's rules.
@@ -74,14 +76,14 @@ pub(crate) async fn answer(master: &Arc<Master>, command: Str, load: Dict) -> Re
     let reply = match &*command {
         "mk_token" => match check_password(master, &load).await? {
             Some((eauth, client)) => {
-                master.pools.clients.run(move || Ok(grant(&shared, eauth, client, &load))).await?
+                master.pools.clients.run(move || grant(&shared, eauth, client, &load)).await?
             }
             None => "".into(),
         },
         "get_token" => {
             let look = move || {
                 let (external, secret) = (&shared.external, load.get_str("token"));
-                let found = external.holder(secret.clone()).zip(secret);
+                let found = external.holder(secret.clone())?.zip(secret);
                 Ok(found.map_or(false.into(), |((token, _), secret)| external.describe(&token, &secret)))
             };
             master.pools.clients.run(look).await?
@@ -114,7 +116,7 @@ async fn identify(master: &Arc<Master>, load: &Dict) -> Result<Option<Client>> {
         return Ok(check_password(master, &proof).await?.map(|(_, client)| client));
     }
     let shared = master.clone();
-    let holder = master.pools.clients.run(move || Ok(shared.external.holder(proof.get_str("token")))).await?;
+    let holder = master.pools.clients.run(move || shared.external.holder(proof.get_str("token"))).await?;
     if holder.is_none() {
         throttled!(warn, "Authentication failure of type \"token\" occurred.");
     }
@@ -144,7 +146,7 @@ async fn check_password(master: &Arc<Master>, proof: &Dict) -> Result<Option<(St
     Ok(client)
 }
 
-fn grant(master: &Master, eauth: String, client: Client, load: &Dict) -> Value {
+fn grant(master: &Master, eauth: String, client: Client, load: &Dict) -> Result<Value> {
     let may_choose = match master.options.get(opt::TOKEN_EXPIRE_USER_OVERRIDE) {
         Value::Dict(users) => users
             .get(&eauth)
@@ -156,10 +158,11 @@ fn grant(master: &Master, eauth: String, client: Client, load: &Dict) -> Value {
     let token =
         Token::new(eauth, client.name, chosen.unwrap_or_else(|| master.options.get(opt::TOKEN_EXPIRE)));
     match master.external.tokens.add(&token) {
-        Ok(secret) => master.external.describe(&token, &secret),
+        Ok(secret) => Ok(master.external.describe(&token, &secret)),
+        Err(error) if is_away(&error) => Err(error),
         Err(error) => {
             throttled!(error, "Could not store a token for {}: {error}", token.name);
-            "".into()
+            Ok("".into())
         }
     }
 }

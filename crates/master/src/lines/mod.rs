@@ -15,7 +15,7 @@ use brine_config::{Jid, MinionId};
 use brine_store::{Change, DataKind, Store};
 use brine_value::{Dict, Result, dict, list};
 use parking_lot::{Mutex, RwLock};
-pub(crate) use roll_call::roll_call;
+pub(crate) use roll_call::{roll_call, standings};
 pub(crate) use serve::serve;
 use tokio::sync::Notify;
 
@@ -115,6 +115,27 @@ impl Lines {
     /// Whether it is a Brine minion that takes no jobs now.
     pub(crate) fn is_offline(&self, id: &MinionId) -> bool {
         self.all.read().get(id).is_some_and(|lines| lines.iter().all(|line| line.state.lock().is_leaving))
+    }
+
+    /// Whether it takes jobs on a line here.
+    pub(crate) fn is_open(&self, id: &MinionId) -> bool {
+        self.all.read().get(id).is_some_and(|lines| lines.iter().any(|line| !line.state.lock().is_leaving))
+    }
+
+    /// Takes up what other masters have stored about some minions, or all.
+    pub(crate) fn relearn(&self, store: &Store, ids: Option<&[MinionId]>) -> Result<()> {
+        let stored =
+            ids.map_or_else(|| store.all_data(DataKind::Daemon), |ids| store.data_of(DataKind::Daemon, ids))?;
+        let brine =
+            HashSet::<_>::from_iter(stored.into_iter().filter(|(_, it)| it.flag("line")).map(|(id, _)| id));
+        let mut all = self.all.write();
+        for id in ids.map_or_else(|| all.keys().cloned().collect(), <[_]>::to_vec) {
+            if !brine.contains(&id) && all.get(&id).is_some_and(Vec::is_empty) {
+                all.remove(&id);
+            }
+        }
+        brine.into_iter().for_each(|id| _ = all.entry(id).or_default());
+        Ok(())
     }
 
     /// Closes the lines of keys that are no longer accepted, and forgets those minions.

@@ -1,18 +1,18 @@
 //! `_brine_roll_call`: how minions stand, learnt without a job.
 //!
-//! It never waits. With `call`, it asks each line for a sign of life and gives that call's number. A
+//! It never waits for a minion. With `call`, it asks each line for a sign of life and gives that call's number. A
 //! later request with that number as `since` tells who has answered.
 
 use std::sync::atomic::Ordering;
 
-use brine_config::Jid;
+use brine_config::{Jid, MinionId};
 use brine_value::{Dict, Result, Value, dict};
 use brine_wire::message::{Standing, field};
 
 use super::State;
 use crate::clients::{Client, unauthorized};
 use crate::master::Master;
-use crate::publish;
+use crate::{cluster, publish};
 
 pub(crate) fn roll_call(master: &Master, client: &Client, load: &Dict) -> Result<Value> {
     let (jid, since): (Option<Jid>, Option<u64>) = (field(load, "jid")?, field(load, "since")?);
@@ -24,27 +24,41 @@ pub(crate) fn roll_call(master: &Master, client: &Client, load: &Dict) -> Result
         };
         ids.retain(|id| job.minions.binary_search(id).is_ok());
     }
-    let call = load.flag("call").then(|| master.lines.last_call.fetch_add(1, Ordering::Relaxed) + 1);
-    let without_line = if master.publisher.has_subscribers() { Standing::Plain } else { Standing::Offline };
+    let (call, minions) = match &master.cluster {
+        Some(cluster) => cluster::roll_call(master, cluster, &ids, (jid.as_ref(), since, load.flag("call")))?,
+        None => {
+            let call = load.flag("call").then(|| master.lines.last_call.fetch_add(1, Ordering::Relaxed) + 1);
+            let without_line =
+                if master.publisher.has_subscribers() { Standing::Plain } else { Standing::Offline };
+            let each = standings(master, &ids, jid.as_ref(), since, call).into_iter();
+            (call, ids.iter().zip(each.map(|standing| standing.unwrap_or(without_line))).collect())
+        }
+    };
+    missing.into_iter().for_each(|id| drop(minions.insert(id, Standing::Offline)));
+    Ok(dict! { "call" => call, "minions" => minions }.into())
+}
+
+/// By the lines of this master, on which it also makes `call`. `None` for one that is not known to be Brine.
+pub(crate) fn standings(
+    master: &Master,
+    ids: &[MinionId],
+    jid: Option<&Jid>,
+    since: Option<u64>,
+    call: Option<u64>,
+) -> Vec<Option<Standing>> {
     let all = master.lines.all.read();
-    let standings = Dict::new();
-    for id in ids {
-        let Some(lines) = all.get(&id) else {
-            standings.insert(id, without_line);
-            continue;
-        };
-        let each = lines.iter().map(|line| {
+    let standing = |id| {
+        let each = all.get(id)?.iter().map(|line| {
             let mut state = line.state.lock();
             if call.is_some() {
                 state.call = state.call.max(call);
                 line.changed.notify_one();
             }
-            state.standing(jid.as_ref(), since)
+            state.standing(jid, since)
         });
-        standings.insert(id, each.max().unwrap_or(Standing::Offline));
-    }
-    missing.into_iter().for_each(|id| drop(standings.insert(id, Standing::Offline)));
-    Ok(dict! { "call" => call, "minions" => standings }.into())
+        Some(each.max().unwrap_or(Standing::Offline))
+    };
+    ids.iter().map(standing).collect()
 }
 
 impl State {

@@ -46,6 +46,10 @@ pub(crate) async fn serve(
         master.fire(&format!("brine/found/{}", hello.id), &dict! { "id" => &hello.id });
         Box::pin(record(master, &hello.id, true)).await;
     }
+    if let Some(cluster) = &master.cluster {
+        // Before the minion says that it has started, which another master may answer with a job.
+        Box::pin(cluster.show_presence()).await;
+    }
     let ended = converse(master, link, &mut keys, &line).await;
     drop(peer);
     if master.lines.remove(&line) {
@@ -103,6 +107,11 @@ async fn store(master: Arc<Master>, sender: Arc<Session>, jid: Jid, load: Dict) 
     load.update(
         &dict! { "cmd" => "_return", "id" => &sender.id, "ts" => jiff::Timestamp::now().as_second() },
     );
+    if let Some(cluster) = &master.cluster
+        && !cluster.try_to_catch_up().await
+    {
+        return Note::Stored(jid, false);
+    }
     let is_stored = sender.is_accepted() && commands::take_return(&master, &sender, &load).await.is_ok();
     metrics::count_request(&master.metrics, "_return", began.elapsed());
     Note::Stored(jid, is_stored)

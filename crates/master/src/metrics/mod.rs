@@ -57,7 +57,9 @@ pub(crate) async fn start(master: &Arc<Master>) -> Result<()> {
     tokio::spawn(async move {
         loop {
             while let Some(event) = events.next().await {
-                count_event(&master.metrics, &event);
+                if !event.is_foreign() {
+                    count_event(&master.metrics, &event);
+                }
             }
             throttled!(warn, "Metrics fell behind the event bus, and missed some events");
             events = master.hub.subscribe();

@@ -135,6 +135,7 @@ impl Plan {
             most_running: is_counted
                 .then_some(key::<Option<usize>>(entry, "maxrunning")?.unwrap_or(1).max(1)),
             entry: entry.clone(),
+            beat: Default::default(),
         };
         let splay = match entry.get("splay").filter(Value::is_truthy) {
             None => (0, 0),

@@ -19,6 +19,8 @@ pub struct Run {
     pub most_running: Option<usize>,
     /// The entry as it was written, for what only one kind of daemon reads.
     pub entry: Dict,
+    /// When this run was due, and when the next is, both without splay. The same, if there is no next.
+    pub beat: [Timestamp; 2],
 }
 
 impl Run {

@@ -154,6 +154,8 @@ impl Timetable {
             course.skipped = reason.map(|reason| (reason, now));
             if reason.is_none() {
                 course.last_run = Some(now);
+                let (due, next) = (beat.map_or(time, |(plain, _)| plain), course.due.map(|(plain, _)| plain));
+                run.beat = [due, next.into_iter().chain(course.next(plan, zone)).min().unwrap_or(due)];
                 runs.extend((!entry.flag("dry_run")).then_some(run));
             }
         }

@@ -59,7 +59,13 @@ pub(crate) trait Keeper {
     fn take_rotation_request(&self) -> Result<bool>;
 
     /// Where only one master writes, its own lock has kept `known` true.
-    fn write_over(&self, _known: Option<&(KeyState, String)>, state: KeyState, id: &MinionId, key: &str) -> Result<bool> {
+    fn write_over(
+        &self,
+        _known: Option<&(KeyState, String)>,
+        state: KeyState,
+        id: &MinionId,
+        key: &str,
+    ) -> Result<bool> {
         self.write(state, id, key).map(|()| true)
     }
 
@@ -101,7 +107,8 @@ impl Keys {
 
     /// Whether `pki_dir` has accepted keys while PostgreSQL, which takes its place, has none.
     pub fn are_left_behind(&self) -> Result<bool> {
-        Ok(self.keeper()?.list(KeyState::Accepted)?.is_empty() && !self.folders.list(KeyState::Accepted)?.is_empty())
+        Ok(self.keeper()?.list(KeyState::Accepted)?.is_empty()
+            && !self.folders.list(KeyState::Accepted)?.is_empty())
     }
 
     /// Where an empty file named after a minion lets that minion in once.
@@ -148,7 +155,13 @@ impl Keys {
     }
 
     /// [`write`](Self::write), unless another master has changed what [`find`](Self::find) gave as `known`.
-    pub fn write_over(&self, known: Option<&(KeyState, String)>, state: KeyState, id: &MinionId, key: &str) -> Result<bool> {
+    pub fn write_over(
+        &self,
+        known: Option<&(KeyState, String)>,
+        state: KeyState,
+        id: &MinionId,
+        key: &str,
+    ) -> Result<bool> {
         self.keeper()?.write_over(known, state, id, key)
     }
 

@@ -48,9 +48,12 @@ impl Address {
         }
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
         // Otherwise a part of the password would be taken for the host or the database, and be shown.
-        let (login, place) = base.split_once("://").and_then(|(_, rest)| rest.split_once('@')).unwrap_or_default();
+        let (login, place) =
+            base.split_once("://").and_then(|(_, rest)| rest.split_once('@')).unwrap_or_default();
         if login.contains('/') || place.contains('@') || query.contains('@') {
-            return Err(Error::value_error("write @ as %40, / as %2F and ? as %3F in a password or other value"));
+            return Err(Error::value_error(
+                "write @ as %40, / as %2F and ? as %3F in a password or other value",
+            ));
         }
         let (mut files, mut mode, mut others) = (Files::default(), None, Vec::new());
         for setting in query.split('&').filter(|setting| !setting.is_empty()) {
@@ -117,10 +120,12 @@ impl Address {
             }
         }
         if let (Some(certificate), Some(key)) = (&self.files.certificate, &self.files.key) {
-            tls.set_certificate_chain_file(certificate).map_err(|error| failed(error).context(certificate))?;
+            tls.set_certificate_chain_file(certificate)
+                .map_err(|error| failed(error).context(certificate))?;
             tls.set_private_key_file(key, SslFiletype::PEM).map_err(|error| failed(error).context(key))?;
         }
-        let (mut connector, checks_name) = (MakeTlsConnector::new(tls.build()), self.check == Check::IssuerAndName);
+        let (mut connector, checks_name) =
+            (MakeTlsConnector::new(tls.build()), self.check == Check::IssuerAndName);
         connector.set_callback(move |connection, host| {
             connection.set_verify_hostname(checks_name);
             // A Unix socket has no name.
@@ -139,12 +144,16 @@ fn tls_mode(mode: Option<&str>, files: &Files) -> Result<(SslMode, Check)> {
     match (mode, files.roots.as_deref()) {
         (Some("disable"), _) => Ok((SslMode::Disable, Check::Nothing)),
         (None | Some("verify-full"), Some(_)) => Ok((SslMode::Require, Check::IssuerAndName)),
-        (Some("prefer" | "require" | "verify-ca"), Some("system")) => refuse("sslrootcert=system needs sslmode=verify-full"),
+        (Some("prefer" | "require" | "verify-ca"), Some("system")) => {
+            refuse("sslrootcert=system needs sslmode=verify-full")
+        }
         (Some("require" | "verify-ca"), Some(_)) => Ok((SslMode::Require, Check::Issuer)),
         (Some("prefer"), Some(_)) => Ok((SslMode::Prefer, Check::Issuer)),
         (None | Some("prefer"), None) => Ok((SslMode::Prefer, Check::Nothing)),
         (Some("require"), None) => Ok((SslMode::Require, Check::Nothing)),
-        (Some("verify-ca" | "verify-full"), None) => refuse("that sslmode needs sslrootcert: a file, or system"),
+        (Some("verify-ca" | "verify-full"), None) => {
+            refuse("that sslmode needs sslrootcert: a file, or system")
+        }
         (Some(_), _) => refuse("sslmode must be disable, prefer, require, verify-ca or verify-full"),
     }
 }

@@ -63,7 +63,8 @@ impl Connection {
         };
         let (client, driver) = wait(address, address.patience(), connect)?;
         let (address, statements) = (address.clone(), HashMap::new());
-        let mut connection = Self { client, driver, address, statements, patience: PATIENCE, is_spent: false };
+        let mut connection =
+            Self { client, driver, address, statements, patience: PATIENCE, is_spent: false };
         connection.script(SETTINGS).map(|()| connection)
     }
 
@@ -73,7 +74,8 @@ impl Connection {
 
     /// Any number of statements, without values.
     pub(super) fn script(&mut self, sql: &str) -> Result<()> {
-        wait(&self.address, self.patience, self.client.batch_execute(sql)).inspect_err(|_| self.is_spent = true)
+        wait(&self.address, self.patience, self.client.batch_execute(sql))
+            .inspect_err(|_| self.is_spent = true)
     }
 
     pub(super) fn query(&mut self, sql: &str, values: &Values) -> Result<Vec<Row>> {
@@ -179,7 +181,11 @@ fn explain(address: &Address, error: &tokio_postgres::Error) -> Error {
         // Connections, deadlocks, resources, shutdown or timeout, system errors, and a server that
         // has become a standby.
         let may_pass = ["08", "40", "53", "55P03", "57", "58", "25006", "25P03"];
-        let word = if may_pass.iter().any(|class| refusal.code().code().starts_with(class)) { away } else { unusable };
+        let word = if may_pass.iter().any(|class| refusal.code().code().starts_with(class)) {
+            away
+        } else {
+            unusable
+        };
         return word(address, refusal.message());
     }
     match error.source() {

@@ -34,7 +34,8 @@ pub struct Imported {
 
 /// The source is only read.
 pub fn import(options: &Options, tokens: &[StoredToken]) -> Result<Imported> {
-    let server = Server::of(options)?.ok_or_else(|| Error::invocation("store_url must name the server to move to"))?;
+    let server =
+        Server::of(options)?.ok_or_else(|| Error::invocation("store_url must name the server to move to"))?;
     let source = Store(Box::new(Sqlite::existing(Store::path(options))?));
     let keys = keys_in(&Folders::new(options))?;
     server.with(|connection| {
@@ -45,8 +46,11 @@ pub fn import(options: &Options, tokens: &[StoredToken]) -> Result<Imported> {
         connection.script(&format!("SELECT pg_advisory_xact_lock({}, 0)", lock::WRITING))?;
         copy_data(&source, connection, &mut imported, &mut notes)?;
         copy_keys(&keys, connection, &mut imported, &mut notes)?;
-        let unseen = first_time(connection, "token", tokens.iter().map(|token| token.digest.clone()).collect())?;
-        for StoredToken { digest, expires, text } in tokens.iter().filter(|token| unseen.contains(&token.digest)) {
+        let unseen =
+            first_time(connection, "token", tokens.iter().map(|token| token.digest.clone()).collect())?;
+        for StoredToken { digest, expires, text } in
+            tokens.iter().filter(|token| unseen.contains(&token.digest))
+        {
             let sql = "INSERT INTO tokens VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1";
             imported.tokens += connection.query(sql, &[digest, expires, text])?.len();
         }
@@ -66,7 +70,10 @@ fn keys_in(folders: &Folders) -> Result<Vec<Key>> {
                 _ => folders.find(&id)?.filter(|(counts, _)| *counts == state).map(|(_, key)| key),
             };
             if found.as_ref().is_some_and(|key| key.contains('\0')) {
-                return Err(Error::value_error(format!("{}/{id} in pki_dir is not text; delete it", state.folder())));
+                return Err(Error::value_error(format!(
+                    "{}/{id} in pki_dir is not text; delete it",
+                    state.folder()
+                )));
             }
             keys.extend(found.map(|key| (state, id, key)));
         }
@@ -113,7 +120,10 @@ fn triple(row: &dyn Row) -> Result<(Triple, usize)> {
 fn copy_jobs(source: &dyn Database, connection: &mut Connection, imported: &mut Imported) -> Result<()> {
     let job = |row: &dyn Row| {
         let (load, minions) = (row.bytes(2)?, row.bytes(3)?);
-        Ok((((row.text(0)?.to_owned(), row.number(1)?), (load.to_vec(), minions.to_vec())), load.len() + minions.len()))
+        Ok((
+            ((row.text(0)?.to_owned(), row.number(1)?), (load.to_vec(), minions.to_vec())),
+            load.len() + minions.len(),
+        ))
     };
     in_pages(source, "SELECT jid, created, load, minions FROM jobs", job, |page| {
         let (heads, bodies): (Vec<_>, Vec<_>) = page.into_iter().unzip();
@@ -126,13 +136,22 @@ fn copy_jobs(source: &dyn Database, connection: &mut Connection, imported: &mut 
     })?;
     in_pages(source, "SELECT jid, minion, result FROM returns", triple, |page| {
         let (jids, (minions, results)): Columns = page.into_iter().unzip();
-        connection.query(ADD_RETURNS, &[&jids, &minions, &results]).map(|added| imported.returns += added.len())
+        connection
+            .query(ADD_RETURNS, &[&jids, &minions, &results])
+            .map(|added| imported.returns += added.len())
     })
 }
 
-fn copy_data(source: &Store, connection: &mut Connection, imported: &mut Imported, notes: &mut Vec<Draft>) -> Result<()> {
-    let unseen = first_time(connection, "data", source.known_minions()?.iter().map(ToString::to_string).collect())?;
-    let columns = |page: Vec<Triple>| -> Columns { page.into_iter().filter(|(id, _)| unseen.contains(id)).unzip() };
+fn copy_data(
+    source: &Store,
+    connection: &mut Connection,
+    imported: &mut Imported,
+    notes: &mut Vec<Draft>,
+) -> Result<()> {
+    let unseen =
+        first_time(connection, "data", source.known_minions()?.iter().map(ToString::to_string).collect())?;
+    let columns =
+        |page: Vec<Triple>| -> Columns { page.into_iter().filter(|(id, _)| unseen.contains(id)).unzip() };
     in_pages(&*source.0, "SELECT minion, kind, data FROM minion_data", triple, |page| {
         let (minions, (kinds, data)) = columns(page);
         let sql = "
@@ -151,7 +170,12 @@ fn copy_data(source: &Store, connection: &mut Connection, imported: &mut Importe
     })
 }
 
-fn copy_keys(keys: &[Key], connection: &mut Connection, imported: &mut Imported, notes: &mut Vec<Draft>) -> Result<()> {
+fn copy_keys(
+    keys: &[Key],
+    connection: &mut Connection,
+    imported: &mut Imported,
+    notes: &mut Vec<Draft>,
+) -> Result<()> {
     let name = |(state, id, key): &Key| {
         let digest = brine_os::digest::Algorithm::new("sha256")?.hex(key.trim().as_bytes());
         Ok(format!("{}/{id}/{digest}", state.folder()))
@@ -167,7 +191,10 @@ fn copy_keys(keys: &[Key], connection: &mut Connection, imported: &mut Imported,
             continue;
         }
         let sql = "SELECT key FROM keys WHERE minion = $1 AND state = $2";
-        if connection.first::<String>(sql, &[&minion, &folder])?.is_none_or(|theirs| theirs.trim() != key.trim()) {
+        if connection
+            .first::<String>(sql, &[&minion, &folder])?
+            .is_none_or(|theirs| theirs.trim() != key.trim())
+        {
             imported.conflicts.push(id.clone());
         }
     }

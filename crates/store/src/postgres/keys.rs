@@ -118,7 +118,13 @@ impl Keeper for SharedKeys {
         self.change(id, |connection| put(connection, state, id, key).map(|()| true)).map(drop)
     }
 
-    fn write_over(&self, known: Option<&(KeyState, String)>, state: KeyState, id: &MinionId, key: &str) -> Result<bool> {
+    fn write_over(
+        &self,
+        known: Option<&(KeyState, String)>,
+        state: KeyState,
+        id: &MinionId,
+        key: &str,
+    ) -> Result<bool> {
         self.change(id, |connection| match find(connection, id)?.as_ref() == known {
             true => put(connection, state, id, key).map(|()| true),
             false => Ok(false),

@@ -183,7 +183,12 @@ impl Outbox {
     }
 
     /// Copies what is not logged yet, and gives the serial for [`Outbox::logged`].
-    pub(super) fn copy(&self, connection: &mut Connection, origin: i32, notes: &mut Vec<Draft>) -> Result<Option<i64>> {
+    pub(super) fn copy(
+        &self,
+        connection: &mut Connection,
+        origin: i32,
+        notes: &mut Vec<Draft>,
+    ) -> Result<Option<i64>> {
         // A commit may have gone through although its answer was lost.
         let was_in_doubt = self.0.lock().is_in_doubt;
         if was_in_doubt {
@@ -256,7 +261,9 @@ mod tests {
 
         let left_after = |sql: &str| {
             let count = "SELECT count(*) FROM log";
-            server.with(|it| it.script(sql).and_then(|()| prune(it)).and_then(|()| it.one::<i64>(count, &[]))).unwrap()
+            server
+                .with(|it| it.script(sql).and_then(|()| prune(it)).and_then(|()| it.one::<i64>(count, &[])))
+                .unwrap()
         };
         assert_eq!(left_after(""), 201);
         assert_eq!(left_after("UPDATE log SET number = number + 1000000 WHERE number > 50"), 150);

@@ -45,7 +45,8 @@ impl Member {
     pub fn new(options: &Options) -> Result<Option<Self>> {
         let Some(server) = Server::of(options)? else { return Ok(None) };
         Ok(Some(Self {
-            number: server.with(|connection| connection.one("SELECT nextval('master_numbers')::integer", &[]))?,
+            number: server
+                .with(|connection| connection.one("SELECT nextval('master_numbers')::integer", &[]))?,
             bell: Arc::default(),
             id: options.get(opt::ID),
             outbox: Arc::default(),
@@ -56,7 +57,10 @@ impl Member {
 
     /// For the master's one writer. Each write also logs what has been posted.
     pub fn writer(&self) -> Store {
-        Store(Box::new(Postgres { server: self.server.clone(), master: Some((self.number, self.outbox.clone())) }))
+        Store(Box::new(Postgres {
+            server: self.server.clone(),
+            master: Some((self.number, self.outbox.clone())),
+        }))
     }
 
     /// `false` if too much is waiting already.
@@ -91,7 +95,10 @@ impl Member {
             connection.run(first, &[&pair, &signer])?;
             let signed_since = "UPDATE master_key SET signer = $2 WHERE pair = $1 AND $2::text IS NOT NULL";
             connection.run(signed_since, &[&pair, &signer])?;
-            connection.one("SELECT EXISTS (SELECT FROM master_key WHERE pair = $1 OR signer = $2)", &[&pair, &signer])
+            connection.one(
+                "SELECT EXISTS (SELECT FROM master_key WHERE pair = $1 OR signer = $2)",
+                &[&pair, &signer],
+            )
         })
     }
 
@@ -101,7 +108,12 @@ impl Member {
         let sql = "SELECT number, id, NOT pg_try_advisory_xact_lock_shared($1, number), has_subscribers FROM masters";
         let rows = self.server.with(|connection| connection.query(sql, &[&lock::MASTER]))?;
         let fellow = |row| {
-            Ok(Fellow { number: cell(row, 0)?, id: cell(row, 1)?, is_alive: cell(row, 2)?, has_subscribers: cell(row, 3)? })
+            Ok(Fellow {
+                number: cell(row, 0)?,
+                id: cell(row, 1)?,
+                is_alive: cell(row, 2)?,
+                has_subscribers: cell(row, 3)?,
+            })
         };
         rows.iter().map(fellow).collect()
     }
@@ -121,7 +133,7 @@ impl Member {
 
     /// Tells the others of this master's new and changed seats, and of those that are `gone`. With
     /// `None`, all of its others are.
-    pub fn show(&self, seats: &[&Seat], gone: Option<&[&str]>, has_subscribers: bool) -> Result<()> {
+    pub fn show(&self, seats: &[Seat], gone: Option<&[&str]>, has_subscribers: bool) -> Result<()> {
         let each = seats.iter().map(|seat| (seat.minion.as_str(), (seat.address.as_str(), seat.has_line)));
         let (ids, (addresses, lines)): (Vec<_>, (Vec<_>, Vec<_>)) = each.unzip();
         self.server.with(|connection| {
@@ -150,7 +162,8 @@ impl Member {
             let sql = "SELECT pg_try_advisory_xact_lock($1, $2)";
             let mut seats = None;
             if connection.one(sql, &[&lock::MASTER, &number])? {
-                let sql = "DELETE FROM presence WHERE master = $1 RETURNING minion, master, address, has_line";
+                let sql =
+                    "DELETE FROM presence WHERE master = $1 RETURNING minion, master, address, has_line";
                 seats = Some(connection.query(sql, &[&number])?.iter().map(seat).collect::<Result<_>>()?);
                 connection.run("DELETE FROM masters WHERE number = $1", &[&number])?;
             }
@@ -158,8 +171,12 @@ impl Member {
         })
     }
 
+    /// Drops old notes, and the marks of scheduled jobs that are long past.
     pub fn prune(&self) -> Result<()> {
-        self.server.with(log::prune)
+        let sql = "
+            DELETE FROM marks
+            WHERE name LIKE 'schedule %' AND value < extract(epoch FROM now() - interval '1 day') * 1000000";
+        self.server.with(|connection| log::prune(connection).and_then(|()| connection.run(sql, &[])))
     }
 
     /// The first notes after a number, and whether they are all that there are.
@@ -188,16 +205,23 @@ impl Member {
             INSERT INTO marks VALUES ('schedule ' || $1, $3, $4)
             ON CONFLICT (name) DO UPDATE SET value = $3, master = $4
             WHERE marks.value <= $2 OR marks.value = $3 AND marks.master = $4 RETURNING 1";
-        self.server.with(|connection| Ok(!connection.query(sql, &[&job, &due, &next, &self.number])?.is_empty()))
+        self.server
+            .with(|connection| Ok(!connection.query(sql, &[&job, &due, &next, &self.number])?.is_empty()))
     }
 }
 
 fn seat(row: &tokio_postgres::Row) -> Result<Seat> {
-    Ok(Seat { minion: MinionId::new(cell(row, 0)?)?, master: cell(row, 1)?, address: cell(row, 2)?, has_line: cell(row, 3)? })
+    Ok(Seat {
+        minion: MinionId::new(cell(row, 0)?)?,
+        master: cell(row, 1)?,
+        address: cell(row, 2)?,
+        has_line: cell(row, 3)?,
+    })
 }
 
 /// Lets the next master that starts set the key that the others must have. Without `store_url` there
 /// is none to forget.
 pub fn forget_master_key(options: &Options) -> Result<()> {
-    Server::of(options)?.map_or(Ok(()), |server| server.with(|connection| connection.script("DELETE FROM master_key")))
+    Server::of(options)?
+        .map_or(Ok(()), |server| server.with(|connection| connection.script("DELETE FROM master_key")))
 }

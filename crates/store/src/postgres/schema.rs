@@ -74,15 +74,19 @@ fn missing<'a>(connection: &mut Connection, steps: &'a [&'a str]) -> Result<&'a 
     };
     steps.get(version as usize..).ok_or_else(|| {
         let known = steps.len();
-        connection.unusable(&format!("its schema is version {version}, and this Brine knows only up to {known}; upgrade Brine"))
+        connection.unusable(&format!(
+            "its schema is version {version}, and this Brine knows only up to {known}; upgrade Brine"
+        ))
     })
 }
 
 fn check_server(connection: &mut Connection) -> Result<()> {
-    let version: i32 = connection.one("SELECT current_setting('server_version_num')::integer / 10000", &[])?;
+    let version: i32 =
+        connection.one("SELECT current_setting('server_version_num')::integer / 10000", &[])?;
     let encoding: String = connection.one("SELECT current_setting('server_encoding')", &[])?;
     if version < OLDEST_SERVER {
-        Err(connection.unusable(&format!("it is version {version}, and Brine needs {OLDEST_SERVER} or later")))
+        Err(connection
+            .unusable(&format!("it is version {version}, and Brine needs {OLDEST_SERVER} or later")))
     } else if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
         Err(connection.unusable(&format!("its encoding is {encoding}, and Brine needs UTF8")))
     } else {

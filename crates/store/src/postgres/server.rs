@@ -85,7 +85,11 @@ impl Server {
 
     fn borrow(&self) -> Result<Loan<'_>> {
         let mut pool = self.pool.lock();
-        if self.freed.wait_while_for(&mut pool, |pool| pool.lent >= MOST_CONNECTIONS, WAIT_FOR_ONE).timed_out() {
+        if self
+            .freed
+            .wait_while_for(&mut pool, |pool| pool.lent >= MOST_CONNECTIONS, WAIT_FOR_ONE)
+            .timed_out()
+        {
             return Err(away(&self.address, "every connection is waiting for it"));
         }
         pool.lent += 1;

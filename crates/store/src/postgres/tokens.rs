@@ -23,7 +23,9 @@ impl SharedTokens {
     }
 
     pub fn add(&self, StoredToken { digest, expires, text }: &StoredToken) -> Result<()> {
-        self.0.with(|connection| connection.run("INSERT INTO tokens VALUES ($1, $2, $3)", &[digest, expires, text]))
+        self.0.with(|connection| {
+            connection.run("INSERT INTO tokens VALUES ($1, $2, $3)", &[digest, expires, text])
+        })
     }
 
     pub fn text(&self, digest: &str) -> Result<Option<String>> {

@@ -39,7 +39,12 @@ impl Database for Postgres {
         Ok(())
     }
 
-    fn select(&self, sql: &str, values: &[Param], each: &mut dyn FnMut(&dyn Row) -> Result<()>) -> Result<()> {
+    fn select(
+        &self,
+        sql: &str,
+        values: &[Param],
+        each: &mut dyn FnMut(&dyn Row) -> Result<()>,
+    ) -> Result<()> {
         let values = Vec::from_iter(values.iter().map(|value| match value {
             Param::Text(text) => text as &(dyn ToSql + Sync),
             Param::Number(number) => number,

@@ -106,6 +106,8 @@ fn a_batch_is_applied_in_order(options: &Options) {
     store.write(&changes).unwrap();
     assert_eq!(store.all_data(DataKind::Grains).unwrap(), [(a.clone(), dict! { "n" => 3 })]);
     assert_eq!(store.data(DataKind::Pillar, &a), Ok(None));
+    let many = Vec::from_iter((0..258).map(|number| id(&number.to_string())).chain([a.clone()]));
+    assert_eq!(store.data_of(DataKind::Grains, &many), store.all_data(DataKind::Grains));
     assert!(store.job_return(&jid, &b).unwrap() == Some(large));
     assert_eq!(store.job(&jid).unwrap().unwrap().minions, [b]);
 }
@@ -120,12 +122,20 @@ fn the_mine_is_updated_cleared_and_deleted_from(options: &Options) {
     put(dict! { "x" => 4, "z" => 5 }, true);
     store.write(&[Change::mine_delete(&minion, "z"), Change::mine_delete(&minion, "x\0")]).unwrap();
     assert_eq!(store.mine_of(&minion).unwrap(), [("x".to_owned(), 4.into())]);
-    assert!(["x\0".to_owned(), "x".repeat(3000)].iter().all(|name| Change::mine(&minion, &dict! { name => 1 }, false).is_err()));
+    assert!(
+        ["x\0".to_owned(), "x".repeat(3000)].iter().all(|name| Change::mine(
+            &minion,
+            &dict! { name => 1 },
+            false
+        )
+        .is_err())
+    );
 }
 
 fn ids_are_sorted_by_their_bytes(options: &Options) {
     let (store, sorted) = (Store::create(options).unwrap(), ["B", "_", "a", "é"].map(id));
-    let changes = sorted.iter().rev().map(|minion| Change::data(DataKind::Grains, minion, &dict! {}).unwrap());
+    let changes =
+        sorted.iter().rev().map(|minion| Change::data(DataKind::Grains, minion, &dict! {}).unwrap());
     store.write(&Vec::from_iter(changes)).unwrap();
     assert!(store.all_data(DataKind::Grains).unwrap().into_iter().map(|(minion, _)| minion).eq(sorted));
 }

@@ -18,7 +18,9 @@ pub(crate) struct Site {
 impl Site {
     fn on_sqlite(more: Dict) -> Self {
         let root = tempfile::tempdir().unwrap();
-        more.update(&dict! { "id" => "boss", "cachedir" => root.path(), "pki_dir" => root.path().join("pki") });
+        more.update(
+            &dict! { "id" => "boss", "cachedir" => root.path(), "pki_dir" => root.path().join("pki") },
+        );
         Self { options: Options::from_dict(Role::Master, &more).unwrap(), root, server: None }
     }
 

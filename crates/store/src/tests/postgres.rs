@@ -28,7 +28,8 @@ fn certificate(common_name: &str) -> [Vec<u8>; 2] {
     made.set_version(2).and(made.set_subject_name(&name)).and(made.set_issuer_name(&name)).unwrap();
     made.set_not_before(&Asn1Time::from_unix(0).unwrap()).and(made.set_pubkey(&key)).unwrap();
     made.set_not_after(&Asn1Time::days_from_now(2).unwrap()).unwrap();
-    let address = SubjectAlternativeName::new().ip("127.0.0.1").build(&made.x509v3_context(None, None)).unwrap();
+    let address =
+        SubjectAlternativeName::new().ip("127.0.0.1").build(&made.x509v3_context(None, None)).unwrap();
     made.append_extension(address).and(made.sign(&key, MessageDigest::sha256())).unwrap();
     [made.build().to_pem().unwrap(), key.private_key_to_pem_pkcs8().unwrap()]
 }
@@ -43,7 +44,10 @@ fn tls_checks_what_sslmode_says() {
     };
     let refused = |url: String, cause: &str| {
         let error = open(url).unwrap_err();
-        assert!(error.message.contains(cause) && !is_away(&error) && !error.message.contains("hush"), "{error}");
+        assert!(
+            error.message.contains(cause) && !is_away(&error) && !error.message.contains("hush"),
+            "{error}"
+        );
     };
     refused(format!("{url}&sslmode=require"), "does not support TLS");
     refused(url.replace(Postgres::PASSWORD, "hush"), "password authentication failed");
@@ -97,14 +101,24 @@ fn what_must_happen_once_is_given_to_one_master() {
     assert_eq!(jids.len(), 120);
 
     let (keys, web) = ([&one, &other].map(|member| member.keys(options)), id("web"));
-    assert_eq!(keys.each_ref().map(|keys| keys.write_over(None, Accepted, &web, "key").unwrap()), [true, false]);
+    assert_eq!(
+        keys.each_ref().map(|keys| keys.write_over(None, Accepted, &web, "key").unwrap()),
+        [true, false]
+    );
     let claims = [(&one, 5), (&one, 5), (&other, 5), (&other, 4), (&other, 6)];
-    assert_eq!(claims.map(|(member, note)| member.claim_note(note).unwrap()), [true, true, false, false, true]);
+    assert_eq!(
+        claims.map(|(member, note)| member.claim_note(note).unwrap()),
+        [true, true, false, false, true]
+    );
     let claims = [(&one, 0), (&other, 0), (&other, 4), (&other, 10), (&one, 10)];
     let won = claims.map(|(member, due)| member.claim_run("job", due, due + 10).unwrap());
     assert_eq!(won, [true, false, false, true, false]);
-    let offers = [("a", None), ("b", None), ("a", Some("signer")), ("b", Some("signer")), ("b", Some("other"))];
-    assert_eq!(offers.map(|(pair, signer)| one.has_common_key(pair, signer).unwrap()), [true, false, true, true, false]);
+    let offers =
+        [("a", None), ("b", None), ("a", Some("signer")), ("b", Some("signer")), ("b", Some("other"))];
+    assert_eq!(
+        offers.map(|(pair, signer)| one.has_common_key(pair, signer).unwrap()),
+        [true, false, true, true, false]
+    );
 
     let [mut first, mut second] = [&one, &other].map(|member| Session::open(member).unwrap());
     assert!(first.take_up(Duty::Reactor).unwrap() && !second.take_up(Duty::Reactor).unwrap());
@@ -139,7 +153,8 @@ fn an_import_is_whole_or_nothing_and_can_be_repeated() {
     ];
     Store::create(&old).unwrap().write(&changes.map(Result::unwrap)).unwrap();
     let tokens = [StoredToken { digest: "d".into(), expires: i64::MAX, text: "t".into() }];
-    let (keys, store, shared) = (Keys::new(&new), Store::existing(&new).unwrap(), SharedTokens::of(&new).unwrap().unwrap());
+    let (keys, store, shared) =
+        (Keys::new(&new), Store::existing(&new).unwrap(), SharedTokens::of(&new).unwrap().unwrap());
     keys.write(Pending, &db, "new").unwrap();
 
     site.server().sql("ALTER TABLE brine.tokens ADD CONSTRAINT refuse CHECK (false)");
@@ -147,7 +162,15 @@ fn an_import_is_whole_or_nothing_and_can_be_repeated() {
     assert!(store.jobs().unwrap().is_empty() && keys.are_left_behind().unwrap());
     site.server().sql("ALTER TABLE brine.tokens DROP CONSTRAINT refuse");
 
-    let all = Imported { keys: 3, tokens: 1, jobs: 1, returns: 1, minion_data: 1, mine: 1, conflicts: vec![db.clone()] };
+    let all = Imported {
+        keys: 3,
+        tokens: 1,
+        jobs: 1,
+        returns: 1,
+        minion_data: 1,
+        mine: 1,
+        conflicts: vec![db.clone()],
+    };
     assert_eq!(import(&new, &tokens), Ok(all));
     assert_eq!(store.returns(&jid).unwrap(), [(web, data.clone())]);
     assert_eq!(store.data(DataKind::Grains, &gone), Ok(Some(data)));

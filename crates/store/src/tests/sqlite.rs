@@ -62,7 +62,9 @@ fn a_newer_or_foreign_file_is_refused() {
     rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
     assert!(Store::create(options).err().unwrap().message.contains("its schema is version 99"));
     fs::write(&path, "This is no database, though it is long enough to look at.").unwrap();
-    assert!(Store::existing(options).err().unwrap().message.ends_with("brine.sqlite: file is not a database"));
+    assert!(
+        Store::existing(options).err().unwrap().message.ends_with("brine.sqlite: file is not a database")
+    );
 }
 
 #[test]

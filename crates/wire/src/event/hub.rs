@@ -10,7 +10,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -56,7 +56,10 @@ struct Shared {
     queues: Mutex<Vec<Queue>>,
     max_size: usize,
     runtime: Handle,
+    tap: OnceLock<Tap>,
 }
+
+type Tap = Box<dyn Fn(&Event) + Send + Sync>;
 
 impl Hub {
     /// Call it inside a tokio runtime. Fails if another daemon serves these sockets.
@@ -71,7 +74,8 @@ impl Hub {
         };
         let (listeners, senders) = (register(&publish)?, register(&pull)?);
         let (queues, runtime) = (Mutex::default(), Handle::current());
-        let shared = Arc::new(Shared { publish, queues, max_size: max_event_size, runtime });
+        let shared =
+            Arc::new(Shared { publish, queues, max_size: max_event_size, runtime, tap: OnceLock::new() });
         let service = Service {
             _files: [publish_file, pull_file],
             _acceptors: [
@@ -88,6 +92,17 @@ impl Hub {
         Ok(())
     }
 
+    /// Shows every event that is fired here to `tap`, before any listener. It must not wait. Only the
+    /// first tap counts.
+    pub fn tap(&self, tap: impl Fn(&Event) + Send + Sync + 'static) {
+        _ = self.shared.tap.set(Box::new(tap));
+    }
+
+    /// Sends an event to every listener as it is, and not to the tap.
+    pub fn pass_in(&self, event: &Event) {
+        self.shared.deliver(event);
+    }
+
     /// A listener inside this process, under the same bound as the others.
     pub fn subscribe(&self) -> Subscription {
         let (queue, subscription) = Queue::new();
@@ -98,6 +113,11 @@ impl Hub {
 
 impl Shared {
     fn broadcast(&self, event: &Event) {
+        self.tap.get().inspect(|tap| tap(event));
+        self.deliver(event);
+    }
+
+    fn deliver(&self, event: &Event) {
         let mut queues = self.queues.lock();
         // Whoever has connected by now must get this event, however busy the accepting task is.
         while self.has_caller()

@@ -49,6 +49,7 @@ pub struct Event {
     tag: Arc<str>,
     /// The tag, two newlines and the data.
     body: Arc<[u8]>,
+    is_foreign: bool,
 }
 
 impl Event {
@@ -68,12 +69,26 @@ impl Event {
         if let Some(excess @ 1..) = (body.len() - start.len()).checked_sub(max_size) {
             body = msgpack::pack_into(start, &trim::shrink(data, excess)?.into())?;
         }
-        Ok(Self { tag: tag.into(), body: body.into() })
+        Ok(Self { tag: tag.into(), body: body.into(), is_foreign: false })
     }
 
     fn from_body(body: Arc<[u8]>) -> Option<Self> {
         let end = body.windows(TAG_END.len()).position(|pair| pair == TAG_END)?;
-        Some(Self { tag: str::from_utf8(&body[..end]).ok()?.into(), body })
+        Some(Self { tag: str::from_utf8(&body[..end]).ok()?.into(), body, is_foreign: false })
+    }
+
+    /// An event as it comes back from its [`body`](Self::body).
+    pub fn relayed(body: Arc<[u8]>, is_foreign: bool) -> Option<Self> {
+        Self::from_body(body).map(|event| Self { is_foreign, ..event })
+    }
+
+    pub fn body(&self) -> Arc<[u8]> {
+        self.body.clone()
+    }
+
+    /// Whether another master fired it, and so has counted and stored it.
+    pub fn is_foreign(&self) -> bool {
+        self.is_foreign
     }
 
     pub fn tag(&self) -> &str {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use brine_client::batch::{Batch, Plan, Progress, RollCall, Size};
 use brine_client::{Gatherer, Request};
-use brine_config::{Jid, Options, opt};
+use brine_config::{Options, opt};
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::message::field;
 use brine_wire::msgpack;
@@ -39,7 +39,7 @@ pub fn run(
         return report.finish(true).and(Err(Stop::new(2, "ERROR: No return received")));
     }
     let plan = Plan {
-        jid: Jid::now(),
+        jid: gatherer.new_jid()?,
         request: request.clone(),
         size: size.of(up.len()),
         minions: up,
@@ -65,7 +65,7 @@ pub fn run(
 /// Returns once another process has sent the job to the first minions.
 fn detach(options: &Options, Plan { jid, request, minions, size, wait, failhard, .. }: &Plan) -> Result<()> {
     let order = msgpack::pack(&Value::from(dict! {
-        "options" => options.to_dict(), "jid" => jid, "minions" => minions.clone(), "size" => *size,
+        "options" => options.to_dict_with_secrets(), "jid" => jid, "minions" => minions.clone(), "size" => *size,
         "wait" => wait.as_secs_f64(), "failhard" => *failhard, "tgt" => &request.target,
         "tgt_type" => &request.target_type, "fun" => &request.function, "arg" => request.arguments.clone(),
         "kwargs" => &request.extra,

@@ -135,6 +135,7 @@ impl<'a> Report<'a> {
             }
             Some(Silence::Untaken) => (true, "It has not acknowledged the job, and may still run it."),
             Some(Silence::Hung) => (true, "It took the job, and has stopped answering."),
+            Some(Silence::Unheard) => (true, "The database is away, so its result has to wait."),
             Some(Silence::Declined) => {
                 (true, "By its own grains and pillar it is not a target, so it did not run the job.")
             }
