@@ -13,13 +13,12 @@ mod setup;
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::ExitCode;
 
 // It registers itself, and nothing else names it.
 use brine_python as _;
 use commands::{COMMANDS, Command};
 
-fn main() -> ExitCode {
+fn main() {
     let mut words = std::env::args_os();
     let program = words.next().unwrap_or_default();
     let link = Path::new(&program).file_name().unwrap_or_default();
@@ -27,7 +26,7 @@ fn main() -> ExitCode {
         Some(command) => (command.run)(words.collect()),
         None => subcommand(words.next().unwrap_or_default(), words.collect()),
     };
-    ExitCode::from(result.unwrap_or_else(exit::Stop::report))
+    memory::leave(result.unwrap_or_else(exit::Stop::report))
 }
 
 fn subcommand(name: OsString, words: Vec<OsString>) -> exit::Status {

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
+use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -55,6 +56,13 @@ fn advise(page_size: c_int) {
 pub fn expect_much() {
     mimalloc::option_set(sys::mi_option_allow_thp, WHOLE_HUGE_PAGES);
     advise(libc::MADV_HUGEPAGE);
+}
+
+/// Ends the process without the exit handlers of C libraries, which only free what the kernel is about to.
+pub fn leave(code: u8) -> ! {
+    _ = std::io::stdout().flush();
+    // SAFETY: it takes no pointer and does not return.
+    unsafe { libc::_exit(code.into()) }
 }
 
 /// For a daemon. The allocator returns free pages only while it is in use, so an idle one would keep
