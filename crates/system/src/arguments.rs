@@ -12,7 +12,7 @@ use brine_value::{Dict, Value};
 pub fn warn_of_unused(function: &str, keywords: &Dict) {
     for (name, value) in keywords.entries().iter() {
         let name = name.to_string();
-        if !value.is_none() && !name.starts_with("__") && !name.starts_with("win_") {
+        if !value.is_none() && !name.starts_with("__") && !name.starts_with("win_") && name != "beacon_data" {
             let near = StateFunction::find(function).and_then(|state| state.nearest_argument(&name));
             let hint = near.map(|near| format!(". Did you mean '{near}'?")).unwrap_or_default();
             tracing::warn!("{function} has no argument '{name}', so it has no effect{hint}");

@@ -62,3 +62,12 @@ fn such_a_job_can_be_stopped_by_the_new_daemon() {
         assert!(result(&master, &jid).to_string().contains("stopped by signal 9"));
     });
 }
+
+#[test]
+fn brines_own_package_is_handled_apart() {
+    let fleet = Fleet::new();
+    let (master, _minion) = plain_pair(&fleet);
+    let mut bus = crate::duties::Bus::of(&master);
+    let jid = start(&master, &["pkg.version", "brine"]);
+    bus.take("the hand-over", |tag, _| tag == format!("salt/job/{jid}/apart/node"));
+}

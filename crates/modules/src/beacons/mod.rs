@@ -5,6 +5,7 @@
 mod functions;
 mod gauges;
 mod inotify;
+mod packages;
 mod service;
 mod states;
 
@@ -31,11 +32,12 @@ trait Beacon: Send {
 /// Checks the settings, and touches nothing.
 type Open = fn(&Dict) -> Result<Box<dyn Beacon>>;
 
-const BUILT_IN: [(&str, Open); 6] = [
+const BUILT_IN: [(&str, Open); 7] = [
     ("diskusage", gauges::disk),
     ("inotify", inotify::open),
     ("load", gauges::load),
     ("memusage", gauges::memory),
+    ("pkg", packages::open),
     ("service", service::open),
     ("status", gauges::status),
 ];

@@ -1,8 +1,8 @@
-//! The `beacon.*` states.
+//! The `beacon.*` states, and what `beacon: True` does on other states.
 
 use brine_job::state;
-use brine_state::{Context, Plan};
-use brine_value::{Args, Dict, List, Result, Value, dict};
+use brine_state::{Context, Plan, Report, State};
+use brine_value::{Args, Dict, Error, List, Result, Value, dict};
 
 use super::functions::NAME;
 use super::settings;
@@ -58,6 +58,81 @@ impl Present {
 }
 
 errand_state!(Present, |own: &Present, plan| then_save(&own.name, own.save, plan));
+
+/// What `beacon: True` does: it adds a beacon that watches the state's file, service or packages.
+/// `beacon_data` has that beacon's settings.
+#[state("file.mod_beacon", "pkg.mod_beacon", "service.mod_beacon")]
+struct Watching {
+    name: String,
+    sfun: Option<String>,
+    #[default(false)]
+    beacon: bool,
+    beacon_data: Option<Dict>,
+    pkgs: Option<Value>,
+}
+
+impl State for Watching {
+    /// With the name under which it is reported.
+    type Seen = (Errand, String);
+    type Step = Call;
+
+    fn observe(&self, cx: &Context) -> Result<Self::Seen> {
+        let (name, given) = (self.name.as_str(), self.beacon_data.clone().unwrap_or_default());
+        let settle = |defaults: Dict| -> Dict {
+            let entries = defaults.entries();
+            entries
+                .iter()
+                .map(|(key, usual)| (key, given.get(key).unwrap_or_else(|| usual.clone())))
+                .collect()
+        };
+        let (module, function) =
+            (cx.low().get("state").unwrap_or_default().to_string(), self.sfun.as_deref());
+        let (kind, subject, watched): (_, _, Value) = match (module.as_str(), function.unwrap_or("None")) {
+            ("file", function @ ("managed" | "directory")) => {
+                let own = dict! { "mask" => vec!["create", "delete", "modify"] };
+                if function == "directory" {
+                    own.update(&dict! { "auto_add" => true, "recurse" => true, "exclude" => List::new() });
+                }
+                ("inotify", "files", dict! { name => settle(own) }.into())
+            }
+            ("service", "running" | "dead") => {
+                let own = dict! { "onchangeonly" => true, "delay" => 0, "emitatstartup" => false, "uncleanshutdown" => () };
+                ("service", "services", dict! { name => settle(own) }.into())
+            }
+            ("pkg", "installed" | "removed") => {
+                ("pkg", "pkgs", self.pkgs.clone().unwrap_or_else(|| vec![name].into()))
+            }
+            (_, function) => {
+                let what = if module == "pkg" { "mod_beacon" } else { "beacon" };
+                return Err(Error::execution(format!(
+                    "{module}.{function} does not work with the {what} state function"
+                )));
+            }
+        };
+        if !self.beacon {
+            return Ok((Errand::settled("Not adding beacon.".into()), name.into()));
+        }
+        let kwargs = dict! { subject => watched };
+        kwargs.update(&settle(dict! { "interval" => 60 }));
+        if kind == "inotify" {
+            kwargs.update(&settle(dict! { "coalesce" => false }));
+        }
+        kwargs.insert("beacon_module", kind);
+        let present = Present { name: format!("beacon_{kind}_{name}"), save: false, kwargs };
+        Ok((present.errand(cx)?, present.name))
+    }
+
+    fn plan(&self, (errand, name): Self::Seen) -> Result<Plan<Call>> {
+        let plan = errand.plan();
+        plan.preview.extra.insert("name", &name);
+        plan.report.extra.insert("name", &name);
+        Ok(plan)
+    }
+
+    fn apply(&self, call: Call, cx: &Context, report: &mut Report) -> Result<()> {
+        call.make(cx, report)
+    }
+}
 
 /// A beacon is not configured. With `save`, it also goes from `minion.d/beacons.conf`.
 #[state("beacon.absent", example = "memusage")]

@@ -163,3 +163,64 @@ fn states_manage_beacons_and_those_in_python_keep_their_context() {
     assert_eq!(say(&["beacons.reset"]), "Beacon configuration reset.");
     assert_eq!(ask(&master, &["beacons.list", "return_yaml=False"]), json!({}));
 }
+
+const PACKAGES: &str = r#"
+import json
+
+def _table(name):
+    with open(__opts__["packages"]) as file:
+        return json.load(file)[name]
+
+def version(name):
+    open(__opts__["packages"] + ".read", "w").close()
+    return _table(name)[0]
+
+def latest_version(name, refresh):
+    return _table(name)[1]
+"#;
+
+#[test]
+fn a_state_with_beacon_has_its_subject_watched() {
+    let fleet = Fleet::new();
+    let (file, packages) =
+        (fleet.path("out/file"), write(fleet.path("out/packages"), r#"{"vim": ["1", ""]}"#));
+    let data = json!({"beacon_data": {"interval": 0.1, "mask": ["modify"]}});
+    let managed = json!({"file.managed": [{"name": file}, {"contents": "a"}, {"beacon": true}, data]});
+    fleet.write_state("watched.sls", json!({"file": managed}).to_string());
+    fleet.write_state("_modules/pkg.py", PACKAGES);
+    let (master, minion) = pair(&fleet, json!({}), json!({"loop_interval": 0.1, "packages": packages}));
+    let (name, mut bus) = (format!("beacon_inotify_{}", file.display()), Bus::of(&master));
+    assert_eq!(apply(&master, &["watched"])[1], format!("Adding {name} to beacons"));
+    let again = master.salt(&["node", "state.apply", "watched"]).states().remove(1);
+    assert_eq!([&again["name"], &again["comment"]], [&name, &format!("Job {name} in correct state")]);
+    wait_until("the watch", || watches(&minion) == 1);
+    fs::write(&file, "changed").unwrap();
+    assert_eq!(from(&mut bus, &name)["change"], "IN_MODIFY");
+    assert_eq!(minion.logs(), "");
+
+    let follow_up = |state: &str, function: &str, name: &str| {
+        let words =
+            ["node", "state.single", state, name, function, "beacon=True", "beacon_data={interval: 0.1}"];
+        master.salt(&words).states()[0]["comment"].clone()
+    };
+    assert_eq!(
+        follow_up("file.mod_beacon", "sfun=absent", "/a"),
+        "file.absent does not work with the beacon state function"
+    );
+    ask(&master, &["saltutil.sync_modules"]);
+    assert_eq!(follow_up("pkg.mod_beacon", "sfun=installed", "vim"), "Adding beacon_pkg_vim to beacons");
+    // The second reading shows that the first look is over.
+    for _ in 0..2 {
+        wait_until("a look", || fs::remove_file(fleet.path("out/packages.read")).is_ok());
+    }
+    fs::rename(write(fleet.path("out/draft"), r#"{"vim": ["1", "2"]}"#), &packages).unwrap();
+    let event = from(&mut bus, "beacon_pkg_vim");
+    assert_eq!([&event["pkg"], &event["status"], &event["version"]], ["vim", "upgrade", "2"]);
+
+    follow_up("service.mod_beacon", "sfun=running", "missing");
+    let listed = ask(&master, &["beacons.list", "return_yaml=False"]);
+    assert_eq!(
+        listed["beacon_service_missing"][0],
+        json!({"services": {"missing": {"onchangeonly": true, "delay": 0, "emitatstartup": false, "uncleanshutdown": null}}})
+    );
+}

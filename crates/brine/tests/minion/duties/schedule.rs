@@ -24,6 +24,7 @@ fn jobs_from_the_configuration_and_pillar_run_and_return() {
         "quiet": {"function": "file.touch", "args": [quiet], "hours": 1, "return_job": false},
         "slow": {"function": "cmd.shell", "args": [format!("echo >> {}; sleep 600", slow.display())], "seconds": 1},
         "absent": {"function": "no.such", "hours": 1},
+        "__mine_interval": {"function": "mine.update", "minutes": 60},
     });
     let options = json!({"schedule": schedule, "startup_states": "sls", "sls_list": ["first"]});
     let minion = fleet.minion("node", &master, options).started();
@@ -43,6 +44,7 @@ fn jobs_from_the_configuration_and_pillar_run_and_return() {
         quiet.exists() && fs::read(&slow).is_ok_and(|marks| !marks.is_empty())
     });
     assert_eq!(fs::read_to_string(&slow).unwrap(), "\n");
+    assert_eq!(ask(&master, &["schedule.job_status", "__mine_interval"]), json!({}));
     assert!(minion.logs().contains("Ignoring the scheduled job broken: Invalid cron string 'often'"));
 
     give_pillar(&fleet, "schedule: {new: {function: test.echo, args: [hi], cron: '* * * * * *'}}");

@@ -93,3 +93,19 @@ fn a_state_run_locks_its_own_device_only() {
     let running: Json = site.ask("busy", &["saltutil.running"]);
     assert_eq!(text(&running[0]["fun"]), "state.apply");
 }
+
+#[test]
+fn more_slow_devices_than_shared_threads_hold_up_no_other() {
+    let site = Site::new();
+    let names: Vec<_> = (0..66).map(|number| format!("slow-{number}")).collect();
+    let mut ids: Vec<_> = names.iter().map(String::as_str).collect();
+    let pillar = json!({"proxy": {"proxytype": "dummy"}, "mine_functions": {"test.sleep": [600]}});
+    ids.iter().for_each(|id| give(&site.fleet, id, pillar.clone()));
+    site.list(&ids);
+    let site = site.started(&ids);
+    give(&site.fleet, "quick", json!({"proxy": {"proxytype": "dummy"}}));
+    ids.push("quick");
+    site.list(&ids);
+    site.ask("control", &["saltutil.refresh_pillar"]);
+    site.master.wait_for(&["quick"]);
+}

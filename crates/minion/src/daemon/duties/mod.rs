@@ -20,6 +20,16 @@ use tokio::sync::Notify;
 use super::seat::Seat;
 use super::{Host, blocking, proxy};
 
+/// What a Salt minion saves in its schedule for its own upkeep. This daemon does that by its options.
+const SALTS_OWN: [&str; 6] = [
+    "__master_alive",
+    "__master_failback",
+    "__mine_interval",
+    "__ping_master",
+    "__proxy_keepalive",
+    "__update_grains",
+];
+
 struct Duties<'a> {
     seat: &'a Arc<Seat>,
     hub: &'a Hub,
@@ -57,6 +67,11 @@ pub async fn attend(seat: &Arc<Seat>, hub: &Hub, host: &Host) {
         beacons_refreshed: Notify::new(),
     };
     drop(options);
+    for name in duties.own_schedule.keys() {
+        if SALTS_OWN.iter().any(|start| name.to_string().starts_with(start)) {
+            duties.own_schedule.remove(&name);
+        }
+    }
     let start_up = async {
         ready(seat, false).await;
         jobs::apply_startup_states(seat, host);
