@@ -6,6 +6,7 @@ use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::sync::OnceLock;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Uid};
@@ -36,14 +37,35 @@ impl Postgres {
         chown(root.path(), owner(), owner()).expect("give the folder away");
         let (port, _claim) = fleet::claim_port();
         let mut postgres = Self { root, bin, port, _claim, server: None };
-        let flags = ["-D", "data", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync"];
-        let made = Output::of(postgres.command("initdb").args(flags));
-        assert_eq!(made.code, 0, "{}", made.stderr);
-        postgres.put("pg_hba.conf", "local all postgres trust\nhost all brine 127.0.0.1/32 scram-sha-256\n");
+        postgres.make_data();
+        // SCRAM is slow in a debug build, and every command connects anew.
+        postgres.put("pg_hba.conf", "local all postgres trust\nhost all brine 127.0.0.1/32 password\n");
         postgres.start(&[]);
         postgres.psql("postgres", &format!("CREATE USER brine PASSWORD '{}'", Self::PASSWORD));
         postgres.psql("postgres", "CREATE DATABASE brine OWNER brine");
         postgres
+    }
+
+    /// `initdb` is slow, so a process runs it once and keeps an archive of what it made.
+    fn make_data(&self) {
+        static ARCHIVE: OnceLock<Vec<u8>> = OnceLock::new();
+        let tar = |args: &[&str]| {
+            let output =
+                Command::new("tar").current_dir(self.root.path()).args(args).output().expect("run tar");
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            output.stdout
+        };
+        let archive = ARCHIVE.get_or_init(|| {
+            let flags =
+                ["-D", "data", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync", "--wal-segsize=1"];
+            let made = Output::of(self.command("initdb").args(flags));
+            assert_eq!(made.code, 0, "{}", made.stderr);
+            tar(&["-cf", "-", "data"])
+        });
+        if !self.root.path().join("data").exists() {
+            write(self.root.path().join("data.tar"), archive);
+            tar(&["-xpf", "data.tar"]);
+        }
     }
 
     /// More settings can follow an `&`.

@@ -2,18 +2,21 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
+use std::net::{Ipv4Addr, SocketAddrV4, TcpStream};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
+use brine_swarm::{Dialect, Plan, Swarm};
 use brine_testkit::{
     Fleet, Json, Node, Output, Postgres, executable, json, salt_bins, wait_for, wait_until, write,
 };
 use brine_value::{Dict, Value, dict};
 use brine_wire::message::clear_request;
 
+use crate::http::Client;
 use crate::peer::{Events, KEYS, Site, at, deadline, same};
 
 const AWAY: &str = "The database is away";
@@ -317,7 +320,7 @@ fn reactions_and_schedules_fire_once_and_pass_to_another_master() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn no_result_is_lost_and_no_job_runs_twice_when_a_master_and_the_database_die() {
-    let mut cluster = Cluster::new(3, |_| json!({"timeout": 2}));
+    let mut cluster = Cluster::new(3, |_| json!({"timeout": 2, "gather_job_timeout": 3}));
     let failover = json!({"master_type": "failover"});
     let layout = [
         ("first", &[0, 1][..], failover),
@@ -473,6 +476,88 @@ fn a_master_waits_for_the_database_and_keeps_a_result_that_salt_gave_up_on() {
     wait_until("the result", || late.master.runner(&["jobs.lookup_jid", jid]).json() == json!({"web": true}));
     database.crash();
     assert!(late.master.stop().success());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_master_that_hangs_loses_its_duties_and_sends_no_old_job() {
+    let cluster = Cluster::new(2, |shared| json!({"reactor": [{"never": [shared.path("none.sls")]}]}));
+    let (a, b) = (cluster.master(0), cluster.master(1));
+    let _minion = cluster.minion("web", &[0], json!({})).started();
+    cluster.wait_for_lines(1);
+    let mut events = cluster.sites[0].events();
+    assert_eq!(b.runner(&["reactor.is_leader"]).json(), false);
+    a.freeze();
+    says(&b.salt(&["web", "cmd.run", &cluster.append("x", "ran")]), "Not connected");
+    assert_eq!(b.runner(&["reactor.is_leader"]).json(), true);
+
+    a.thaw();
+    same(at(events.find("brine/master/lost"), "master"), "master0");
+    cluster.wait_for_lines(1);
+    assert_eq!(b.salt(&["web", "test.ping"]).local(), true);
+    assert_eq!(a.runner(&["reactor.is_leader"]).json(), false);
+    assert!(cluster.lines_of("ran").is_empty());
+    b.runner(&["reactor.set_leader", "False"]);
+    wait_until("the reactor to move", || a.runner(&["reactor.is_leader"]).json() == true);
+}
+
+struct Api(Child);
+
+impl Drop for Api {
+    fn drop(&mut self) {
+        _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_api_of_one_master_reaches_a_crowd_on_another() {
+    let minions = 40;
+    let mut cluster = Cluster::new(1, |_| logins());
+    brine_swarm::site::pillar_tree()
+        .iter()
+        .for_each(|(path, text)| drop(cluster.shared.write_pillar(path, text)));
+    let [api, health] = [(); 2].map(|()| Client { port: cluster.shared.free_port(), certificate: None });
+    let mut front = cluster.lay_out(logins());
+    front.master.configure(json!({
+        "rest_cherrypy": {"host": "127.0.0.1", "port": api.port, "disable_ssl": true}, "netapi_enable_clients": ["local"],
+        "metrics": {"enabled": true, "exporter": "prometheus", "prometheus": {"port": health.port}},
+    }));
+    front.master.start();
+    let _api = Api(front.master.command("salt-api").stderr(Stdio::null()).spawn().unwrap());
+    let master = SocketAddrV4::new(Ipv4Addr::LOCALHOST, cluster.sites[0].address("ret_port").1);
+    let plan =
+        Plan { master, minions, dialect: Dialect::Brine, key_pairs: 1, lifetime: Duration::from_secs(600) };
+    let mut swarm = Swarm::new(plan).unwrap();
+    swarm.start().unwrap();
+    wait_until("the crowd", || swarm.ready().count() == minions);
+    wait_until("the API to listen", || TcpStream::connect(("127.0.0.1", api.port)).is_ok());
+
+    let token = format!("X-Auth-Token: {}", at(login(&cluster.sites[0]), "token"));
+    let ping = || {
+        api.post(
+            "/",
+            &[&token],
+            json!([{"client": "local", "tgt": "host:swarm*", "tgt_type": "grain", "fun": "test.ping"}]),
+        )
+    };
+    let everyone: Json = (0..minions).map(|number| (brine_swarm::site::id(number), true)).collect();
+    assert_eq!(ping().json()["return"][0], everyone);
+    assert_eq!(
+        cluster.database.sql("SELECT count(DISTINCT xmin::text) < count(*) FROM brine.returns"),
+        "t",
+        "in batches"
+    );
+
+    cluster.database.crash();
+    let refusal = ping();
+    assert!(refusal.status == 503 && format!("{refusal:?}").contains(AWAY), "{refusal:?}");
+    assert_eq!(health.get("/health", &[]).status, 503);
+    cluster.database.start(&[]);
+    wait_until("the crowd to answer again", || {
+        let answer = ping();
+        answer.status == 200 && answer.json()["return"][0] == everyone
+    });
 }
 
 #[test]
