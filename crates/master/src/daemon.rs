@@ -73,8 +73,6 @@ async fn run(options: Options, started: fn()) -> Result<()> {
             lines::serve(&master, &mut link, address, hello).await
         }
     };
-    tokio::spawn(accept_all(requests, master.seats.clone(), SocketType::Router, answer));
-    tokio::spawn(accept_all(jobs, master.seats.clone(), SocketType::Pub, deliver));
     tokio::spawn(upkeep::run(master.clone()));
     tokio::spawn(crate::schedule::run(master.options.clone(), master.cluster.clone()));
     crate::git::start(&master);
@@ -82,6 +80,9 @@ async fn run(options: Options, started: fn()) -> Result<()> {
     started();
 
     tokio::select! {
+        // On this thread, and not in turn with thousands of tasks while the kernel's backlog overflows.
+        () = accept_all(requests, master.seats.clone(), SocketType::Router, answer) => {}
+        () = accept_all(jobs, master.seats.clone(), SocketType::Pub, deliver) => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }

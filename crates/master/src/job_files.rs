@@ -7,12 +7,14 @@ use std::fs::{self, DirBuilder};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use brine_config::{Jid, MinionId, Options, opt};
 use brine_os::digest::Algorithm;
 use brine_value::{Dict, Error, Result, Value};
 use brine_wire::msgpack;
+use parking_lot::Mutex;
 
 /// The client and `salt-api` take these for a sign that the master runs.
 const SOCKETS: [&str; 2] = ["publish_pull.ipc", "workers.ipc"];
@@ -21,6 +23,8 @@ const SOCKETS: [&str; 2] = ["publish_pull.ipc", "workers.ipc"];
 pub(crate) struct JobFiles {
     root: PathBuf,
     algorithm: Algorithm,
+    /// The last job that was found to have no files, since a whole fleet may be returning it.
+    absent: Arc<Mutex<Option<Jid>>>,
 }
 
 /// Empty files in the place of two of Salt's sockets, until this is dropped.
@@ -46,7 +50,7 @@ impl Drop for Signs {
 impl JobFiles {
     pub(crate) fn new(options: &Options) -> Result<Self> {
         let algorithm = Algorithm::new(&options.get(opt::HASH_TYPE))?;
-        Ok(Self { root: options.get(opt::CACHEDIR).join("jobs"), algorithm })
+        Ok(Self { root: options.get(opt::CACHEDIR).join("jobs"), algorithm, absent: Arc::default() })
     }
 
     fn folder(&self, jid: &Jid) -> PathBuf {
@@ -57,7 +61,12 @@ impl JobFiles {
 
     /// `None` for a job that Salt's client did not publish.
     pub(crate) fn age(&self, jid: &Jid) -> Option<Duration> {
-        let began = self.folder(jid).join("jid").metadata().ok()?.modified().ok()?;
+        let mut absent = self.absent.lock();
+        if absent.as_ref() == Some(jid) {
+            return None;
+        }
+        let found = self.folder(jid).join("jid").metadata();
+        let began = found.inspect_err(|_| *absent = Some(jid.clone())).ok()?.modified().ok()?;
         Some(began.elapsed().unwrap_or_default())
     }
 
@@ -66,6 +75,7 @@ impl JobFiles {
         let folder = self.folder(jid);
         make(&folder)?;
         put(&folder, "jid", jid.as_bytes())?;
+        *self.absent.lock() = None;
         put(&folder, ".minions.p", &msgpack::pack(&Vec::from_iter(minions).into())?)?;
         put(&folder, ".load.p", &msgpack::pack(&load.into())?)
     }

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use brine_value::{Error, Result};
 use brine_wire::zmtp::{Connection, Encoded, Incoming, Message, Session, SocketType};
 use nix::errno::Errno;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, Sleep, sleep, timeout};
 
 use crate::log::throttled;
 use crate::seats::Seats;
@@ -18,6 +19,9 @@ use crate::seats::Seats;
 const PING_AFTER: Duration = Duration::from_secs(20);
 /// How long a peer may take to shake hands, to take in a message, or to show any sign of life.
 const PATIENCE: Duration = Duration::from_secs(60);
+const SALTS_BACKLOG: u32 = 1000;
+/// The kernel holds it to `net.core.somaxconn`.
+const LONGEST_BACKLOG: u32 = 65_535;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// A port that is ours, but on which nobody can connect yet.
@@ -43,7 +47,9 @@ impl Port {
 
     pub(crate) fn listen(self, options: &Options) -> Result<TcpListener> {
         let Self(socket, address) = self;
-        let listener = socket.listen(options.get(opt::ZMQ_BACKLOG));
+        // A fleet that comes back at once overflows Salt's default, and `salt` then waits for seconds.
+        let backlog = Some(options.get(opt::ZMQ_BACKLOG)).filter(|backlog| *backlog != SALTS_BACKLOG);
+        let listener = socket.listen(backlog.unwrap_or(LONGEST_BACKLOG));
         listener.map_err(|error| Error::execution(format!("Unable to listen on {address}: {error}")))
     }
 }
@@ -68,7 +74,7 @@ pub(crate) async fn accept_all<F>(
                     }
                     _ => throttled!(warn, "Could not accept a connection: {error}"),
                 }
-                tokio::time::sleep(ACCEPT_PAUSE).await;
+                sleep(ACCEPT_PAUSE).await;
                 continue;
             }
         };
@@ -77,8 +83,8 @@ pub(crate) async fn accept_all<F>(
             let _seat = seat;
             let conversation = async move {
                 let connection = timeout(PATIENCE, Connection::open(stream, kind)).await??;
-                let now = Instant::now();
-                serve(Link { connection, heard: now, ping_at: now + PING_AFTER }, address.ip()).await
+                let (heard, ping) = (Instant::now(), Box::pin(sleep(PING_AFTER)));
+                serve(Link { connection, heard, ping }, address.ip()).await
             };
             match conversation.await {
                 Err(error) if error.kind() == ErrorKind::InvalidData => {
@@ -94,7 +100,8 @@ pub(crate) async fn accept_all<F>(
 pub(crate) struct Link {
     connection: Connection,
     heard: Instant,
-    ping_at: Instant,
+    /// It is set again only when it goes off, which is cheaper than at each message.
+    ping: Pin<Box<Sleep>>,
 }
 
 impl Link {
@@ -110,17 +117,25 @@ impl Link {
     /// The next thing that the peer does. It may be cancelled.
     pub(crate) async fn next(&mut self) -> io::Result<Incoming> {
         loop {
-            if let Ok(incoming) = timeout_at(self.ping_at, self.connection.next()).await {
-                self.heard = Instant::now();
-                self.ping_at = self.heard + PING_AFTER;
-                return incoming;
+            tokio::select! {
+                biased;
+                incoming = self.connection.next() => {
+                    self.heard = Instant::now();
+                    return incoming;
+                }
+                () = &mut self.ping => {}
+            }
+            let (due, quiet_until) = (self.ping.deadline(), self.heard + PING_AFTER);
+            if due < quiet_until {
+                self.ping.as_mut().reset(quiet_until);
+                continue;
             }
             // Time in which we were not listening does not count against the peer.
-            self.heard += self.ping_at.elapsed();
+            self.heard += due.elapsed();
             if self.session().ping() && self.heard.elapsed() >= PATIENCE {
                 return Err(ErrorKind::TimedOut.into());
             }
-            self.ping_at = Instant::now() + PING_AFTER;
+            self.ping.as_mut().reset(Instant::now() + PING_AFTER);
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use brine_client::reactor::Reactor;
 use brine_config::{Jid, MinionId, Options, opt};
@@ -36,6 +37,8 @@ use crate::sign_in::Gate;
 const STRANGERS_BUDGET: usize = 256 << 20;
 /// Bytes of long requests in hand. Unpacked, they take several times as much.
 const INTAKE: u32 = 4 << 20;
+/// Well within the 5 s for which a minion waits by default.
+const SIGN_IN_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Master {
     pub(crate) options: Options,
@@ -90,6 +93,7 @@ impl Master {
             Arc::new(cluster.as_ref().map_or_else(|| Keys::new(&options), |it| it.member.keys(&options)));
         keys.create_folders()?;
         let (own_keys, store) = (MasterKeys::load(&options)?, Arc::new(Store::create(&options)?));
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
         Ok(Self {
             gate: Gate::default(),
             strangers: Budget::new(STRANGERS_BUDGET),
@@ -111,7 +115,7 @@ impl Master {
             reactor: Reactor::of_master(&options)?,
             peers: Peers::new(&options)?,
             pools: Pools {
-                sign_in: Pool::new(std::thread::available_parallelism().map_or(2, usize::from).min(16)),
+                sign_in: Pool::for_the_impatient(cores.min(16), SIGN_IN_PATIENCE),
                 pillar: Pool::new(options.get(opt::WORKER_THREADS).clamp(1, 256)),
                 general: Pool::new(8),
                 clients: Pool::new(4),

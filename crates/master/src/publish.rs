@@ -221,12 +221,14 @@ fn send(master: &Master, user: &str, load: &Dict, audience: &Audience) -> Result
 
 /// Any accepted minion can read a broadcast, so there is one only if a Salt minion may be a target.
 fn deliver(master: &Master, jid: &Jid, job: &Dict, audience: &Audience) -> Result<Unreached> {
-    let Broadcast { may_match_unseen, can_filter } = audience.broadcast(master)?;
+    let broadcast = master.publisher.has_subscribers().then(|| audience.broadcast(master)).transpose()?;
     let Unreached { mut offline, mut plain } = master.lines.send(jid, job, &audience.minions);
-    if !master.publisher.has_subscribers() {
-        offline.append(&mut plain);
-    } else if may_match_unseen || !plain.is_empty() {
-        master.publisher.send(job, can_filter.then_some(&plain))?;
+    match broadcast {
+        None => offline.append(&mut plain),
+        Some(Broadcast { may_match_unseen, can_filter }) if may_match_unseen || !plain.is_empty() => {
+            master.publisher.send(job, can_filter.then_some(&plain))?;
+        }
+        Some(_) => {}
     }
     Ok(Unreached { offline, plain })
 }

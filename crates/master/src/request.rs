@@ -142,11 +142,12 @@ async fn next_unless_crowded(
     link: &mut Link,
     grace: Duration,
 ) -> io::Result<Option<Message>> {
+    let idle = Instant::now();
     loop {
         tokio::select! {
             biased;
             message = next_message(link) => return message.map(Some),
-            () = master.seats.wanted_after(grace) => if link.connection().held() == 0 {
+            () = master.seats.wanted() => if idle.elapsed() >= grace && link.connection().held() == 0 {
                 return Ok(None);
             },
         }

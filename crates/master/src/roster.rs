@@ -9,7 +9,12 @@ use brine_target::{Needs, Target};
 use brine_value::{Dict, Result};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use crate::table::{Table, View};
+use crate::table::Table;
+
+/// Past this many bytes, more pillar is held only once a target needs it.
+const PILLAR_UNASKED: usize = 16 << 20;
+/// How many minions are read at a time.
+const BATCH: usize = 64;
 
 /// How many minions' data is asked for in one query, and so is unpacked at one time.
 const READ_AT_ONCE: usize = 64;
@@ -18,9 +23,8 @@ pub(crate) struct Roster {
     keys: Arc<Keys>,
     store: Arc<Store>,
     accepted: Mutex<Listing>,
-    /// A row for each accepted key at most.
+    /// Each has a row for each accepted key at most.
     grains: RwLock<Table>,
-    /// Read from the store when a target first needs it, so a fleet that never targets by pillar holds none.
     pillar: RwLock<Table>,
 }
 
@@ -58,19 +62,41 @@ impl Roster {
     /// Those of `candidates` that the target matches. One with no cached data has empty data.
     pub(crate) fn select(&self, target: &Target, candidates: &[MinionId]) -> Result<Vec<MinionId>> {
         let (needs, empty) = (target.needs(), Dict::new());
-        let grains = needs.grains.then(|| self.loaded(DataKind::Grains, candidates)).transpose()?;
-        let pillar = needs.pillar.then(|| self.loaded(DataKind::Pillar, candidates)).transpose()?;
-        let mut grains = grains.as_ref().map(|table| table.view(target.grain_keys()));
-        let mut pillar = pillar.as_ref().map(|table| table.view(target.pillar_keys()));
         let mut selected = Vec::new();
-        for id in candidates {
-            let of = |view: &mut Option<View>| view.as_mut().map(|view| view.of(id)).transpose();
-            let (grains, pillar) = (of(&mut grains)?, of(&mut pillar)?);
-            if target.matches(id, grains.as_ref().unwrap_or(&empty), pillar.as_ref().unwrap_or(&empty)) {
-                selected.push(id.clone());
+        let mut left = candidates;
+        // Nearly always all are in memory, and one pass does it.
+        for is_loading in [false, true] {
+            let table = |kind| self.loaded(kind, if is_loading { left } else { &[] });
+            let grains = needs.grains.then(|| table(DataKind::Grains)).transpose()?;
+            let pillar = needs.pillar.then(|| table(DataKind::Pillar)).transpose()?;
+            let mut grains = grains.as_ref().map(|table| table.view(target.grain_keys()));
+            let mut pillar = pillar.as_ref().map(|table| table.view(target.pillar_keys()));
+            while let [id, rest @ ..] = left {
+                if left.len() % BATCH == 0 {
+                    grains.iter().chain(&pillar).for_each(|view| view.look_ahead(&left[..BATCH]));
+                }
+                let grains = grains.as_mut().map_or(Ok(Some(&empty)), |view| view.of(id))?;
+                let pillar = pillar.as_mut().map_or(Ok(Some(&empty)), |view| view.of(id))?;
+                let Some((grains, pillar)) = grains.zip(pillar) else { break };
+                if target.matches(id, grains, pillar) {
+                    selected.push(id.clone());
+                }
+                left = rest;
             }
         }
         Ok(selected)
+    }
+
+    /// Reads what is kept in memory unasked, a few minions at a time so that nobody waits for long.
+    pub(crate) fn load(&self) -> Result<()> {
+        for kind in [DataKind::Grains, DataKind::Pillar] {
+            for ids in self.accepted()?.chunks(BATCH) {
+                if !has_room(kind, &*self.loaded(kind, ids)?) {
+                    break;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Whether any of `ids` has none of the data that a target needs, and so might match it unseen.
@@ -89,7 +115,7 @@ impl Roster {
     /// Takes note of data that is already in the store.
     pub(crate) fn update(&self, kind: DataKind, id: &MinionId, data: Dict) {
         let mut table = self.table(kind).write();
-        if kind == DataKind::Grains || table.has(id).is_some() {
+        if has_room(kind, &table) || table.has(id).is_some() {
             // If this fails, the store is asked when the data is needed.
             _ = table.insert(id, Some(&data));
         }
@@ -126,4 +152,8 @@ impl Roster {
         }
         Ok(RwLockWriteGuard::downgrade(table))
     }
+}
+
+fn has_room(kind: DataKind, table: &Table) -> bool {
+    kind == DataKind::Grains || table.bytes < PILLAR_UNASKED
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use brine_wire::zmtp::SocketType;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::log::throttled;
 
@@ -14,7 +14,7 @@ use crate::log::throttled;
 const KEPT_FOR_FILES: u64 = 256;
 /// One seat in this many is for `ret_port` alone, or a fleet that took all could return nothing.
 const KEPT_FOR_REQUESTS: usize = 16;
-const ASK_AGAIN: Duration = Duration::from_millis(20);
+const ASK_AGAIN: Duration = Duration::from_millis(5);
 
 pub(crate) struct Seats {
     limit: u64,
@@ -53,21 +53,21 @@ impl Seats {
             }
             for_jobs = self.for_jobs.clone().acquire_owned().await.ok();
         }
+        if let Ok(seat) = self.all.clone().try_acquire_owned() {
+            return Seat([Some(seat), for_jobs]);
+        }
+        self.report();
         let mut seat = std::pin::pin!(self.all.clone().acquire_owned());
         loop {
-            if self.all.available_permits() == 0 {
-                self.report();
-                self.wanted.notify_one();
-            }
+            self.wanted.notify_one();
             if let Ok(seat) = timeout(ASK_AGAIN, &mut seat).await {
                 return Seat([seat.ok(), for_jobs]);
             }
         }
     }
 
-    /// Ends when a connection that has been idle for `grace` must make room. The longest idle goes first.
-    pub(crate) async fn wanted_after(&self, grace: Duration) {
-        sleep(grace).await;
+    /// Ends when an idle connection should make room. Whoever has waited longest hears first.
+    pub(crate) async fn wanted(&self) {
         self.wanted.notified().await;
     }
 

@@ -4,23 +4,34 @@
 //! A search unpacks only the keys that its target names.
 
 use std::borrow::Borrow;
-use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use brine_config::MinionId;
 use brine_value::{Dict, Result, Value};
-use brine_wire::msgpack::{pack_into, unpack_first};
+use brine_wire::msgpack::{pack, pack_into, unpack_exact, unpack_first};
+use foldhash::{HashMap, HashSet};
 
-/// How many different results a [`View`] keeps, to save unpacking them again.
+/// How many shared values a [`View`] keeps, to save unpacking them again.
 const MAX_REMEMBERED: usize = 256;
 
 /// An entry lives for as long as a row has it.
 #[derive(Default)]
 pub(crate) struct Table {
-    /// Each sorted by name. `None` for a minion that is known to have no data.
-    rows: HashMap<MinionId, Option<Box<[Shared]>>>,
-    entries: HashSet<Shared>,
+    rows: HashMap<MinionId, Row>,
+    /// Minions choose these bytes, so they get the standard, stronger hash.
+    entries: std::collections::HashSet<Shared>,
+    /// The packed size of all entries.
+    pub(crate) bytes: usize,
+}
+
+struct Row {
+    /// Sorted by name.
+    entries: Box<[Shared]>,
+    /// `false` for a minion that is known to have no data.
+    exists: bool,
+    /// Whether each key is text, with a name of its own.
+    is_regular: bool,
 }
 
 #[derive(Clone)]
@@ -33,7 +44,7 @@ struct Entry {
     packed: Box<[u8]>,
 }
 
-/// A hash of a key that is text, or 0. Two keys with one name are both unpacked, which does no harm.
+/// A hash of a key that is text, or 0.
 fn name_of(key: Option<&str>) -> u64 {
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     key.map_or(0, |key| key.bytes().fold(0xcbf2_9ce4_8422_2325, step))
@@ -42,17 +53,17 @@ fn name_of(key: Option<&str>) -> u64 {
 impl Table {
     /// `None` if it has not been told, `Some(false)` if it has been told that there is nothing.
     pub(crate) fn has(&self, id: &MinionId) -> Option<bool> {
-        self.rows.get(id).map(Option::is_some)
+        self.rows.get(id).map(|row| row.exists)
     }
 
     pub(crate) fn is_filled(&self, id: &MinionId) -> bool {
-        self.rows.get(id).is_some_and(|row| row.as_ref().is_some_and(|row| !row.is_empty()))
+        self.rows.get(id).is_some_and(|row| !row.entries.is_empty())
     }
 
     /// After an error it knows nothing of `id`.
     pub(crate) fn insert(&mut self, id: &MinionId, data: Option<&Dict>) -> Result<()> {
         self.remove(id);
-        let (mut row, mut packed) = (Vec::new(), Vec::new());
+        let (mut row, mut packed) = (Vec::with_capacity(data.map_or(0, Dict::len)), Vec::new());
         for (key, value) in data.map(Dict::entries).iter().flat_map(|entries| entries.iter()) {
             packed.clear();
             match pack_into(packed, key).and_then(|packed| pack_into(packed, value)) {
@@ -66,17 +77,21 @@ impl Table {
                 let entry =
                     Shared(Arc::new(Entry { name: name_of(key.as_str()), packed: packed[..].into() }));
                 self.entries.insert(entry.clone());
+                self.bytes += packed.len();
                 entry
             }));
         }
         row.sort_by_key(|entry| entry.0.name);
-        self.rows.insert(id.clone(), data.map(|_| row.into()));
+        let names = [0].into_iter().chain(row.iter().map(|entry| entry.0.name));
+        let is_regular = names.is_sorted_by(|one, next| one < next);
+        self.rows.insert(id.clone(), Row { entries: row.into(), exists: data.is_some(), is_regular });
         Ok(())
     }
 
     pub(crate) fn remove(&mut self, id: &MinionId) {
-        let row = self.rows.remove(id).flatten().unwrap_or_default();
-        self.release(row.into());
+        if let Some(row) = self.rows.remove(id) {
+            self.release(row.entries.into());
+        }
     }
 
     fn release(&mut self, row: Vec<Shared>) {
@@ -84,53 +99,93 @@ impl Table {
             // This one, and the set's.
             if Arc::strong_count(&entry.0) == 2 {
                 self.entries.remove(&entry);
+                self.bytes -= entry.0.packed.len();
             }
         }
     }
 
-    /// Shows these keys and any that are not text; with `None`, all.
+    /// Shows at least these keys, and any that are not text; with `None`, all.
     pub(crate) fn view(&self, keys: Option<Vec<&str>>) -> View<'_> {
-        let names = keys.map(|keys| {
-            let mut names: Vec<_> = keys.into_iter().map(Some).chain([None]).map(name_of).collect();
-            names.sort_unstable();
-            names.dedup();
-            names
-        });
-        View { table: self, names, found: Vec::new(), addresses: Vec::new(), remembered: HashMap::new() }
+        let column = |key: &str| Column {
+            key: Value::from(key),
+            packed_key: pack(&key.into()).unwrap_or_default(),
+            name: name_of(Some(key)),
+            place: 0,
+            shown: None,
+        };
+        let columns = keys.map(|keys| HashSet::from_iter(keys).into_iter().map(column).collect());
+        View { table: self, columns, data: Dict::new(), whole: Dict::new(), remembered: HashMap::default() }
     }
 }
 
+/// One dict, which is changed as little as it takes to go from one minion's data to the next.
 pub(crate) struct View<'a> {
     table: &'a Table,
-    names: Option<Vec<u64>>,
-    found: Vec<&'a Shared>,
-    addresses: Vec<usize>,
-    remembered: HashMap<Vec<usize>, Dict>,
+    columns: Option<Vec<Column<'a>>>,
+    data: Dict,
+    whole: Dict,
+    /// Values that minions share, by the address of their entry.
+    remembered: HashMap<usize, Value>,
+}
+
+struct Column<'a> {
+    key: Value,
+    packed_key: Vec<u8>,
+    name: u64,
+    /// Where the last row had it. Most have the same keys.
+    place: usize,
+    shown: Option<&'a Entry>,
 }
 
 impl View<'_> {
-    /// Empty for a minion that has no data. It must not be changed.
-    pub(crate) fn of(&mut self, id: &MinionId) -> Result<Dict> {
-        let row = self.table.rows.get(id).and_then(Option::as_deref).unwrap_or_default();
-        let named = |name: &u64| {
-            let (name, first) = (*name, row.partition_point(|entry| entry.0.name < *name));
-            row[first..].iter().take_while(move |entry| entry.0.name == name)
+    /// Brings what these minions will need into the processor's cache. A search mostly waits for
+    /// memory, and in these short loops the waits overlap.
+    pub(crate) fn look_ahead(&self, ids: &[MinionId]) {
+        let rows = Vec::from_iter(ids.iter().filter_map(|id| self.table.rows.get(id)));
+        for column in self.columns.iter().flatten() {
+            let entries = rows.iter().filter_map(|row| row.entries.get(column.place));
+            std::hint::black_box(
+                entries.filter_map(|entry| entry.0.packed.first()).fold(0, |all, byte| all | byte),
+            );
+        }
+    }
+
+    /// `None` if the table has not been told of `id`. It must not be changed or kept.
+    pub(crate) fn of(&mut self, id: &MinionId) -> Result<Option<&Dict>> {
+        let Some(Row { entries, is_regular, .. }) = self.table.rows.get(id) else { return Ok(None) };
+        let Some(columns) = self.columns.as_mut().filter(|_| *is_regular) else {
+            self.whole = entries.iter().map(|entry| entry.0.unpack()).collect::<Result<_>>()?;
+            return Ok(Some(&self.whole));
         };
-        self.found.clear();
-        match &self.names {
-            Some(names) => self.found.extend(names.iter().flat_map(named)),
-            None => self.found.extend(row),
+        for column in columns {
+            let name = column.name;
+            let at =
+                |place: usize| entries.get(place).map(|entry| &entry.0).filter(|entry| entry.name == name);
+            if at(column.place).is_none() {
+                column.place = entries.partition_point(|entry| entry.0.name < name);
+            }
+            let Some(entry) = at(column.place) else {
+                column.shown.take().and_then(|_| self.data.remove(&column.key));
+                continue;
+            };
+            if column.shown.replace(entry).is_some_and(|shown| std::ptr::eq(shown, &**entry)) {
+                continue;
+            }
+            let address = Arc::as_ptr(entry).addr();
+            let value = match self.remembered.get(&address) {
+                Some(value) => Some(value.clone()),
+                None => entry.value_of(&column.packed_key)?.inspect(|value| {
+                    if Arc::strong_count(entry) > 2 && self.remembered.len() < MAX_REMEMBERED {
+                        self.remembered.insert(address, value.clone());
+                    }
+                }),
+            };
+            match value {
+                Some(value) => drop(self.data.insert(column.key.clone(), value)),
+                None => drop(self.data.remove(&column.key)),
+            }
         }
-        self.addresses.clear();
-        self.addresses.extend(self.found.iter().map(|entry| Arc::as_ptr(&entry.0).addr()));
-        if let Some(data) = self.remembered.get(&self.addresses) {
-            return Ok(data.clone());
-        }
-        let data = self.found.iter().map(|entry| entry.0.unpack()).collect::<Result<Dict>>()?;
-        if self.remembered.len() < MAX_REMEMBERED && self.names.is_some() {
-            self.remembered.insert(self.addresses.clone(), data.clone());
-        }
-        Ok(data)
+        Ok(Some(&self.data))
     }
 }
 
@@ -139,6 +194,11 @@ impl Entry {
         let first = |bytes| unpack_first(bytes, usize::MAX).map(Option::unwrap_or_default);
         let (key, length) = first(&self.packed)?;
         Ok((key, first(&self.packed[length..])?.0))
+    }
+
+    /// `None` if it has another key of the same name.
+    fn value_of(&self, packed_key: &[u8]) -> Result<Option<Value>> {
+        self.packed.strip_prefix(packed_key).map(unpack_exact).transpose()
     }
 }
 
@@ -180,25 +240,28 @@ mod tests {
             ("b", dict! { "os" => "Debian", "roles" => list!["db"], "disk" => dict! { "sda" => "ssd" } }),
             ("c", dict! { "os" => "Fedora", true => "y", "a:b" => "c", "*" => "star" }),
             ("d", Dict::new()),
+            ("e", dict! { "os" => "Debian", "roles" => list!["db"] }),
+            ("f", dict! { "os" => "Arch" }),
         ];
         let mut table = Table::default();
         fleet.iter().for_each(|(name, grains)| table.insert(&id(name), Some(grains)).unwrap());
         let expected = [
-            ("G@os:deb*", "ab"),
-            ("G@os:Debian and not G@roles:web", "b"),
+            ("G@os:deb*", "abe"),
+            ("G@os:Debian and not G@roles:web", "be"),
             ("P@roles:(web|db) and b", "b"),
             ("G@disk:sda:ssd or S@10.0.0.0/8", "ab"),
             ("G@*:sda:ssd", "b"),
             ("G@7:x or G@yes:y", "ac"),
             ("G|@a:b|c", "c"),
+            ("G@roles:db or G@roles:mail", "be"),
             ("not G@os:*", "d"),
         ];
         for (expression, wanted) in expected {
             let target = Target::parse(&expression.into(), "compound", ":", &Dict::new()).unwrap();
             let mut view = table.view(target.grain_keys());
             for (name, whole) in &fleet {
-                let seen =
-                    [whole, &view.of(&id(name)).unwrap()].map(|it| target.matches(name, it, &Dict::new()));
+                let seen = [whole, view.of(&id(name)).unwrap().unwrap()]
+                    .map(|it| target.matches(name, it, &Dict::new()));
                 assert_eq!(seen, [wanted.contains(name); 2], "{expression} for {name}");
             }
         }
@@ -212,10 +275,13 @@ mod tests {
         }
         assert_eq!(table.entries.len(), 3);
         table.insert(&id("a"), Some(&dict! { "os" => "Fedora" })).unwrap();
-        let seen = ["a", "b"].map(|name| table.view(None).of(&id(name)).unwrap());
+        let seen = ["a", "b"].map(|name| table.view(None).of(&id(name)).unwrap().unwrap().clone());
         assert_eq!(seen, [dict! { "os" => "Fedora" }, dict! { "os" => "Debian", "id" => "b" }]);
         table.insert(&id("a"), None).unwrap();
         table.remove(&id("b"));
-        assert_eq!((table.entries.len(), table.has(&id("a")), table.has(&id("b"))), (0, Some(false), None));
+        assert_eq!(
+            (table.entries.len() + table.bytes, table.has(&id("a")), table.has(&id("b"))),
+            (0, Some(false), None)
+        );
     }
 }

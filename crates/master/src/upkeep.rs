@@ -21,6 +21,7 @@ const SHORTEST_LOOP: Duration = Duration::from_millis(100);
 const EXPIRY_BATCH: u32 = 50;
 
 pub(crate) async fn run(master: Arc<Master>) {
+    tokio::spawn(load_roster(master.clone()));
     let mut rotation = interval(ROTATION_CHECK);
     let mut chores = interval(master.options.get(opt::LOOP_INTERVAL).max(SHORTEST_LOOP));
     rotation.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -39,6 +40,16 @@ pub(crate) async fn run(master: Arc<Master>) {
         if let Err(error) = master.pools.general.run(chore).await {
             throttled!(error, "Upkeep failed: {error}");
         }
+    }
+}
+
+/// So that the first target after a start need not wait for the store.
+async fn load_roster(master: Arc<Master>) {
+    let shared = master.clone();
+    if master.options.get(opt::MINION_DATA_CACHE)
+        && let Err(error) = master.pools.general.run(move || shared.roster.load()).await
+    {
+        tracing::warn!("Could not read the minions' grains and pillar: {error}");
     }
 }
 

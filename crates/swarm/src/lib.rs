@@ -1,4 +1,4 @@
-//! Thousands of minions in one thread, as far as a master can tell.
+//! Thousands of minions on two threads, as far as a master can tell.
 //!
 //! Each has its own id, address, session, grains and connections, and keeps a real minion's default
 //! timeouts. They run nothing on the host. A swarm speaks only to the loopback address that it is
@@ -116,7 +116,8 @@ impl Swarm {
     /// Starts every minion at once.
     pub fn start(&mut self) -> std::io::Result<()> {
         self.stop();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().max_blocking_threads(1).enable_all().build()?;
         let (hive, (stop, stopped)) = (self.hive.clone(), oneshot::channel());
         let live = async move {
             for number in 0..hive.plan.minions {

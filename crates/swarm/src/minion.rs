@@ -1,6 +1,7 @@
 //! One minion: signing in, sealed requests, and starting again when the master is lost.
 
 use std::convert::Infallible;
+use std::future::ready;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,6 +12,7 @@ use brine_value::{Dict, Result, Str, Value, dict};
 use brine_wire::crypto::{Algorithms, Nonce, PrivateKey, PublicKey, SecretKey, clean_pem};
 use brine_wire::invalid;
 use brine_wire::message::{Sender, SignIn, SignInReply, Verdict, open_reply, pillar};
+use brine_wire::zmtp::Message;
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
@@ -126,14 +128,16 @@ impl Minion {
         if !reply.is_signed_by(&master_key) {
             return Err(invalid("the master did not sign its reply"));
         }
-        let unwrap = |wrapped: &[u8]| pair.private.unwrap_key(wrapped, algorithms.wrapping).map_err(invalid);
+        let wrapped = grant.session_key.clone().ok_or_else(|| invalid("the master gave no session key"))?;
+        let own_key = pair.private.clone();
+        let key = aside(move || own_key.unwrap_key(&wrapped, algorithms.wrapping)).await?;
         let known = hive.publish_key.lock().clone();
-        let publish_key = known.filter(|key| master_key.proves(key.digest().as_bytes(), &grant.proof));
-        let publish_key = publish_key.map_or_else(|| unwrap(&grant.publish_key), Ok)?;
+        let publish_key = match known.filter(|key| master_key.proves(key.digest().as_bytes(), &grant.proof)) {
+            Some(key) => key,
+            None => pair.private.unwrap_key(&grant.publish_key, algorithms.wrapping).map_err(invalid)?,
+        };
         *hive.publish_key.lock() = Some(publish_key.clone());
         *hive.master_key.lock() = Some(master_key.clone());
-        let key =
-            unwrap(grant.session_key.as_ref().ok_or_else(|| invalid("the master gave no session key"))?)?;
         let mut sender = pair.sender.under(self.id.clone());
         sender.is_with_brine = reply.is_from_brine;
         let session = Session { key, publish_key, publish_port: grant.publish_port, sender, master_key };
@@ -150,8 +154,10 @@ impl Minion {
         load: &Dict,
         patience: Duration,
     ) -> io::Result<Value> {
-        self.request(command, load, patience, |reply, session, nonce| open_reply(reply, &session.key, nonce))
-            .await
+        let open = |reply: Message, session: Arc<Session>, nonce: Nonce| {
+            ready(open_reply(&reply.body, &session.key, &nonce).map_err(invalid))
+        };
+        self.request(command, load, patience, open).await
     }
 
     /// Fails if it is another minion's.
@@ -160,9 +166,11 @@ impl Minion {
             "grains" => site::grains(self.number), "saltenv" => (), "pillarenv" => (), "ver" => "2",
             "pillar_override" => Dict::new(), "extra_minion_data" => Dict::new(),
         };
-        let own_key = &self.hive.pair(self.number).private;
-        let open = |reply: &[u8], session: &Session, nonce: &Nonce| {
-            pillar::open(reply, nonce, own_key, &session.master_key, Algorithms::default())
+        let open = |reply: Message, session: Arc<Session>, nonce: Nonce| {
+            let own_key = self.hive.pair(self.number).private.clone();
+            aside(move || {
+                pillar::open(&reply.body, &nonce, &own_key, &session.master_key, Algorithms::default())
+            })
         };
         let pillar = self.request("_pillar", &load, REQUEST_TIMEOUT, open).await?;
         let host = pillar.get("host").unwrap_or_default();
@@ -178,12 +186,12 @@ impl Minion {
     }
 
     /// `read` gives `None` for a reply that says to sign in again.
-    async fn request<T>(
+    async fn request<T, F: Future<Output = io::Result<Option<T>>>>(
         &self,
         command: &str,
         load: &Dict,
         patience: Duration,
-        read: impl Fn(&[u8], &Session, &Nonce) -> Result<Option<T>>,
+        read: impl Fn(Message, Arc<Session>, Nonce) -> F,
     ) -> io::Result<T> {
         load.insert("cmd", command);
         let mut problem = invalid(format!("the master refuses {command}"));
@@ -191,7 +199,7 @@ impl Minion {
             let session = self.session.lock().clone().ok_or(io::ErrorKind::NotConnected)?;
             let (request, nonce) = session.sender.seal(load, &session.key).map_err(invalid)?;
             match self.requests.exchange(&request, patience).await {
-                Ok(reply) => match read(&reply.body, &session, &nonce).map_err(invalid)? {
+                Ok(reply) => match read(reply, session, nonce).await? {
                     Some(answer) => return Ok(answer),
                     None => drop(Box::pin(self.sign_in()).await?),
                 },
@@ -204,4 +212,9 @@ impl Minion {
         }
         Err(problem)
     }
+}
+
+/// Does private-key work on the other thread. On this one it would use up the other minions' timeouts.
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await?.map_err(invalid)
 }

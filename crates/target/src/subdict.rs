@@ -94,6 +94,14 @@ impl Subdict {
     }
 }
 
+/// A search for a character starts far sooner than one for text, which counts over a whole fleet.
+fn split_once<'a>(text: &'a str, delimiter: &str) -> Option<(&'a str, &'a str)> {
+    match *delimiter.as_bytes() {
+        [byte] => text.split_once(char::from(byte)),
+        _ => text.split_once(delimiter),
+    }
+}
+
 /// Python's `re.match`. A search that gives up has not matched.
 pub(crate) fn starts_with(regex: &Regex, text: &str) -> bool {
     matches!(regex.match_start(text), Ok(Some(_)))
@@ -113,7 +121,7 @@ impl Search<'_> {
             return true;
         }
         let (mut here, mut rest) = (Value::from(data), tail);
-        while let Some((step, pattern)) = rest.split_once(delimiter) {
+        while let Some((step, pattern)) = split_once(rest, delimiter) {
             let Some(next) = path::step(&here, step) else { break };
             if self.at_end_of_path(&next, pattern) {
                 return true;

@@ -7,13 +7,14 @@
 mod roll_call;
 mod serve;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use brine_config::{Jid, MinionId};
 use brine_store::{Change, DataKind, Store};
 use brine_value::{Dict, Result, dict, list};
+use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 pub(crate) use roll_call::{roll_call, standings};
 pub(crate) use serve::serve;

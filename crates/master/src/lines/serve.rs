@@ -22,6 +22,8 @@ use crate::{commands, metrics};
 
 /// Room for [`MAX_JOBS_NAMED`] of the longest job ids.
 const MAX_NOTE: usize = 2 << 20;
+/// The room that an empty queue keeps.
+const SHORT_QUEUE: usize = 4;
 
 pub(crate) async fn serve(
     master: &Arc<Master>,
@@ -94,7 +96,6 @@ async fn converse(
             () = line.changed.notified() => {
                 if let Some(note) = next_note(line)? {
                     link.send(keys.seal(&note).map_err(invalid)?).await?;
-                    line.changed.notify_one();
                 }
             }
         }
@@ -132,12 +133,15 @@ fn next_note(line: &Line) -> io::Result<Option<Note>> {
     }
     let note = match state.unsent.pop_front() {
         Some(parcel) => Some(Note::Job(parcel.job_for(&line.session.id))),
-        None => {
-            // What a burst has grown is not kept.
-            state.unsent.shrink_to_fit();
-            state.call.take().map(Note::Call)
-        }
+        None => state.call.take().map(Note::Call),
     };
+    if !state.unsent.is_empty() || state.call.is_some() {
+        line.changed.notify_one();
+    }
+    // What a burst has grown is not kept.
+    if state.unsent.is_empty() {
+        state.unsent.shrink_to(SHORT_QUEUE);
+    }
     drop(state);
     match note.is_none() || line.session.is_accepted() {
         true => Ok(note),
@@ -150,7 +154,7 @@ fn hear(master: &Master, line: &Line, note: Note) {
         let untaken = &mut line.state.lock().untaken;
         let found = untaken.iter().position(|sent| sent == jid).and_then(|index| untaken.remove(index));
         if untaken.is_empty() {
-            untaken.shrink_to_fit();
+            untaken.shrink_to(SHORT_QUEUE);
         }
         found.is_some()
     };

@@ -10,9 +10,13 @@ use std::time::{Duration, Instant};
 use brine_swarm::Dialect;
 use trial::{Figures, Row};
 
+/// As in the executable. The swarm shares the cores with the master, so it must cost little.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SIZES: [usize; 3] = [100, 1_000, 10_000];
 /// What is not done by then is shown as far as it got.
-const ALL_TIME: Duration = Duration::from_secs(340);
+const ALL_TIME: Duration = Duration::from_secs(330);
 
 struct Column {
     master: &'static str,
