@@ -13,11 +13,8 @@ use crate::table::Table;
 
 /// Past this many bytes, more pillar is held only once a target needs it.
 const PILLAR_UNASKED: usize = 16 << 20;
-/// How many minions are read at a time.
+/// How many minions' data is read, and so is unpacked, at one time.
 const BATCH: usize = 64;
-
-/// How many minions' data is asked for in one query, and so is unpacked at one time.
-const READ_AT_ONCE: usize = 64;
 
 pub(crate) struct Roster {
     keys: Arc<Keys>,
@@ -146,7 +143,7 @@ impl Roster {
         // The store is read under the lock, so that nothing older replaces an update.
         let mut table = self.table(kind).write();
         let missing = Vec::from_iter(ids.iter().filter(|id| table.has(id).is_none()).cloned());
-        for some in missing.chunks(READ_AT_ONCE) {
+        for some in missing.chunks(BATCH) {
             let stored = HashMap::<_, _>::from_iter(self.store.data_of(kind, some)?);
             some.iter().try_for_each(|id| table.insert(id, stored.get(id)))?;
         }
