@@ -18,19 +18,33 @@ pub enum Stage {
     Link,
 }
 
+pub struct Fault {
+    pub stage: Stage,
+    /// As a run would word it, with its place.
+    pub text: String,
+    /// The environment and name of the SLS that it is in.
+    pub sls: Option<(Str, Str)>,
+}
+
 pub struct Inspection {
     /// The low data of every state that is well enough formed to have any.
     pub states: Vec<Dict>,
-    /// As a run would word them, with their places.
-    pub problems: Vec<(Stage, String)>,
+    pub faults: Vec<Fault>,
     sources: Sources,
 }
 
 impl Inspection {
     /// Unlike a run, this goes on after a problem wherever the next stage can do without it.
-    pub fn new(job: &Job, matches: &[(SaltEnv, Vec<String>)]) -> Result<Self> {
+    /// `observer` is told of each SLS right after its render.
+    pub fn new(
+        job: &Job,
+        matches: &[(SaltEnv, Vec<String>)],
+        observer: &mut dyn FnMut(&SaltEnv, &str),
+    ) -> Result<Self> {
         let (renderer, mut sources) = (job.renderer(), Sources::default());
-        let (high, gathered) = Gatherer::new(&renderer, &mut sources, true).matches(matches)?;
+        let mut gatherer = Gatherer::new(&renderer, &mut sources, true);
+        gatherer.observer = Some(observer);
+        let (high, gathered) = gatherer.matches(matches)?;
         let (mut linked, malformed) = (high::extend(&high), high::verify(&high));
         let disabled = job.options().get(opt::DISABLED_REQUISITES);
         let states = low::chunks(&high, None).into_iter().map(|chunk| chunk.low).collect();
@@ -42,18 +56,15 @@ impl Inspection {
         } else {
             linked.clear();
         }
-        let word = |problem: &Problem| format!("{}{}", problem.message.trim_end(), sources.explain(problem));
+        let fault = |stage, problem: &Problem| Fault {
+            stage,
+            text: format!("{}{}", problem.message.trim_end(), sources.explain(problem)),
+            sls: problem.file().map(|file| (file.env.clone(), file.sls.clone())),
+        };
         let stages = [(Stage::Gather, gathered), (Stage::Verify, malformed), (Stage::Link, linked)];
-        let problems = stages
-            .iter()
-            .flat_map(|(stage, all)| all.iter().map(|problem| (*stage, word(problem))))
-            .collect();
-        Ok(Self { states, problems, sources })
-    }
-
-    /// The environment and name of each SLS that was read.
-    pub fn files(&self) -> impl Iterator<Item = (Str, Str)> {
-        self.sources.names()
+        let faults =
+            stages.iter().flat_map(|(stage, all)| all.iter().map(|problem| fault(*stage, problem))).collect();
+        Ok(Self { states, faults, sources })
     }
 
     /// Where a state, or one of its arguments, is written. The line is 0 if it is not known.

@@ -59,6 +59,11 @@ impl Problem {
         Self { within: Some(file), ..self }
     }
 
+    /// The SLS that it is in.
+    pub(crate) fn file(&self) -> Option<&SlsKey> {
+        self.within.as_ref().or(self.sites.first().map(|site| &site.file))
+    }
+
     pub(crate) fn suggesting(self, nearest: Option<impl Display>) -> Self {
         Self { hint: nearest.map(|name| format!("Did you mean '{name}'?")), ..self }
     }
@@ -92,11 +97,6 @@ impl Sources {
         self.files.get(&SlsKey { env, sls })?.origin.as_ref()
     }
 
-    /// The environment and name of each file, whether it rendered or not.
-    pub(crate) fn names(&self) -> impl Iterator<Item = (Str, Str)> {
-        self.files.keys().map(|file| (file.env.clone(), file.sls.clone()))
-    }
-
     /// What Salt does not say about a problem, as lines to follow its message. It may be empty.
     pub(crate) fn explain(&self, problem: &Problem) -> String {
         const MOST_EXCERPTS: usize = 2;
@@ -112,7 +112,7 @@ impl Sources {
                 let _ = write!(text, "\n{place}: {id}");
             }
         }
-        let mut file = problem.within.as_ref().or(problem.sites.first().map(|site| &site.file));
+        let mut file = problem.file();
         while let Some(includer) = file.and_then(|file| self.files.get(file)?.includer.as_ref()) {
             let origin = self.files.get(includer).and_then(|source| source.origin.as_ref());
             let _ = write!(text, "\nIncluded from SLS '{}:{}'", includer.env, includer.sls);

@@ -1,6 +1,7 @@
 //! The commands that this executable can be.
 
 mod call;
+mod check;
 mod daemon;
 mod demo;
 mod drift;
@@ -52,6 +53,7 @@ pub const COMMANDS: &[Command] = &[
         about: "Show what the highstate would change, by group",
         run: drift::run,
     },
+    Command { name: "check", link: None, about: "Say what Brine would make of a Salt site", run: check::run },
     Command { name: "api", link: Some("salt-api"), about: "Serve a master over HTTPS", run: daemon::api },
     Command { name: "store", link: None, about: "Move a master to PostgreSQL", run: store::run },
     Command { name: "link", link: None, about: "Make those links in a folder", run: link::run },

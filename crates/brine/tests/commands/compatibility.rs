@@ -23,7 +23,7 @@ fn salts(kind: &str) -> Modules {
         let mut words = line.strip_prefix(kind)?.split_whitespace().map(str::to_owned);
         Some((words.next()?, words.collect()))
     };
-    include_str!("salt-names.txt").lines().filter_map(module).collect()
+    include_str!("../../../check/src/salt-names.txt").lines().filter_map(module).collect()
 }
 
 fn natives(minion: &Node, kind: &str) -> Modules {

@@ -29,6 +29,8 @@ pub(crate) struct Gatherer<'a> {
     /// The IDs of the outermost file and its includes, which follow `__extend__` into `high`.
     found: IndexMap<Value, Dict, foldhash::fast::RandomState>,
     problems: Vec<Problem>,
+    /// Told of each SLS as soon as it has been rendered, or has failed to be.
+    pub(crate) observer: Option<&'a mut dyn FnMut(&SaltEnv, &str)>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -42,6 +44,7 @@ impl<'a> Gatherer<'a> {
             high: Dict::ordered(),
             found: IndexMap::default(),
             problems: Vec::new(),
+            observer: None,
         }
     }
 
@@ -110,6 +113,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn take(&mut self, file: SlsKey, env: &SaltEnv, rendered: Result<Sls>) -> Result<()> {
+        self.observer.iter_mut().for_each(|observer| observer(env, &file.sls));
         let includer = self.chain.last().cloned();
         let Sls { data, source, origin } = match rendered {
             Ok(sls) => sls,
