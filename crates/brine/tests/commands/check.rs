@@ -184,6 +184,28 @@ fn faults_count_by_whether_the_minion_would_meet_them() {
 }
 
 #[test]
+fn without_a_top_file_only_what_no_data_could_mend_is_an_error() {
+    let fleet = Fleet::new();
+    let managed = |source: &str| format!("/a:\n  file.managed:\n    - source: {source}");
+    fleet.write_state("fixed.sls", managed("salt://{{ sls }}/files/gone"));
+    fleet.write_state("chosen.sls", managed("[salt://{{ grains.id }}/files/a, salt://default/files/a]"));
+    fleet.write_state(
+        "loop.sls",
+        "include:\n{% for name in pillar.get('all', []) %}\n  - {{ name }}\n{% endfor %}",
+    );
+    fleet.write_state("needs.sls", "a: {test.nop: [{require: [{pkg: gone}]}]}");
+    fleet.write_state("test/pillar.sls", "app:\n  port: 80");
+    let expected = [
+        ("error states/fixed.sls:3", "There is no salt://fixed/files/gone"),
+        ("error states/needs.sls:1", "(pkg: gone)"),
+        ("warning states/chosen.sls:3", "nor any other"),
+        ("warning states/loop.sls:1", "not formed as a list"),
+        ("unchecked states/test/pillar.sls:0", "does not seem to hold states"),
+    ];
+    expect(&report(&fleet, &["states"]), &expected);
+}
+
+#[test]
 fn nothing_is_run_written_or_asked_unless_it_is_allowed() {
     let fleet = Fleet::new();
     let (out, server) = (fleet.path("out").display().to_string(), TcpListener::bind("127.0.0.1:0").unwrap());

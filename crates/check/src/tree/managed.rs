@@ -66,9 +66,13 @@ impl Checker<'_> {
                 &given[given.len() - 1].0,
                 if given.len() > 1 { ", nor any other of the sources" } else { "" },
             );
+            // A list is there to be chosen from by grains, and only a path's end is often written out.
+            let end = last.rmatch_indices('/').nth(1).map_or(&**last, |(at, _)| &last[at..]);
             let severity = match severity {
                 _ if self.source.is_partial => Severity::Unchecked,
-                _ if !self.is_assigned && !is_spelled(last, &spot) => severity.min(Severity::Warning),
+                _ if !self.is_assigned && (given.len() > 1 || !is_spelled(end, &spot)) => {
+                    severity.min(Severity::Warning)
+                }
                 usual => usual,
             };
             return self.fault("source", &format!("There is no {last}{others}"), spot, severity, doubts);

@@ -216,10 +216,10 @@ impl Checker<'_> {
     }
 }
 
-/// Whether the file has this name, or a path's last part, as it is, so that no data went into it.
+/// Whether the file has this name as it is, so that no data went into it.
 fn is_spelled(name: &str, spot: &Spot) -> bool {
     let text = brine_files::read_whole(spot.file.as_ref()).unwrap_or_default();
-    String::from_utf8_lossy(&text).contains(name.rsplit('/').next().unwrap_or(name))
+    String::from_utf8_lossy(&text).contains(name)
 }
 
 fn is_of_an_unknown_name(text: &str) -> bool {
@@ -229,7 +229,7 @@ fn is_of_an_unknown_name(text: &str) -> bool {
 /// Whether a render's error may only mean that it was given other data than it is written for.
 fn depends_on_data(text: &str, spot: &Spot) -> bool {
     if let Some(path) = text.split("There is no file '").nth(1).and_then(|rest| rest.split('\'').next()) {
-        return !is_spelled(path, spot);
+        return !is_spelled(path.rsplit('/').next().unwrap_or(path), spot);
     }
     (text.starts_with("Jinja ") || text.starts_with("Problem running salt function"))
         && !is_of_an_unknown_name(text)
