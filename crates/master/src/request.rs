@@ -43,7 +43,7 @@ pub(crate) struct Opened {
     /// Only version 2 can name no sender, as it does when it asks for files.
     sender: Option<Arc<Session>>,
     key: SecretKey,
-    is_from_brine: bool,
+    pub(crate) is_from_brine: bool,
 }
 
 impl Opened {

@@ -131,6 +131,7 @@ fn logins() -> Json {
 fn any_master_reaches_every_minion_once() {
     let cluster = Cluster::new(3, |_| json!({"peer": {".*": ["test.echo"]}, "pillar_opts": true}));
     let [a, b, c] = [0, 1, 2].map(|number| cluster.master(number));
+    let mut early = cluster.sites[1].events();
     // With a memory of one job, it relies on the masters not to send any twice.
     let minions = [("one", &[0][..]), ("two", &[1]), ("all", &[0, 1, 2])].map(|(id, masters)| {
         cluster.minion(id, masters, json!({"grains": {"role": id}, "minion_jid_queue_hwm": 1})).started()
@@ -184,6 +185,8 @@ fn any_master_reaches_every_minion_once() {
         shown.iter().all(|it| it.stdout.contains("**********") && !it.stdout.contains(Postgres::PASSWORD)),
         "{shown:#?}"
     );
+
+    assert_eq!(tags_so_far(&mut early, c).iter().filter(|tag| *tag == "salt/minion/all/start").count(), 1);
 
     let [_one, mut two, _all] = minions;
     two.kill();
@@ -614,6 +617,15 @@ fn salts_minion_and_client_work_across_masters() {
         .json(),
         json!({"web": "hi"})
     );
+
+    // Salt sends this to each of its masters.
+    let mut events = cluster.sites[0].events();
+    assert_eq!(a.salt(&["both", "event.fire_master", "{}", "copied"]).local(), true);
+    let heard = "SELECT count(*) FROM brine.heard WHERE cardinality(masters) = 2 AND first > ";
+    let since = "(SELECT max(written) FROM brine.log WHERE topic = 'job')";
+    wait_until("both copies", || cluster.database.sql(&format!("{heard}{since}")) == "1");
+    events.find("copied");
+    assert!(!tags_so_far(&mut events, a).contains(&"copied".to_owned()));
 
     // A key that is deleted on one master changes the publish key of all.
     cluster.sites[0].minion("gone");

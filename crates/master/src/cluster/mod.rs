@@ -4,6 +4,7 @@
 //! and advisory locks say which of them has each duty. Without `store_url`, none of this runs.
 
 mod chores;
+mod copies;
 mod feed;
 mod jobs;
 mod presence;
@@ -23,6 +24,7 @@ use brine_value::{Dict, Error, Result};
 use brine_wire::crypto::clean_pem;
 use brine_wire::event::{Event, Hub};
 use brine_wire::msgpack;
+pub(crate) use copies::is_copy;
 pub(crate) use jobs::{Broadcast, publish};
 use parking_lot::Mutex;
 pub(crate) use presence::everywhere as present;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use brine_config::MinionId;
 use brine_store::postgres::Seat;
@@ -31,14 +31,20 @@ pub(crate) fn everywhere(master: &Master) -> Result<BTreeMap<MinionId, IpAddr>> 
 pub(super) fn show(master: &Arc<Master>, cluster: &Cluster) {
     let mut shown = HashMap::new();
     loop {
+        let mut began = Instant::now();
         let went_well = cluster.showings.serve(LOOK, || {
+            began = Instant::now();
             let shown = show_changes(master, cluster, &mut shown).inspect_err(|error| {
                 cluster.must_show_all.store(true, Ordering::Relaxed);
                 throttled!(debug, "Could not tell the other masters who is connected: {error}");
             });
             shown.is_ok()
         });
-        std::thread::sleep(if went_well { SHORTEST_PAUSE } else { RETRY });
+        std::thread::sleep(if went_well {
+            (began.elapsed() * 4).clamp(SHORTEST_PAUSE, RETRY)
+        } else {
+            RETRY
+        });
     }
 }
 

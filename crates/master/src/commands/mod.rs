@@ -21,9 +21,9 @@ pub(crate) use returns::take as take_return;
 
 use crate::log::throttled;
 use crate::master::Master;
-use crate::peers;
 use crate::replay::Freshness;
 use crate::request::Opened;
+use crate::{cluster, peers};
 
 type Handler = fn(&Master, &Opened) -> Result<Value>;
 
@@ -128,7 +128,8 @@ async fn once(master: &Arc<Master>, request: &Arc<Opened>, effect: Effect) -> Re
             returns::take(master, session, &request.load).await.and_then(|()| request.seal(&Value::None))
         }
         (Freshness::New, Effect::Event) => {
-            events::fire(master, request).and_then(|()| request.seal(&Value::None))
+            let fire = |is_copy| if is_copy { Ok(()) } else { events::fire(master, request) };
+            cluster::is_copy(master, request).await.and_then(fire).and_then(|()| request.seal(&Value::None))
         }
         (Freshness::New, Effect::Publish) => run(master, request, peers::publish).await,
         (Freshness::New, Effect::Runner) => {

@@ -65,8 +65,7 @@ impl Order {
                 let data: Dict = event.data()?.to()?;
                 let fields: &[_] =
                     if data.flag("events") { &["pretag", "events"] } else { &["pretag", "data", "tag"] };
-                link.ask("_minion_event", fields.iter().map(|name| (*name, data.get(*name))).collect())
-                    .map(drop)
+                link.send_common_event(fields.iter().map(|name| (*name, data.get(*name))).collect())
             }
         }
     }

@@ -231,6 +231,6 @@ fn announce_start(minion: &Minion, link: &Link) -> Result<()> {
         if !names.is_empty() {
             load.insert("grains", &grains);
         }
-        link.ask("_minion_event", load).map(drop)
+        link.send_common_event(load)
     })
 }

@@ -173,6 +173,15 @@ impl Link {
         self.ask("_minion_event", event_load(tag, data)).map(drop)
     }
 
+    /// An event that the minion's links to its other masters send too. Masters that act as one fire it once.
+    pub fn send_common_event(&self, load: Dict) -> Result<()> {
+        let has_siblings = !self.has_choice() && self.identity.options().value("master_list").is_some();
+        if has_siblings && self.session().is_some_and(|session| session.is_with_brine) {
+            load.insert(message::SENT_TO_EACH, true);
+        }
+        self.ask("_minion_event", load).map(drop)
+    }
+
     /// `clean_cache` passes over the master's `pillar_cache`.
     pub fn pillar(&self, identity: &Identity, request: &PillarRequest, clean_cache: bool) -> Result<Dict> {
         let options = identity.options();

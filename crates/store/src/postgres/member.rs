@@ -171,9 +171,29 @@ impl Member {
         })
     }
 
-    /// Drops old notes, and the marks of scheduled jobs that are long past.
+    /// Whether another master has lately had a message with this digest, and this one has not had its
+    /// copy of that. So a message that is repeated counts as often as it comes to any one master.
+    pub fn is_copy(&self, digest: &str) -> Result<bool> {
+        let sql = "
+            WITH copy AS (
+                UPDATE heard SET masters = masters || $2::integer WHERE ctid = (
+                    SELECT ctid FROM heard
+                    WHERE digest = $1 AND first > now() - interval '15 seconds' AND $2 != ALL (masters)
+                    ORDER BY first LIMIT 1)
+                RETURNING 1)
+            INSERT INTO heard SELECT $1, now(), ARRAY[$2] WHERE NOT EXISTS (SELECT FROM copy) RETURNING 1";
+        self.server.with(|connection| {
+            connection.script("BEGIN")?;
+            connection.run("SELECT pg_advisory_xact_lock($1, hashtext($2))", &[&lock::HEARING, &digest])?;
+            let is_copy = connection.query(sql, &[&digest, &self.number])?.is_empty();
+            connection.script("COMMIT").map(|()| is_copy)
+        })
+    }
+
+    /// Drops old notes and digests, and the marks of scheduled jobs that are long past.
     pub fn prune(&self) -> Result<()> {
         let sql = "
+            WITH digests AS (DELETE FROM heard WHERE first < now() - interval '1 minute')
             DELETE FROM marks
             WHERE name LIKE 'schedule %' AND value < extract(epoch FROM now() - interval '1 day') * 1000000";
         self.server.with(|connection| log::prune(connection).and_then(|()| connection.run(sql, &[])))

@@ -40,4 +40,5 @@ mod lock {
     /// Each running master holds one, with its number.
     pub(super) const MASTER: i32 = WRITING + 2;
     pub(super) const DUTY: i32 = WRITING + 3;
+    pub(super) const HEARING: i32 = WRITING + 4;
 }

@@ -42,7 +42,10 @@ pub(super) const STEPS: &[&str] = &[r#"
         name text COLLATE "C" PRIMARY KEY, value bigint NOT NULL, master integer NOT NULL DEFAULT 0);
     INSERT INTO marks VALUES ('jid', 0), ('reactor', 0);
     CREATE TABLE imported (kind text COLLATE "C", name text COLLATE "C", PRIMARY KEY (kind, name));
-"#];
+"#, "
+    CREATE UNLOGGED TABLE heard (digest text NOT NULL, first timestamptz NOT NULL, masters integer[] NOT NULL);
+    CREATE INDEX heard_by_digest ON heard (digest, first);
+"];
 
 /// Brings the database up to date, in one transaction. One that is already current is not written to.
 pub(super) fn upgrade(connection: &mut Connection, steps: &[&str]) -> Result<()> {
@@ -114,7 +117,7 @@ mod tests {
                 }
             });
         };
-        race(STEPS);
+        race(&STEPS[..1]);
         let id = brine_config::MinionId::new("web").unwrap();
         Keys::new(&site.options).write(KeyState::Accepted, &id, "key").unwrap();
 

@@ -120,6 +120,9 @@ fn what_must_happen_once_is_given_to_one_master() {
         [true, false, true, true, false]
     );
 
+    let copies = [&one, &one, &other, &other, &other, &one].map(|member| member.is_copy("event").unwrap());
+    assert_eq!(copies, [false, false, true, true, false, true]);
+
     let [mut first, mut second] = [&one, &other].map(|member| Session::open(member).unwrap());
     assert!(first.take_up(Duty::Reactor).unwrap() && !second.take_up(Duty::Reactor).unwrap());
     assert!(other.strike_off(one.number).unwrap().is_none());

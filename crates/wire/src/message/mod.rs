@@ -23,6 +23,8 @@ const BRINE: &str = "brine";
 
 /// In a `_return` whose `jid` is `req`: what a Brine minion itself calls the job.
 pub const BEGUN_AS: &str = "begun_as";
+/// In a `_minion_event`: a Brine minion sends the same to each of its masters.
+pub const SENT_TO_EACH: &str = "sent_to_each";
 
 /// A member of a message. One that is absent is read from `None`.
 pub fn field<T: FromValue>(message: &Dict, name: &str) -> Result<T> {
