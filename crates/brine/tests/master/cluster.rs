@@ -216,6 +216,8 @@ fn keys_and_tokens_are_shared_and_end_everywhere_at_once() {
 
     // Whether or not a notification has come.
     let (web, before) = (a.minion("web"), a.minion("stays").publish);
+    // This ends its writing, so that it is not stopped with the writers' lock in hand.
+    a.command("_brine_roll_call", dict! { "tgt" => "*" });
     a.master.freeze();
     assert_eq!(b.master.key(&["-y", "-d", "web"]).code, 0);
     let request = web.seal(3, "_file_envs", dict! {});
