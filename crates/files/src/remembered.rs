@@ -62,12 +62,16 @@ impl Stamp {
     }
 }
 
-/// The values, and the bytes that they count for.
-struct Cache<K, V>(Mutex<(HashMap<(Stamp, K), V>, usize)>);
+struct Cache<K, V>(Mutex<Kept<K, V>>);
+
+struct Kept<K, V> {
+    values: HashMap<(Stamp, K), V>,
+    bytes: usize,
+}
 
 impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Mutex::new(Kept { values: HashMap::new(), bytes: 0 }))
     }
 }
 
@@ -75,7 +79,7 @@ impl<K: Hash + Eq, V: Clone + AsRef<[u8]>> Cache<K, V> {
     /// `seen` is what `stat` has just said of `path`.
     fn get(&self, path: &Path, seen: &Metadata, kind: K, read: impl FnOnce(&File) -> Result<V>) -> Result<V> {
         let key = (Stamp::of(seen), kind);
-        if let Some(known) = self.0.lock().0.get(&key) {
+        if let Some(known) = self.0.lock().values.get(&key) {
             return Ok(known.clone());
         }
         let had_settled = key.0.has_settled();
@@ -87,11 +91,11 @@ impl<K: Hash + Eq, V: Clone + AsRef<[u8]>> Cache<K, V> {
             && statfs::fstatfs(&file).is_ok_and(|system| LOCAL.contains(&system.filesystem_type()))
         {
             let (cost, mut cache) = (value.as_ref().len() + ENTRY_BYTES, self.0.lock());
-            if cache.1 + cost > MOST_BYTES {
-                *cache = Default::default();
+            if cache.bytes + cost > MOST_BYTES {
+                *cache = Kept { values: HashMap::new(), bytes: 0 };
             }
-            cache.1 += cost;
-            cache.0.insert(key, value.clone());
+            cache.bytes += cost;
+            cache.values.insert(key, value.clone());
         }
         Ok(value)
     }

@@ -47,10 +47,10 @@ impl Deref for Tuple {
 
 impl Drop for Tuple {
     fn drop(&mut self) {
-        if let Some(items) = Arc::get_mut(&mut self.0) {
-            if items.iter().any(|item| item.address().is_some()) {
-                crate::grow(|| items.fill(Value::None));
-            }
+        if let Some(items) = Arc::get_mut(&mut self.0)
+            && items.iter().any(|item| item.address().is_some())
+        {
+            crate::grow(|| items.fill(Value::None));
         }
     }
 }
