@@ -91,6 +91,8 @@ pub(crate) struct Reader {
     pub(crate) warnings: Vec<String>,
     /// Set when the files are only looked at: what would have ended the reading.
     pub(crate) faults: Option<Vec<Error>>,
+    /// Set for `salt`, whose user may rightly be kept from the master's secrets.
+    pub(crate) skips_forbidden: bool,
     /// The files being read, outermost first.
     chain: Vec<PathBuf>,
     files_read: usize,
@@ -162,7 +164,8 @@ impl Reader {
             if paths.is_empty() && place.is_some() {
                 self.warnings.push(format!("{at}\"include\" path/glob '{pattern}' matches no files"));
             }
-            for path in paths {
+            let skips = self.skips_forbidden;
+            for path in paths.into_iter().filter(|path| !(skips && is_forbidden(path))) {
                 self.check_includable(&path)
                     .map_err(|problem| Error::value_error(format!("{at}{problem}")))?;
                 merge::update(&merged, &self.included_file(path)?, true)?;

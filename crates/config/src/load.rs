@@ -44,6 +44,7 @@ fn read(role: Role, config_dir: Option<&Path>, overrides: &Dict, reader: &mut Re
         None => (role.name(), role.default_for(opt::DEFAULT_INCLUDE.name)),
     };
     let (folder, file) = locate(name, config_dir)?;
+    reader.skips_forbidden = overrides.get_str("__cli").as_deref() == Some("salt");
     let settings = reader.main_file(&file, &folder, includes)?;
     check(&settings, reader)?;
     let unimplemented = support::unimplemented(role, &settings, &reader.places);

@@ -1,7 +1,7 @@
 //! The file server: what a source of `salt://` files offers, and the one on local roots and git.
 
 pub mod git;
-mod remembered;
+mod hashes;
 mod roots;
 mod server;
 mod url;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use brine_config::SaltEnv;
 use brine_value::Result;
-pub use remembered::{contents_of, digest_of};
+pub use hashes::digest_of;
 pub use roots::{LARGEST_READ, Roots, read_whole};
 pub use server::{FileServer, Found};
 pub use url::{SaltUrl, normalize};

@@ -14,7 +14,7 @@ use brine_text::regex::{Flags, Regex};
 use brine_value::{Dict, Error, Result};
 
 use crate::walk::{Entry, Walk};
-use crate::{FileHash, Files, normalize, remembered};
+use crate::{FileHash, Files, hashes, normalize};
 
 /// The largest file that is read into memory to be rendered.
 pub const LARGEST_READ: u64 = 256 << 20;
@@ -175,7 +175,7 @@ impl Files for Roots {
     fn hash(&self, env: &SaltEnv, path: &str) -> Result<Option<FileHash>> {
         let Some((file, seen)) = self.find(env, path) else { return Ok(None) };
         let algorithm = Algorithm::new(&self.hash_type)?;
-        let digest = remembered::digest(&file, &seen, algorithm)?;
+        let digest = hashes::digest(&file, &seen, algorithm)?;
         Ok(Some(FileHash { algorithm: self.hash_type.clone(), digest }))
     }
 
@@ -188,7 +188,7 @@ impl Files for Roots {
     }
 
     fn read(&self, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u8]>>> {
-        self.find(env, path).map(|(file, seen)| remembered::contents(&file, &seen)).transpose()
+        self.find(env, path).map(|(file, _)| read_whole(&file).map(Arc::from)).transpose()
     }
 }
 
@@ -196,18 +196,14 @@ impl Files for Roots {
 pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
     let failed = |error| Error::io(&error, path);
     let file = File::open(path).map_err(failed)?;
-    read_open(&file, path, file.metadata().map_err(failed)?.len())
-}
-
-/// `size` is what the file is likely to hold.
-pub(crate) fn read_open(file: &File, path: &Path, size: u64) -> Result<Vec<u8>> {
+    let size = file.metadata().map_err(failed)?.len();
     let too_large =
         || Error::limit(format!("{} is larger than the limit of {} MiB", path.display(), LARGEST_READ >> 20));
     if size > LARGEST_READ {
         return Err(too_large());
     }
     let mut contents = Vec::with_capacity(size as usize + 1);
-    file.take(LARGEST_READ + 1).read_to_end(&mut contents).map_err(|error| Error::io(&error, path))?;
+    file.take(LARGEST_READ + 1).read_to_end(&mut contents).map_err(failed)?;
     if contents.len() as u64 > LARGEST_READ { Err(too_large()) } else { Ok(contents) }
 }
 

@@ -11,7 +11,7 @@ use brine_os::digest::Algorithm;
 use brine_value::Result;
 
 use crate::git::Gitfs;
-use crate::{FileHash, Files, Roots, remembered};
+use crate::{FileHash, Files, Roots, hashes, read_whole};
 
 /// Making one reads no file and fetches nothing, and one may serve a daemon for life.
 pub struct FileServer {
@@ -35,7 +35,7 @@ pub struct Found {
 
 impl Found {
     pub fn hash(&self, hash_type: &str) -> Result<FileHash> {
-        let digest = remembered::digest(&self.path, &self.metadata, Algorithm::new(hash_type)?)?;
+        let digest = hashes::digest(&self.path, &self.metadata, Algorithm::new(hash_type)?)?;
         Ok(FileHash { algorithm: hash_type.into(), digest })
     }
 }
@@ -139,6 +139,6 @@ impl Files for FileServer {
     }
 
     fn read(&self, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u8]>>> {
-        self.find(env, path)?.map(|found| remembered::contents(&found.path, &found.metadata)).transpose()
+        self.find(env, path)?.map(|found| read_whole(&found.path).map(Arc::from)).transpose()
     }
 }

@@ -46,7 +46,7 @@ fn import(options: &Options, store: &Store) -> Result<()> {
         }
     }
     tracing::debug!("Took over the data of {count} minions from Salt's cache");
-    brine_os::atomic::write(&cachedir.join(MARK), "", 0o600)
+    brine_os::atomic::write(cachedir.join(MARK), "", 0o600)
 }
 
 /// What the store already has may be newer, as when other masters share it.

@@ -141,6 +141,10 @@ impl Store {
 
     /// What each minion has sent for one mine function, as it was sent: with any `allow_tgt`.
     pub fn mine(&self, function: &str) -> Result<Vec<(MinionId, Value)>> {
+        // No such name is stored, and PostgreSQL would refuse the question.
+        if function.contains('\0') {
+            return Ok(Vec::new());
+        }
         self.pairs("SELECT minion, data FROM mine WHERE function = ?1 ORDER BY minion", &[Text(function)])
     }
 

@@ -321,6 +321,53 @@ fn reactions_and_schedules_fire_once_and_pass_to_another_master() {
     );
 }
 
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_master_that_started_later_takes_up_the_reactions_that_waited() {
+    let options = |shared: &Fleet| {
+        let command = format!("echo {{{{ data.n }}}} >> {}", shared.path("out/reacted").display());
+        let reaction = json!({"note": {"caller.cmd.run": [{"args": [{"cmd": command}]}]}});
+        json!({"reactor": [{"count": [shared.write_state("count.sls", reaction.to_string())]}]})
+    };
+    let mut cluster = Cluster::new(1, options);
+    let fire = |cluster: &Cluster, data| cluster.master(0).runner(&["event.send", "count", data]);
+    fire(&cluster, "{n: 1}");
+    wait_until("the first reaction", || cluster.lines_of("reacted") == ["1"]);
+    cluster.master(0).runner(&["reactor.set_leader", "False"]);
+    wait_until("the duty to be free", || cluster.database.sql(LOCKS) == "2");
+    fire(&cluster, "{n: 2}");
+    assert!(cluster.sites[0].master.stop().success());
+    let mut later = cluster.lay_out(options(&cluster.shared));
+    later.master.start();
+    wait_until("the reaction that waited", || cluster.lines_of("reacted") == ["1", "2"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_result_that_the_database_refuses_waits_and_is_announced_once() {
+    let cluster = Cluster::new(1, |_| json!({}));
+    let (master, _minion) = (cluster.master(0), cluster.minion("web", &[0], json!({})).started());
+    cluster.wait_for_lines(1);
+    let mut events = cluster.sites[0].events();
+    cluster.database.sql("ALTER TABLE brine.returns ADD CONSTRAINT refusal CHECK (false) NOT VALID");
+    master.salt(&["--async", "web", "test.ping"]);
+    wait_until("a refusal", || master.logs().contains("refusal"));
+    cluster.database.sql("ALTER TABLE brine.returns DROP CONSTRAINT refusal");
+    wait_until("the result", || cluster.database.sql("SELECT count(*) FROM brine.returns") == "1");
+    assert_eq!(tags_so_far(&mut events, master).iter().filter(|tag| tag.ends_with("/ret/web")).count(), 1);
+
+    // As for a user of `publisher_acl`, who must not know the password.
+    let secret = write(master.config_dir().join("master.d/store.conf"), "{}");
+    fs::set_permissions(secret, std::os::unix::fs::PermissionsExt::from_mode(0)).unwrap();
+    let salt = master.command("salt");
+    let mut confined = Command::new("setpriv");
+    confined
+        .arg("--bounding-set=-dac_override,-dac_read_search")
+        .arg(salt.get_program())
+        .args(salt.get_args());
+    assert_eq!(Output::of(confined.args(["--out=json", "web", "test.ping"])).json(), json!({"web": true}));
+}
+
 /// Kills a master and then the database, while jobs are published through all of them.
 #[test]
 #[ignore = "needs PostgreSQL"]
@@ -344,7 +391,8 @@ fn no_result_is_lost_and_no_job_runs_twice_when_a_master_and_the_database_die() 
         let script = script.replace("$NUMBER", &number.to_string());
         let output = Output::of(salt.args(["--out=json", "*", "cmd.run", &script, "template=jinja"]));
         let answers = output.json().as_object().cloned().unwrap_or_default();
-        let answered = answers.iter().filter(|(_, answer)| **answer == number.to_string());
+        let expected = number.to_string();
+        let answered = answers.iter().filter(|(_, answer)| **answer == expected);
         shown.lock().unwrap().extend(answered.map(|(id, _)| format!("{id} {number}")));
         std::thread::sleep(Duration::from_millis(if answers.is_empty() { 100 } else { 0 }));
     };

@@ -10,7 +10,7 @@ use brine_value::{Error, Result};
 use super::mirror::Mirror;
 use super::tree::{Node, Tree};
 use crate::server::Found;
-use crate::{FileHash, Files, normalize, remembered};
+use crate::{FileHash, Files, normalize, read_whole};
 
 /// The folder `root` of a tree, shown at `mountpoint`.
 #[derive(Clone)]
@@ -126,6 +126,6 @@ impl Files for View {
     }
 
     fn read(&self, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u8]>>> {
-        self.find(env, path)?.map(|found| remembered::contents(&found.path, &found.metadata)).transpose()
+        self.find(env, path)?.map(|found| read_whole(&found.path).map(Arc::from)).transpose()
     }
 }

@@ -40,7 +40,7 @@ pub(super) fn run(master: &Arc<Master>, cluster: &Cluster) {
 fn serve(reactor: &Reactor, cluster: &Cluster, term: u64) -> Result<()> {
     let (member, has_duty) = (&cluster.member, || cluster.term(Duty::Reactor) == term);
     // A reactor that is newly set up must not react to the past.
-    let mut cursor = member.reacted()?.max(cluster.started_after.load(Ordering::Relaxed));
+    let mut cursor = member.reacted()?.unwrap_or_else(|| cluster.started_after.load(Ordering::Relaxed));
     let mut marked = (cursor, Instant::now());
     while has_duty() {
         let ((notes, is_all), read) = (member.read(cursor)?, Instant::now());

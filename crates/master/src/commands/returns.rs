@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use brine_config::{Jid, MinionId, opt};
 use brine_store::Change;
-use brine_store::postgres::{Topic, is_away};
+use brine_store::postgres::{AWAY, Topic, is_away};
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::message::{BEGUN_AS, field};
 
@@ -37,15 +37,22 @@ pub(crate) async fn take(master: &Master, sender: &Session, load: &Dict) -> Resu
     }
     let kept = master.options.get(opt::JOB_CACHE) && jid.as_str() != "nocache" && !load.flag("nocache");
     let stored = if kept { store(master, &jid, id, load).await } else { Ok(is_new(sender, &jid)) };
-    // A minion that missed our answer sends its result again.
-    if stored == Ok(false) || stored.as_ref().is_err_and(is_away) {
-        return stored.map(drop);
+    match stored {
+        // A minion that missed our answer sends its result again.
+        Ok(false) => return Ok(()),
+        // Only the commit may announce it, so whatever the cause, the minion must send it again.
+        Err(error) if master.cluster.is_some() && !is_away(&error) => {
+            throttled!(error, "The result of {id} for job {jid} waits: {error}");
+            return Err(error.context(AWAY));
+        }
+        Err(error) if is_away(&error) => return Err(error),
+        _ => {}
     }
     if kept {
         master.returners.result(load);
     }
     tracing::info!("Got return from {id} for job {jid}");
-    if kept && stored.is_ok() && master.cluster.is_some() {
+    if kept && master.cluster.is_some() {
         // Its events were committed with it, and come by the log.
         return Ok(());
     }

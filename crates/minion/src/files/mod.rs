@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use brine_config::SaltEnv;
-use brine_files::{FileHash, Files, contents_of, digest_of, normalize};
+use brine_files::{FileHash, Files, digest_of, normalize, read_whole};
 use brine_os::digest::Algorithm;
 use brine_value::{Dict, Error, Result, Value, dict};
 use brine_wire::message::{Blob, field};
@@ -193,6 +193,6 @@ impl Files for RemoteFiles {
     }
 
     fn read(&self, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u8]>>> {
-        self.fetch(env, path)?.map(|cached| contents_of(&cached)).transpose()
+        self.fetch(env, path)?.map(|cached| read_whole(&cached).map(Arc::from)).transpose()
     }
 }

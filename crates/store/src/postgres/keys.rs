@@ -151,7 +151,10 @@ impl Keeper for SharedKeys {
     }
 
     fn request_rotation(&self) -> Result<()> {
-        self.server.write(0, |_, notes| Ok(notes.push(Draft::new(Topic::Rotation, []))))
+        self.server.write(0, |_, notes| {
+            notes.push(Draft::new(Topic::Rotation, []));
+            Ok(())
+        })
     }
 
     fn take_rotation_request(&self) -> Result<bool> {

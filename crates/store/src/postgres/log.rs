@@ -245,7 +245,12 @@ mod tests {
         std::thread::scope(|threads| {
             for origin in 1..=4 {
                 let write = move |count: u8| {
-                    server.write(origin, |_, notes| Ok(notes.push(Draft::new(Topic::Job, [count])))).unwrap();
+                    server
+                        .write(origin, |_, notes| {
+                            notes.push(Draft::new(Topic::Job, [count]));
+                            Ok(())
+                        })
+                        .unwrap();
                 };
                 threads.spawn(move || (0..50).for_each(write));
             }

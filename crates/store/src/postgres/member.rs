@@ -204,9 +204,14 @@ impl Member {
         self.server.with(|connection| log::read(connection, after))
     }
 
-    /// The number of the last note that a reactor has dealt with.
-    pub fn reacted(&self) -> Result<i64> {
-        self.server.with(|connection| connection.one("SELECT value FROM marks WHERE name = 'reactor'", &[]))
+    /// The number of the last note that a reactor has dealt with, unless the log no longer goes back
+    /// that far or there has been none.
+    pub fn reacted(&self) -> Result<Option<i64>> {
+        let sql = "
+            SELECT value FROM marks
+            WHERE name = 'reactor' AND master <> 0 AND value + 1 >= (SELECT min(number) FROM log)
+                AND value <= (SELECT max(number) FROM log)";
+        self.server.with(|connection| connection.first(sql, &[]))
     }
 
     /// Whether a note is this master's to react to. No other can then claim it, or any before it. After

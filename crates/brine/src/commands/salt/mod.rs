@@ -23,7 +23,9 @@ use crate::setup;
 
 pub fn run(words: Vec<OsString>) -> Status {
     let flags: Flags = crate::flags::parse(words, &[flags::LACKING, EXECUTORS])?;
-    let options = setup::options(Role::Master, &flags.common, flags.overrides())?;
+    let overrides = flags.overrides();
+    overrides.insert("__cli", "salt");
+    let options = setup::options(Role::Master, &flags.common, overrides)?;
     if flags.config_dump {
         let dump = brine_yaml::dump(&options.to_dict().into(), &brine_yaml::Style::block())?;
         return console::print(dump.trim_end()).map(|()| 0);
