@@ -162,7 +162,11 @@ fn an_orchestration_is_paused_resumed_and_ended_early() {
     fleet.write_state("steps.sls", steps.concat());
     let ended = std::thread::scope(|threads| {
         let run = threads.spawn(|| master.runner(&["state.orchestrate", "steps"]));
-        let listed = || master.runner(&["jobs.master"]).json()[0]["jid"].as_str().map(str::to_owned);
+        let listed = || {
+            let all = master.runner(&["jobs.master"]).json();
+            let run = all.as_array()?.iter().find(|job| job["fun"] == "runner.state.orchestrate")?;
+            run["jid"].as_str().map(str::to_owned)
+        };
         let jid = brine_testkit::wait_for("the run to be listed", listed);
         assert_eq!(master.runner(&["state.pause", &jid, "two"]).code, 0);
         assert_eq!(master.runner(&["state.soft_kill", &jid, "three"]).code, 0);

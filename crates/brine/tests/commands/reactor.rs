@@ -45,7 +45,9 @@ caller: {{caller.file.touch: [{{args: [{}]}}]}}
     write(fleet.path("reactor/all.sls"), reactions);
     let files =
         json!(["salt://reactor/broken.sls", "salt://reactor/absent.sls", fleet.path("reactor/*.sls")]);
-    let [master, _db, web] = running(&fleet, json!({"reactor": ["malformed", {"app/*": files}]}));
+    let [master, db, web] = running(&fleet, json!({"reactor": ["malformed", {"app/*": files}]}));
+    // It would sign in again once its key is gone, and be accepted.
+    drop(db);
     web.call(&["event.send", "app/hello", &json!({"text": text}).to_string()]);
 
     assert_eq!(
