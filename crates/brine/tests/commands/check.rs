@@ -13,7 +13,7 @@ fn check(fleet: &Fleet, words: &[&str]) -> Output {
     let mut command = Command::new(executable());
     command.current_dir(fleet.path("").canonicalize().unwrap()).env_remove("BRINE_PYTHON_FALLBACK");
     // An interpreter without Salt, whatever is installed.
-    let python = words.contains(&"python").then_some("python3").unwrap_or("/bin/false");
+    let python = if words.contains(&"python") { "python3" } else { "/bin/false" };
     Output::of(command.env("BRINE_PYTHON", python).arg("check").args(words))
 }
 
