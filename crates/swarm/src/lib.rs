@@ -45,6 +45,8 @@ pub struct Plan {
     pub dialect: Dialect,
     /// The minions share this many RSA pairs, which are slow to make.
     pub key_pairs: usize,
+    /// How many may be in their first start at a time. After that nothing paces them.
+    pub starting: usize,
     pub lifetime: Duration,
 }
 
@@ -58,6 +60,7 @@ struct Hive {
     publish_key: Mutex<Option<SecretKey>>,
     /// The descriptors that are left for `ret_port` once each minion has one for its jobs.
     sockets: Arc<Semaphore>,
+    first_starts: Arc<Semaphore>,
     states: brine_value::Dict,
     is_ready: Vec<AtomicBool>,
     returns: AtomicUsize,
@@ -95,6 +98,7 @@ impl Swarm {
             master_key: Mutex::default(),
             publish_key: Mutex::default(),
             sockets: Arc::new(Semaphore::new(sockets)),
+            first_starts: Arc::new(Semaphore::new(plan.starting.clamp(1, MAX_MINIONS))),
             states: site::state_results(),
             is_ready: (0..plan.minions).map(|_| AtomicBool::new(false)).collect(),
             returns: AtomicUsize::new(0),
@@ -113,7 +117,7 @@ impl Swarm {
         })
     }
 
-    /// Starts every minion at once.
+    /// Sets the minions going.
     pub fn start(&mut self) -> std::io::Result<()> {
         self.stop();
         let runtime =

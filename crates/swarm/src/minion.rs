@@ -14,6 +14,7 @@ use brine_wire::invalid;
 use brine_wire::message::{Sender, SignIn, SignInReply, Verdict, open_reply, pillar};
 use brine_wire::zmtp::Message;
 use parking_lot::Mutex;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout};
 
 use crate::feed::Feed;
@@ -68,9 +69,9 @@ impl Minion {
         let (id, requests) = (MinionId::new(&site::id(number))?, Requests::start(hive.clone(), number));
         let (jobs, pillar, session) = Default::default();
         let minion = Arc::new(Self { hive, number, id, jobs, pillar, requests, session });
-        let mut wait = FIRST_WAIT;
+        let (mut wait, mut turn) = (FIRST_WAIT, minion.hive.first_starts.clone().acquire_owned().await.ok());
         loop {
-            let Err(problem) = minion.stay().await;
+            let Err(problem) = minion.stay(&mut turn).await;
             minion.hive.note(&problem);
             if minion.hive.is_ready[number].swap(false, Ordering::Relaxed) {
                 wait = FIRST_WAIT;
@@ -80,7 +81,7 @@ impl Minion {
         }
     }
 
-    async fn stay(self: &Arc<Self>) -> io::Result<Infallible> {
+    async fn stay(self: &Arc<Self>, turn: &mut Option<OwnedSemaphorePermit>) -> io::Result<Infallible> {
         let session = Box::pin(self.sign_in()).await?;
         let mut feed = Box::pin(timeout(AUTH_TIMEOUT, Feed::open(self, &session))).await??;
         let wants_grains = feed.wants_grains;
@@ -89,6 +90,7 @@ impl Minion {
             Err(lost) = feed.hold() => return Err(lost),
         }
         self.hive.is_ready[self.number].store(true, Ordering::Relaxed);
+        *turn = None;
         feed.take_jobs(self, session).await
     }
 

@@ -37,7 +37,7 @@ fn scrambled(number: usize, purpose: u64) -> u64 {
     (number as u64 + 1 + (purpose << 32)).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
 
-/// About 3.5 KiB when packed. Over a quarter of the keys have a value that no other host has.
+/// Between 3 and 4 KiB when packed. The first 21 keys have values that few or no other hosts have.
 pub fn grains(number: usize) -> Dict {
     let (id, ip) = (id(number), address(number).to_string());
     let hex =

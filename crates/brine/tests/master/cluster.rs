@@ -579,8 +579,14 @@ fn the_api_of_one_master_reaches_a_crowd_on_another() {
     front.master.start();
     let _api = Api(front.master.command("salt-api").stderr(Stdio::null()).spawn().unwrap());
     let master = SocketAddrV4::new(Ipv4Addr::LOCALHOST, cluster.sites[0].address("ret_port").1);
-    let plan =
-        Plan { master, minions, dialect: Dialect::Brine, key_pairs: 1, lifetime: Duration::from_secs(600) };
+    let plan = Plan {
+        master,
+        minions,
+        dialect: Dialect::Brine,
+        key_pairs: 1,
+        starting: minions,
+        lifetime: Duration::from_secs(600),
+    };
     let mut swarm = Swarm::new(plan).unwrap();
     swarm.start().unwrap();
     wait_until("the crowd", || swarm.ready().count() == minions);

@@ -18,7 +18,7 @@ fn master(fleet: &Fleet) -> Node {
 
 fn plan(master: &Node, minions: usize, dialect: Dialect) -> Plan {
     let master = SocketAddrV4::new(Ipv4Addr::LOCALHOST, master.config["ret_port"].as_u64().unwrap() as u16);
-    Plan { master, minions, dialect, key_pairs: 1, lifetime: Duration::from_secs(600) }
+    Plan { master, minions, dialect, key_pairs: 1, starting: minions, lifetime: Duration::from_secs(600) }
 }
 
 fn swarm(master: &Node, minions: usize, dialect: Dialect) -> Swarm {

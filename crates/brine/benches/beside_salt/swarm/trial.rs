@@ -18,6 +18,8 @@ use super::{grouped, usage};
 use crate::median;
 
 const KEY_PAIRS: usize = 8;
+/// Salt's master lets none of 1,000 in if all start at once, and could then show nothing else.
+const STARTING: usize = 50;
 const PINGS: usize = 3;
 const TARGET_ROUNDS: usize = 5;
 /// As many as match [`HIGHSTATE_TARGET`].
@@ -86,12 +88,17 @@ pub fn run(bin: Option<&Path>, minions: usize, dialect: Dialect, end: Instant) -
     let master = fleet.master(json!({"auto_accept": false, "worker_threads": 5}));
     let master = master.using(bin.unwrap_or(&fleet.path("bin")));
     let lifetime = end.saturating_duration_since(Instant::now());
-    let swarm =
-        match Swarm::new(Plan { master: address(&master), minions, dialect, key_pairs: KEY_PAIRS, lifetime })
-        {
-            Ok(swarm) => swarm,
-            Err(error) => return (Figures::new(), Err(error.to_string())),
-        };
+    let swarm = match Swarm::new(Plan {
+        master: address(&master),
+        minions,
+        dialect,
+        key_pairs: KEY_PAIRS,
+        starting: STARTING,
+        lifetime,
+    }) {
+        Ok(swarm) => swarm,
+        Err(error) => return (Figures::new(), Err(error.to_string())),
+    };
     swarm.accept_keys(&master.pki_dir()).expect("write the keys");
     let mut trial =
         Trial { swarm, master: master.started(), fleet, minions, end, figures: Figures::new(), peak: 0.0 };
