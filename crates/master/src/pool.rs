@@ -127,7 +127,10 @@ mod tests {
         let (begin, begun) = oneshot::channel();
         let note = |number| {
             let served = served.clone();
-            pool.run(move || Ok(served.lock().push(number)))
+            pool.run(move || {
+                served.lock().push(number);
+                Ok(())
+            })
         };
         let first = pool.run(move || Ok((begin.send(()), released.recv())));
         let others = async {

@@ -69,7 +69,7 @@ impl Roster {
             let mut grains = grains.as_ref().map(|table| table.view(target.grain_keys()));
             let mut pillar = pillar.as_ref().map(|table| table.view(target.pillar_keys()));
             while let [id, rest @ ..] = left {
-                if left.len() % BATCH == 0 {
+                if left.len().is_multiple_of(BATCH) {
                     grains.iter().chain(&pillar).for_each(|view| view.look_ahead(&left[..BATCH]));
                 }
                 let grains = grains.as_mut().map_or(Ok(Some(&empty)), |view| view.of(id))?;

@@ -358,7 +358,7 @@ fn a_result_that_the_database_refuses_waits_and_is_announced_once() {
 
     // As for a user of `publisher_acl`, who must not know the password.
     let secret = write(master.config_dir().join("master.d/store.conf"), "{}");
-    fs::set_permissions(secret, std::os::unix::fs::PermissionsExt::from_mode(0)).unwrap();
+    fs::set_permissions(secret, std::os::unix::fs::PermissionsExt::from_mode(0o0)).unwrap();
     let salt = master.command("salt");
     let mut confined = Command::new("setpriv");
     confined

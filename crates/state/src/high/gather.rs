@@ -16,6 +16,8 @@ use crate::problem::{MOST_SUGGESTIONS, Problem, Site, SlsKey, Sources};
 const DEEPEST_INCLUDE: usize = 1000;
 const FIRST_ORDER: i64 = 10_000;
 
+type Observer<'a> = &'a mut dyn FnMut(&SaltEnv, &str);
+
 pub(crate) struct Gatherer<'a> {
     renderer: &'a Renderer,
     sources: &'a mut Sources,
@@ -30,7 +32,7 @@ pub(crate) struct Gatherer<'a> {
     found: IndexMap<Value, Dict, foldhash::fast::RandomState>,
     problems: Vec<Problem>,
     /// Told of each SLS as soon as it has been rendered, or has failed to be.
-    pub(crate) observer: Option<&'a mut dyn FnMut(&SaltEnv, &str)>,
+    pub(crate) observer: Option<Observer<'a>>,
 }
 
 impl<'a> Gatherer<'a> {
