@@ -70,7 +70,10 @@ impl Postgres {
 
     /// More settings can follow an `&`.
     pub fn url(&self) -> String {
-        format!("postgresql://brine:{}@127.0.0.1:{}/brine?connect_timeout=60", Self::PASSWORD, self.port)
+        // A process remembers a server by its URL, and an earlier test's may have had this port.
+        let name = self.root.path().file_name().unwrap_or_default().display();
+        let settings = format!("connect_timeout=60&application_name={name}");
+        format!("postgresql://brine:{}@127.0.0.1:{}/brine?{settings}", Self::PASSWORD, self.port)
     }
 
     /// Writes a file in its data folder, for it alone to read.
