@@ -1,15 +1,13 @@
 //! Masters and minions that share one state tree and one pillar tree.
 
-use std::net::TcpListener;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use tempfile::TempDir;
 
-use crate::{Json, Node, json, write};
+use crate::{Json, Node, json, ports, strays, write};
 
 /// Lays nodes out without starting them. Their `options` are Salt's, over defaults that keep
 /// everything on loopback and inside the scratch folder.
@@ -87,21 +85,16 @@ impl Fleet {
 
     /// A port below the range that the kernel gives to outgoing connections.
     pub fn free_port(&self) -> u16 {
-        let (port, claim) = claim_port();
+        let (port, claim) = ports::claim();
         self.claims.lock().expect("the list of claims").push(claim);
         port
     }
 }
 
-/// Other tests keep off the port for as long as the socket lives.
-pub(crate) fn claim_port() -> (u16, UnixListener) {
-    let claim = |port: u16| {
-        let name = SocketAddr::from_abstract_name(format!("brine-test-port-{port}")).ok()?;
-        let claim = UnixListener::bind_addr(&name).ok()?;
-        TcpListener::bind(("127.0.0.1", port)).ok().map(|_| (port, claim))
-    };
-    let start = 20_000 + (std::process::id() % 400) as u16 * 20;
-    (start..32_000).find_map(claim).expect("a free port")
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        strays::kill(self.root.path());
+    }
 }
 
 impl Default for Fleet {

@@ -15,7 +15,9 @@
 mod fleet;
 mod node;
 mod output;
+mod ports;
 mod postgres;
+mod strays;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

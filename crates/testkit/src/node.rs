@@ -8,7 +8,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
-use crate::{Json, Output, json, wait_for, wait_until, write};
+use crate::{Json, Output, json, strays, wait_for, wait_until, write};
 
 /// Dropping it kills its daemon, and prints the log if the test is failing.
 pub struct Node {
@@ -64,6 +64,7 @@ impl Node {
     pub fn command(&self, tool: &str) -> Command {
         let mut command = Command::new(self.bin.join(tool));
         command.arg("-c").arg(self.config_dir()).stdin(Stdio::null());
+        command.env(strays::MARK, self.root.parent().expect("a node is in its fleet's folder"));
         command.env_remove("BRINE_PYTHON").env_remove("BRINE_PYTHON_FALLBACK");
         command
     }

@@ -12,7 +12,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, Uid};
 use tempfile::TempDir;
 
-use crate::{Output, fleet, wait_until, write};
+use crate::{Output, ports, wait_until, write};
 
 /// It refuses to run as root.
 const NOBODY: u32 = 65_534;
@@ -35,7 +35,7 @@ impl Postgres {
         let bin = bins.filter(|bin| bin.join("initdb").exists()).max().expect("a server is installed");
         let root = tempfile::Builder::new().prefix("brine-pg").tempdir().expect("make a scratch folder");
         chown(root.path(), owner(), owner()).expect("give the folder away");
-        let (port, _claim) = fleet::claim_port();
+        let (port, _claim) = ports::claim();
         let mut postgres = Self { root, bin, port, _claim, server: None };
         postgres.make_data();
         // SCRAM is slow in a debug build, and every command connects anew.
