@@ -30,21 +30,17 @@ pub(crate) async fn take(master: &Master, sender: &Session, load: &Dict) -> Resu
     let mut jid: Jid = field(load, "jid")?;
     let begun_as = load.remove(BEGUN_AS).and_then(|own| own.to::<Jid>().ok());
     if jid.as_str() == "req" {
-        jid = own_job::id(master, id, begun_as).await?;
+        jid = own_job::id(master, id, begun_as).await.map_err(|error| postponed(master, id, error))?;
         load.insert("jid", &jid);
         load.update(&as_own_job(id, load));
         master.returners.job(&jid, load, std::slice::from_ref(id));
     }
     let kept = master.options.get(opt::JOB_CACHE) && jid.as_str() != "nocache" && !load.flag("nocache");
     let stored = if kept { store(master, &jid, id, load).await } else { Ok(is_new(sender, &jid)) };
+    let stored = stored.map_err(|error| postponed(master, id, error.context(format!("job {jid}"))));
     match stored {
         // A minion that missed our answer sends its result again.
         Ok(false) => return Ok(()),
-        // Only the commit may announce it, so whatever the cause, the minion must send it again.
-        Err(error) if master.cluster.is_some() && !is_away(&error) => {
-            throttled!(error, "The result of {id} for job {jid} waits: {error}");
-            return Err(error.context(AWAY));
-        }
         Err(error) if is_away(&error) => return Err(error),
         _ => {}
     }
@@ -62,6 +58,15 @@ pub(crate) async fn take(master: &Master, sender: &Session, load: &Dict) -> Resu
     // Whoever waits for the result gets it even if the disk is full.
     events(&jid, id, load).for_each(|(tag, data)| master.fire(&tag, &data));
     stored.map(drop)
+}
+
+/// In a cluster only the commit may announce a result, so whatever the cause, the minion must send it again.
+fn postponed(master: &Master, id: &MinionId, error: Error) -> Error {
+    if master.cluster.is_none() || is_away(&error) {
+        return error;
+    }
+    throttled!(error, "A result of {id} waits: {error}");
+    error.context(AWAY)
 }
 
 /// For a job of this age that Salt's client published. It ends when the result may be announced.
