@@ -14,6 +14,8 @@ fn main() {
         return;
     }
     println!("cargo::rustc-link-arg-bins=-T{}/layout.ld", variable("CARGO_MANIFEST_DIR"));
+    // One library less to map at each start. It must come before the standard library's `-lgcc_s`.
+    println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     if variable("BRINE_PIE").is_empty() {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }

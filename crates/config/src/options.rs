@@ -26,7 +26,12 @@ impl Role {
 
     /// Salt's default for an option.
     pub fn default_for(self, name: &str) -> Option<Value> {
-        defaults::of(self).get(name)
+        defaults::get(self, name)
+    }
+
+    /// Makes every later look-up quicker. For a process that will make thousands.
+    pub fn index_defaults(self) {
+        defaults::of(self);
     }
 }
 
@@ -116,8 +121,10 @@ impl Options {
     /// A declared option. Its type was checked when it was set, so this cannot fail. One that was
     /// left empty, and whose type has no empty value, has its default.
     pub fn get<T: FromValue + Default>(&self, option: Opt<T>) -> T {
-        let from = |layer: &Frozen| T::from_value(layer.get(option.name)?).ok();
-        from(&self.values).or_else(|| from(defaults::of(self.role))).unwrap_or_default()
+        let from = |found: Option<Value>| T::from_value(found?).ok();
+        from(self.values.get(option.name))
+            .or_else(|| from(self.role.default_for(option.name)))
+            .unwrap_or_default()
     }
 
     /// A copy of any option, the user's own keys included.

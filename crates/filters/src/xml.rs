@@ -8,7 +8,7 @@ pub(crate) fn document(value: &Value) -> Result<String> {
     // A document has one root, and Salt keeps the last.
     let entries = value.as_dict().ok_or_else(not_xml)?.entries();
     let (tag, content) =
-        entries.last().filter(|(_, content)| content.as_list().is_none()).ok_or_else(|| {
+        entries.iter().next_back().filter(|(_, content)| content.as_list().is_none()).ok_or_else(|| {
             Error::value_error("an XML document needs one root element: a key whose value is not a list")
         })?;
     if content.is_none() {

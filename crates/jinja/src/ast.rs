@@ -3,6 +3,7 @@
 use brine_value::{Str, Value};
 use foldhash::HashMap;
 
+use crate::output::Shape;
 use crate::{NameKind, Syntax};
 
 pub struct Code {
@@ -121,7 +122,7 @@ pub struct Statement {
 }
 
 pub enum Kind {
-    Text(Box<str>),
+    Text(Box<str>, Shape),
     Print(Expr),
     Do(Expr),
     If(Vec<Branch>),

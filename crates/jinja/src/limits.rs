@@ -27,10 +27,12 @@ pub const MAX_MEMORY: u64 = 1 << 30;
 /// Bytes of source whose parsed templates the process keeps. A full cache starts again empty.
 pub const MAX_CACHED_SOURCE: usize = 8 << 20;
 
+#[cold]
 pub(crate) fn too_much_text() -> Error {
     Error::limit(format!("the template makes more than {} MiB of text", MAX_OUTPUT >> 20))
 }
 
+#[inline]
 pub(crate) fn check_text(bytes: usize) -> Result<usize> {
     if bytes > MAX_OUTPUT { Err(too_much_text()) } else { Ok(bytes) }
 }
@@ -56,9 +58,13 @@ pub(crate) fn check_bits(bits: u64) -> Result<()> {
 pub(crate) struct Bounded(pub String);
 
 impl Bounded {
+    #[inline]
     pub fn push(&mut self, text: &str) -> Result<()> {
         check_text(self.0.len() + text.len())?;
-        self.0.push_str(text);
+        match *text.as_bytes() {
+            [only @ ..0x80] => self.0.push(only.into()),
+            _ => self.0.push_str(text),
+        }
         Ok(())
     }
 }

@@ -83,7 +83,7 @@ impl Walk<'_> {
 
     fn statement(&mut self, kind: &Kind) {
         match kind {
-            Kind::Text(_) | Kind::Break | Kind::Continue | Kind::Macro(..) | Kind::Block { .. } => {}
+            Kind::Text(..) | Kind::Break | Kind::Continue | Kind::Macro(..) | Kind::Block { .. } => {}
             Kind::Print(expr) | Kind::Do(expr) | Kind::For(expr, _) | Kind::Set(_, expr) => self.expr(expr),
             Kind::If(branches) => {
                 for branch in branches {

@@ -74,20 +74,37 @@ impl Lines {
         Some(self.runs[..self.runs.partition_point(|run| run.first <= line)].last()?.origin_of(line))
     }
 
-    /// Accounts for `text`, whose own lines `runs` describes.
-    fn add(&mut self, text: &str, newlines: u32, runs: &[Run]) {
-        let is_visible = |text: &str| text.bytes().any(|byte| byte != b' ' && byte != b'\t');
-        let (offset, from) = (self.last, u32::from(self.settled));
-        if newlines > 0 || (!self.settled && is_visible(text)) {
-            let moved = |run: &Run| Run {
-                first: run.first.max(from) + offset,
-                ..run.starting_at(run.first.max(from))
-            };
-            self.runs.extend(runs.iter().map(moved));
-            self.last += newlines;
-            self.settled =
-                text.bytes().rfind(|byte| !matches!(byte, b' ' | b'\t')).is_some_and(|byte| byte != b'\n');
+    /// Accounts for text whose own lines `runs` describes.
+    #[inline]
+    fn add(&mut self, shape: Shape, runs: &[Run]) {
+        if shape.newlines > 0 || (!self.settled && shape.ends_visibly) {
+            let (offset, from) = (self.last, u32::from(self.settled));
+            for run in runs {
+                let first = run.first.max(from);
+                self.runs.push(Run { first: first + offset, ..run.starting_at(first) });
+            }
+            self.last += shape.newlines;
+            self.settled = shape.ends_visibly;
         }
+    }
+}
+
+/// What a piece of text does to the count of lines.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    newlines: u32,
+    /// Whether its last line has a visible character.
+    ends_visibly: bool,
+}
+
+impl Shape {
+    /// Of a number.
+    pub(crate) const WORD: Self = Self { newlines: 0, ends_visibly: true };
+
+    #[inline]
+    pub(crate) fn of(text: &str) -> Self {
+        let last = text.bytes().rfind(|byte| !matches!(byte, b' ' | b'\t'));
+        Self { newlines: count_newlines(text), ends_visibly: last.is_some_and(|byte| byte != b'\n') }
     }
 }
 
@@ -98,20 +115,33 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    pub fn literal(&mut self, text: &str, origin: Origin) -> Result<()> {
+    /// Spares a whole template's output its first few rounds of growth.
+    pub fn roomy() -> Self {
+        let lines = Lines { runs: Vec::with_capacity(64), ..Lines::default() };
+        Self { text: Bounded(String::with_capacity(1024)), lines }
+    }
+
+    #[inline]
+    pub fn literal(&mut self, text: &str, shape: Shape, origin: Origin) -> Result<()> {
         self.text.push(text)?;
-        self.lines.add(text, count_newlines(text), &[Run { first: 0, origin, literal: true }]);
+        self.lines.add(shape, &[Run { first: 0, origin, literal: true }]);
         Ok(())
     }
 
     /// `captured` describes output that the value may have been made from, such as a macro's. If it has as
     /// many lines, as it still does after `indent`, they keep their own origins.
-    pub fn value(&mut self, text: &str, origin: Origin, captured: Option<&Lines>) -> Result<()> {
+    #[inline]
+    pub fn value(
+        &mut self,
+        text: &str,
+        shape: Shape,
+        origin: Origin,
+        captured: Option<&Lines>,
+    ) -> Result<()> {
         self.text.push(text)?;
-        let newlines = count_newlines(text);
-        match captured.filter(|lines| lines.last == newlines && !lines.runs.is_empty()) {
-            Some(lines) => self.lines.add(text, newlines, &lines.runs),
-            None => self.lines.add(text, newlines, &[Run { first: 0, origin, literal: false }]),
+        match captured.filter(|lines| lines.last == shape.newlines && !lines.runs.is_empty()) {
+            Some(lines) => self.lines.add(shape, &lines.runs),
+            None => self.lines.add(shape, &[Run { first: 0, origin, literal: false }]),
         }
         Ok(())
     }

@@ -10,13 +10,13 @@ use brine_value::{Result, Str, Value};
 use crate::limits::{Bounded, check_text, too_much_text};
 use crate::objects::Module;
 
+#[inline]
 pub fn count_newlines(text: &str) -> u32 {
-    // Most pieces of output are too short to repay setting up a search.
-    let count = match text.len() {
-        ..32 => text.bytes().filter(|byte| *byte == b'\n').count(),
-        _ => memchr::memchr_iter(b'\n', text.as_bytes()).count(),
-    };
-    u32::try_from(count).unwrap_or(u32::MAX)
+    match text.len() {
+        // Most pieces of output are too short to repay setting up a search.
+        ..16 => text.bytes().fold(0_u8, |count, byte| count + u8::from(byte == b'\n')).into(),
+        _ => u32::try_from(memchr::memchr_iter(b'\n', text.as_bytes()).count()).unwrap_or(u32::MAX),
+    }
 }
 
 /// Python's `str()`.

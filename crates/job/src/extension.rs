@@ -167,7 +167,7 @@ impl Job {
 
     pub fn call_foreign(&self, function: &Foreign, args: Args, setting: Setting<'_>) -> Result<Value> {
         let provider = self.provider().ok_or_else(|| Self::not_available(function.signature.name()))?;
-        provider.call(self, function, args, setting)
+        self.stirring(|| provider.call(self, function, args, setting))
     }
 
     /// Calls a function of a kind that has none built in, such as `redis.returner` or `disk.beacon`.

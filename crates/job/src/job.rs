@@ -1,7 +1,6 @@
 //! One job: the argument that every function and state gets.
 
 use std::any::{Any, TypeId};
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -9,10 +8,12 @@ use brine_config::{Identity, Jid, Options};
 use brine_files::Files;
 use brine_os::stop::Stop;
 use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, nearest};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::extension::{Found, Kind};
+use crate::lull::Stirs;
 use crate::{Function, Uplink, Warden, functions};
 
 /// Ends a template or a state that calls for itself to be run.
@@ -69,6 +70,7 @@ struct Shared {
     uplink: Arc<dyn Uplink>,
     stop: Stop,
     device: Option<Device>,
+    stirs: Stirs,
     context: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
@@ -76,7 +78,14 @@ impl Job {
     /// The job is stopped by the token of the thread that makes it.
     pub fn new(identity: Identity, info: JobInfo, files: Arc<dyn Files>, uplink: Arc<dyn Uplink>) -> Self {
         let device = Device::of(identity.options());
-        let shared = Shared { info, uplink, stop: Stop::current(), device, context: Mutex::default() };
+        let shared = Shared {
+            info,
+            uplink,
+            stop: Stop::current(),
+            device,
+            stirs: Stirs::default(),
+            context: Mutex::default(),
+        };
         Self {
             scope: Scope::new(identity),
             shared: Arc::new(shared),
@@ -176,6 +185,10 @@ impl Job {
         &self.shared.stop
     }
 
+    pub(crate) fn stirs(&self) -> &Stirs {
+        &self.shared.stirs
+    }
+
     pub fn children(&self) -> &ChildSettings {
         &self.children
     }
@@ -219,7 +232,7 @@ impl Job {
         {
             return Ok(answer);
         }
-        brine_value::grow(|| function.call(&self.nested(), args))
+        brine_value::grow(|| self.stirring(|| function.call(&self.nested(), args)))
     }
 
     /// As [`Job::not_available`], but with the reason if an extension of that name did not load.

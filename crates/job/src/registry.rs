@@ -1,11 +1,11 @@
 //! Every execution function that is linked into the program.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use brine_value::{Args, Result, Value};
+use foldhash::{HashMap, HashMapExt};
 
 use crate::device::is_drivers;
 use crate::{Bound, Job, Signature};
@@ -21,7 +21,7 @@ pub struct Function<Caller = Job> {
 
 impl Function {
     pub fn find(name: &str) -> Option<&'static Self> {
-        // A command that calls a few functions is over before an index would pay for itself.
+        // Making the index takes as long as a dozen searches, and most commands need two or three.
         static SEARCHES_LEFT: AtomicU8 = AtomicU8::new(8);
         let search = |left: u8| left.checked_sub(1);
         if !is_drivers(name) && SEARCHES_LEFT.fetch_update(Relaxed, Relaxed, search).is_err() {
@@ -55,8 +55,10 @@ inventory::collect!(Registered);
 pub fn functions() -> &'static HashMap<&'static str, &'static Function> {
     static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
         let all = inventory::iter::<Registered>.into_iter();
+        let mut by_name = HashMap::with_capacity(all.clone().count());
         let all = all.filter(|entry| !entry.0.signature.names.iter().any(|name| is_drivers(name)));
-        all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))).collect()
+        by_name.extend(all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))));
+        by_name
     });
     &BY_NAME
 }

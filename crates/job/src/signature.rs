@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 
-use brine_value::{Args, Dict, Error, FromValue, List, Result, Value, nearest};
+use brine_value::{Args, Dict, Error, ErrorKind, FromValue, List, Result, Str, Value, nearest};
+use foldhash::HashMap;
 
 pub struct Parameter {
     pub name: Cow<'static, str>,
@@ -51,9 +52,36 @@ pub struct Signature {
     /// Arguments for an example call.
     pub example: &'static str,
     declare: fn(&mut Vec<Parameter>),
-    parameters: OnceLock<Vec<Parameter>>,
+    declared: OnceLock<Declared>,
     /// The name and manual of one that is not built in.
     foreign: Option<(String, String)>,
+}
+
+/// The parameters, with what each call would otherwise search them for.
+struct Declared {
+    parameters: Vec<Parameter>,
+    /// The positions of those that stand for one argument.
+    by_name: HashMap<Str, usize>,
+    required: Vec<usize>,
+    args: Option<usize>,
+    kwargs: Option<usize>,
+}
+
+impl Declared {
+    fn new(parameters: Vec<Parameter>) -> Self {
+        let with_role = |wanted: fn(&ParameterRole) -> bool| {
+            let parameters = &parameters;
+            (0..parameters.len()).filter(move |at| wanted(&parameters[*at].role))
+        };
+        let named = parameters.iter().enumerate().rev().filter(|(_, parameter)| parameter.is_named());
+        Self {
+            by_name: named.map(|(at, parameter)| ((*parameter.name).into(), at)).collect(),
+            required: with_role(|role| matches!(role, ParameterRole::Required)).collect(),
+            args: with_role(|role| matches!(role, ParameterRole::Args)).next(),
+            kwargs: with_role(|role| matches!(role, ParameterRole::Kwargs)).next(),
+            parameters,
+        }
+    }
 }
 
 impl Signature {
@@ -63,13 +91,13 @@ impl Signature {
         example: &'static str,
         declare: fn(&mut Vec<Parameter>),
     ) -> Self {
-        Self { names, doc, example, declare, parameters: OnceLock::new(), foreign: None }
+        Self { names, doc, example, declare, declared: OnceLock::new(), foreign: None }
     }
 
     /// That of an extension, whose manual is shown as it is.
     pub fn foreign(name: String, manual: String, parameters: Vec<Parameter>) -> Self {
         Self {
-            parameters: parameters.into(),
+            declared: Declared::new(parameters).into(),
             foreign: Some((name, manual)),
             ..Self::new(&[], "", "", |_| {})
         }
@@ -83,12 +111,22 @@ impl Signature {
         }
     }
 
-    pub fn parameters(&self) -> &[Parameter] {
-        self.parameters.get_or_init(|| {
+    fn declared(&self) -> &Declared {
+        self.declared.get_or_init(|| {
             let mut parameters = Vec::new();
             (self.declare)(&mut parameters);
-            parameters
+            Declared::new(parameters)
         })
+    }
+
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.declared().parameters
+    }
+
+    /// The names of the parameters that have no default.
+    pub fn required(&self) -> impl Iterator<Item = &str> {
+        let Declared { parameters, required, .. } = self.declared();
+        required.iter().map(|at| &*parameters[*at].name)
     }
 
     /// The description, the parameters, and an example that starts with `command`.
@@ -107,11 +145,11 @@ impl Signature {
 
     /// Whether a parameter has this name. `**kwargs` does not count.
     pub fn declares(&self, name: &str) -> bool {
-        self.parameters().iter().any(|parameter| parameter.is_named() && parameter.name == name)
+        self.declared().by_name.contains_key(name)
     }
 
     pub fn takes_any_keyword(&self) -> bool {
-        self.parameters().iter().any(|parameter| matches!(parameter.role, ParameterRole::Kwargs))
+        self.declared().kwargs.is_some()
     }
 
     /// ` Did you mean 'x'?` for a keyword that is not declared, or nothing.
@@ -123,20 +161,20 @@ impl Signature {
 
     /// Binds by Python's rules, with Python's errors.
     pub fn bind(&self, args: Args) -> Result<Bound<'_>> {
-        let parameters = self.parameters();
+        let Declared { parameters, by_name, required, args: variadic, kwargs } = self.declared();
         let short = || self.name().rsplit('.').next().unwrap_or_default();
         let fail = |problem: String| Error::type_error(format!("{}() {problem}", short()));
 
         let (given, mut positional) = (args.positional.len(), args.positional.into_iter());
-        let rest = Dict::new();
-        let mut values: Vec<Option<Value>> = parameters
-            .iter()
-            .map(|parameter| match parameter.role {
-                ParameterRole::Args => Some(positional.by_ref().collect::<List>().into()),
-                ParameterRole::Kwargs => Some(rest.clone().into()),
-                _ => positional.next(),
-            })
-            .collect();
+        let mut values = Vec::from_iter(parameters.iter().map(|_| None));
+        for at in (0..variadic.unwrap_or(parameters.len())).filter(|at| Some(*at) != *kwargs) {
+            let Some(value) = positional.next() else { break };
+            values[at] = Some(value);
+        }
+        if let Some(at) = *variadic {
+            values[at] = Some(positional.by_ref().collect::<List>().into());
+        }
+        let rest = kwargs.map(|at| (at, Dict::new()));
         if positional.len() > 0 {
             let most = given - positional.len();
             let (plural, verb) = (if most == 1 { "" } else { "s" }, if given == 1 { "was" } else { "were" });
@@ -144,11 +182,11 @@ impl Signature {
         }
 
         for (name, value) in args.keywords {
-            match parameters.iter().position(|parameter| *parameter.name == *name && parameter.is_named()) {
-                Some(index) if values[index].is_none() => values[index] = Some(value),
-                Some(_) => return Err(fail(format!("got multiple values for argument '{name}'"))),
-                None if self.takes_any_keyword() => drop(rest.insert(name, value)),
-                None => {
+            match (by_name.get(&name), &rest) {
+                (Some(&at), _) if values[at].is_none() => values[at] = Some(value),
+                (Some(_), _) => return Err(fail(format!("got multiple values for argument '{name}'"))),
+                (None, Some((_, rest))) => drop(rest.insert(name, value)),
+                (None, None) => {
                     let hint = self.suggestion(&name);
                     let stop = if hint.is_empty() { "" } else { "." };
                     return Err(fail(format!("got an unexpected keyword argument '{name}'{stop}{hint}")));
@@ -156,10 +194,11 @@ impl Signature {
             }
         }
 
-        let missing: Vec<_> = (parameters.iter().zip(&values))
-            .filter(|(parameter, value)| value.is_none() && matches!(parameter.role, ParameterRole::Required))
-            .map(|(parameter, _)| format!("'{}'", parameter.name))
-            .collect();
+        if let Some((at, rest)) = rest {
+            values[at] = Some(rest.into());
+        }
+        let missing = required.iter().filter(|at| values[**at].is_none());
+        let missing: Vec<_> = missing.map(|at| format!("'{}'", parameters[*at].name)).collect();
         match missing.as_slice() {
             [] => Ok(Bound { parameters: parameters.iter(), values: values.into_iter() }),
             [one] => Err(fail(format!("missing 1 required positional argument: {one}"))),
@@ -180,7 +219,24 @@ pub struct Bound<'a> {
 
 impl Bound<'_> {
     /// The next parameter's value. `None`, where the type has no place for it, means the default.
+    #[inline]
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
+        // Most of a state's many parameters are left out, and have no default to copy.
+        if let (
+            [Parameter { role: ParameterRole::Optional(Value::None), .. }, ..],
+            [None, ..],
+            Some(nothing),
+        ) = (self.parameters.as_slice(), self.values.as_slice(), T::NOTHING)
+        {
+            self.parameters.next();
+            self.values.next();
+            return Ok(nothing);
+        }
+        self.convert()
+    }
+
+    #[inline(never)]
+    fn convert<T: FromValue>(&mut self) -> Result<T> {
         let (Some(parameter), Some(given)) = (self.parameters.next(), self.values.next()) else {
             return Err(Error::type_error("more parameters were taken than declared"));
         };
@@ -191,12 +247,17 @@ impl Bound<'_> {
             }
             (given, _) => T::from_value(given.unwrap_or_default()),
         };
-        converted.map_err(|error| match error.kind {
-            brine_value::ErrorKind::Type | brine_value::ErrorKind::Value => {
-                Error::invocation(format!("Invalid value for '{}': {error}", parameter.name))
-            }
-            // A type that words its own error, as Salt does.
-            _ => error,
-        })
+        converted.map_err(|error| blame(parameter, error))
+    }
+}
+
+#[cold]
+fn blame(parameter: &Parameter, error: Error) -> Error {
+    match error.kind {
+        ErrorKind::Type | ErrorKind::Value => {
+            Error::invocation(format!("Invalid value for '{}': {error}", parameter.name))
+        }
+        // A type that words its own error, as Salt does.
+        _ => error,
     }
 }

@@ -229,5 +229,5 @@ fn at(data: &Value, path: &str) -> Value {
 /// Python's `setdefault`.
 fn member(dict: &Dict, key: impl Into<Value>, empty: impl Into<Value>) -> Value {
     let (key, empty) = (key.into(), empty.into());
-    dict.edit(|entries| entries.entry(key).or_insert(empty).clone())
+    dict.edit(|entries| entries.get_or_insert(key, empty).clone())
 }

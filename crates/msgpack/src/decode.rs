@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
     }
 
     fn map(&mut self, length: usize, depth: usize) -> Result<Value, Stop> {
-        let mut entries = Map::with_capacity_and_hasher(length.min(Self::RESERVED), Default::default());
+        let mut entries = Map::with_capacity(length.min(Self::RESERVED));
         for _ in 0..length {
             let key = self.value(depth)?;
             // These would all hash alike, and make the map's cost quadratic.

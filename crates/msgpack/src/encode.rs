@@ -18,6 +18,23 @@ pub fn pack_into(start: Vec<u8>, value: &Value) -> Result<Vec<u8>> {
     Ok(writer.0.into_vec())
 }
 
+/// A stand-in for a large member of a message that is packed several times. It packs as a copy of its bytes.
+pub fn prepack(member: &Value) -> Result<Value> {
+    /// The most that a message puts around a member.
+    const DEPTH: usize = 2;
+    let mut writer = Writer(ByteBuf::new());
+    writer.value(member, DEPTH)?;
+    Ok(Value::object(Packed(writer.0.into_vec())))
+}
+
+struct Packed(Vec<u8>);
+
+impl Object for Packed {
+    fn type_name(&self) -> &'static str {
+        "packed"
+    }
+}
+
 /// Writing to memory cannot fail, so the results of `put` are dropped.
 struct Writer(ByteBuf);
 
@@ -48,14 +65,28 @@ impl Writer {
                 let entries = dict.entries();
                 let length = self.fits(entries.len())?;
                 _ = put::write_map_len(&mut self.0, length);
-                for (key, value) in entries.iter() {
-                    self.key(key)?;
-                    grow(|| self.value(value, depth + 1))?;
-                }
+                grow(|| {
+                    entries.iter().try_for_each(|(key, value)| {
+                        self.key(key).and_then(|()| self.member(value, depth + 1))
+                    })
+                })?;
+            }
+            _ if let Some(Packed(bytes)) = value.as_object() => {
+                self.fits(bytes.len())?;
+                self.0.as_mut_vec().extend_from_slice(bytes);
             }
             Value::Object(object) => self.object(&**object, depth)?,
         }
         Ok(())
+    }
+
+    /// Text, which most members are, is spared the general case.
+    #[inline]
+    fn member(&mut self, value: &Value, depth: usize) -> Result<()> {
+        match value {
+            Value::Str(text) if depth <= MAX_DEPTH => self.text(text),
+            _ => self.value(value, depth),
+        }
     }
 
     /// No reader takes a key that is not a scalar, so such a key goes as its text.
@@ -63,7 +94,7 @@ impl Writer {
         match key {
             Value::Tuple(_) | Value::Object(_) => self.text(&key.to_string()),
             Value::Float(number) if number.is_nan() => self.text("nan"),
-            _ => self.value(key, 0),
+            _ => self.member(key, 0),
         }
     }
 

@@ -5,7 +5,7 @@ mod decode;
 mod encode;
 
 pub use decode::{unpack, unpack_exact, unpack_first, unpack_small};
-pub use encode::{pack, pack_into};
+pub use encode::{pack, pack_into, prepack};
 
 /// The most bytes that one value is packed into.
 pub const MAX_SIZE: usize = 256 << 20;

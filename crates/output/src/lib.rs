@@ -84,7 +84,13 @@ fn json_style(indent: &Value) -> json::Style {
         Some(spaces) => json::Style::indented(spaces.try_into().unwrap_or(u8::MAX)),
         None => json::Style::indented(4),
     };
-    json::Style { sort_keys: *indent == "pretty", repr_unknown: true, ensure_ascii: false, ..layout }
+    json::Style {
+        sort_keys: *indent == "pretty",
+        repr_unknown: true,
+        shares_work: true,
+        ensure_ascii: false,
+        ..layout
+    }
 }
 
 fn yaml_style(indent: &Value) -> brine_yaml::Style {

@@ -1,11 +1,12 @@
 //! Finding functions. Python is asked only about a name that it may have, and only once in a job.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use brine_job::extension::{Foreign, Kind, Reach};
 use brine_job::{Job, Parameter, ParameterRole, Signature};
 use brine_value::{Dict, Result, Value, dict};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::sources::{self, Source};

@@ -97,9 +97,9 @@ fn member<'a>(
         let module = |name: &str| name.split('.').next().map(str::to_owned);
         let entries = dict.entries();
         let like = |same: &dyn Fn(&str) -> bool| entries.keys().position(|key| same(&key.to_string()));
-        let index = entries.get_index_of(name).or_else(|| like(&|key| key == name));
+        let index = entries.position(name).or_else(|| like(&|key| key == name));
         let index = index.or_else(|| like(&|key| may_be_declaration && module(key) == module(name)))?;
-        return Some((entries.get_index(index)?.1.clone(), lines.item(index)?));
+        return Some((entries.iter().nth(index)?.1.clone(), lines.item(index)?));
     }
     let items = data.as_list()?.items();
     let index = items.iter().position(|item| item.as_str() == Some(name) || item.get(name).is_some())?;

@@ -1,5 +1,6 @@
 //! What one minion's templates may see, and the ways into rendering.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -90,14 +91,14 @@ impl Renderer {
             return foreign::template(self, engine, (name, bytes), env, context);
         }
         let text = match str::from_utf8(bytes) {
-            Ok(text) => text.to_owned(),
+            Ok(text) => Cow::from(text),
             Err(_) if is_binary(bytes) => {
                 if !bytes.contains(&0) && bytes.windows(2).any(|pair| matches!(pair, b"{{" | b"{%")) {
                     tracing::warn!("{name} is not UTF-8, so it is copied without being rendered");
                 }
                 return Ok(bytes.to_vec());
             }
-            Err(_) => source_text(name, bytes)?,
+            Err(_) => source_text(name, bytes)?.into(),
         };
         let document = Document { context: Some(context), ..Document::new(name, bytes, env) };
         Ok(jinja::render(self, &document, &text, jinja::Role::File)?.text.into_bytes())

@@ -112,8 +112,9 @@ impl Peers for Context {
             low.get("saltenv").and_then(|env| env.to().ok()).unwrap_or_else(|| self.saltenv.clone());
         let name = low.get("name").unwrap_or_default();
         let cx = Self { job: job.clone(), saltenv, low, ..self.clone() };
-        let report =
-            function.run(args, &cx, if job.options().get(opt::TEST) { Mode::Test } else { Mode::Real });
+        let mode = if job.options().get(opt::TEST) { Mode::Test } else { Mode::Real };
+        // The extension may have written files since its last call.
+        let report = job.stirring(|| function.run(args, &cx, mode));
         Ok(answer_of(report, name).into())
     }
 

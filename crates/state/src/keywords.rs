@@ -52,7 +52,9 @@ impl Requisite {
     }
 
     pub(crate) fn named(keyword: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|requisite| requisite.keyword() == keyword)
+        // Most arguments fail this test.
+        let initial = keyword.bytes().next().filter(|initial| b"oprw".contains(initial));
+        initial.and_then(|_| Self::ALL.into_iter().find(|requisite| requisite.keyword() == keyword))
     }
 }
 
@@ -72,11 +74,17 @@ macro_rules! engine_keywords {
         /// What users may write in any state, besides [`Requisite::ALL`].
         pub(crate) const GENERAL: &[&str] = &[$($keyword),+];
 
+        /// Those of them but `order`, which every state has.
+        pub(crate) fn is_setting(keyword: &str) -> bool {
+            keyword != "order" && matches!(keyword, $($keyword)|+)
+        }
+
         /// Whether a state gets this argument only if it declares it.
         pub(crate) fn belongs_to_engine(keyword: &str) -> bool {
-            matches!(keyword, $($keyword)|+ | "state" | "fun")
-                || lists_states(keyword)
-                || keyword.starts_with("__") && (keyword.ends_with("__") || keyword.starts_with("__pub_"))
+            if keyword.starts_with("__") {
+                return keyword.ends_with("__") || keyword.starts_with("__pub_");
+            }
+            matches!(keyword, $($keyword)|+ | "state" | "fun") || lists_states(keyword)
         }
     };
 }

@@ -63,7 +63,7 @@ pub(crate) fn run<S: State>(bound: &mut Bound<'_>, cx: &Context, mode: Mode) -> 
         return Ok(state.rehearse(preview, cx));
     }
     for step in steps {
-        if let Err(error) = state.apply(step, cx, &mut report) {
+        if let Err(error) = cx.job().stirring(|| state.apply(step, cx, &mut report)) {
             (report.result, report.comment) = (Some(false), error.message);
         }
         if report.result == Some(false) {

@@ -1,11 +1,11 @@
 //! Every state that is linked into the program.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use brine_job::device::is_drivers;
 use brine_job::{Bound, Signature};
 use brine_value::{Args, Result};
+use foldhash::{HashMap, HashMapExt};
 
 use crate::{Aggregate, Context, Mode, Report, State, keywords, lifecycle};
 
@@ -73,8 +73,10 @@ inventory::collect!(Registered);
 pub fn states() -> &'static HashMap<&'static str, &'static StateFunction> {
     static BY_NAME: LazyLock<HashMap<&str, &StateFunction>> = LazyLock::new(|| {
         let all = inventory::iter::<Registered>.into_iter();
+        let mut by_name = HashMap::with_capacity(all.clone().count());
         let all = all.filter(|entry| !entry.0.signature.names.iter().any(|name| is_drivers(name)));
-        all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))).collect()
+        by_name.extend(all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))));
+        by_name
     });
     &BY_NAME
 }

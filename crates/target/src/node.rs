@@ -60,7 +60,7 @@ impl Node {
     pub(crate) fn matches(&self, id: &str, grains: &Dict, pillar: &Dict) -> bool {
         match self {
             Self::Glob(pattern) => fnmatch::matches(id, pattern),
-            Self::List(ids) => ids.contains(id),
+            Self::List(ids) => ids.contains(&Value::from(id)),
             Self::Pcre(regex) => crate::subdict::starts_with(regex, id),
             Self::Data(Source::Grains, subdict) => subdict.matches(grains),
             Self::Data(Source::Pillar, subdict) => subdict.matches(pillar),

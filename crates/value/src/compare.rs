@@ -144,11 +144,11 @@ impl Value {
             Ok(merged)
         }
         if items.iter().all(|(key, _)| key.as_str().is_some()) {
-            items.sort_by(
-                |(a, _), (b, _)| {
-                    if reverse { b.as_str().cmp(&a.as_str()) } else { a.as_str().cmp(&b.as_str()) }
-                },
-            );
+            let order = |a: &Value, b: &Value| match (a, b) {
+                (Self::Str(a), Self::Str(b)) => a.cmp(b),
+                _ => a.as_str().cmp(&b.as_str()),
+            };
+            items.sort_by(|(a, _), (b, _)| if reverse { order(b, a) } else { order(a, b) });
         } else {
             items = sort(items, reverse)?;
         }

@@ -1,46 +1,16 @@
 //! Python's mutable containers. A clone is another handle to the same container.
 
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::fast::RandomState;
-use indexmap::{Equivalent, IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 use crate::cell::Cell;
-use crate::{Str, Value};
+use crate::{Key, Map, Str, Value};
 
-/// The contents of a [`Dict`], in insertion order. Look keys up with a `&str` or a `&Value`.
-pub type Map = IndexMap<Value, Value, RandomState>;
 /// The contents of a [`Set`], in insertion order.
 pub type Members = IndexSet<Value, RandomState>;
-
-/// What a dict can be searched by without building a [`Value`]: `str`, `String` or `Value`.
-pub trait Key: Hash + Equivalent<Value> {
-    /// Whether comparing it looks into no container, so that it may be done under a dict's lock.
-    fn is_text(&self) -> bool {
-        true
-    }
-}
-
-impl Key for str {}
-impl Key for String {}
-impl Key for Value {
-    fn is_text(&self) -> bool {
-        matches!(self, Self::Str(_))
-    }
-}
-
-impl Equivalent<Value> for str {
-    fn equivalent(&self, key: &Value) -> bool {
-        key.as_str() == Some(self)
-    }
-}
-
-impl Equivalent<Value> for String {
-    fn equivalent(&self, key: &Value) -> bool {
-        key.as_str() == Some(self)
-    }
-}
 
 #[derive(Clone)]
 pub struct List(Arc<ListCell>);
@@ -145,7 +115,9 @@ impl Drop for DictCell {
 
 impl Dict {
     pub fn new() -> Self {
-        Self::from_map(Map::default(), false)
+        // Many stay empty, as most states' changes do.
+        static EMPTY: LazyLock<Arc<Map>> = LazyLock::new(Arc::default);
+        Self(Arc::new(DictCell { entries: Cell::sharing(EMPTY.clone()), ordered: false, aggregates: false }))
     }
 
     /// An `OrderedDict`. Every dict keeps its order; this one also prints differently, and YAML
@@ -196,17 +168,22 @@ impl Dict {
 
     pub fn get(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
         let look = |entries: &Map| entries.get(key).cloned();
-        if key.is_text() { self.0.entries.read(look) } else { look(&self.entries()) }
+        if key.text().is_some() { self.0.entries.read(look) } else { look(&self.entries()) }
     }
 
     pub fn contains(&self, key: &(impl Key + ?Sized)) -> bool {
         let look = |entries: &Map| entries.contains_key(key);
-        if key.is_text() { self.0.entries.read(look) } else { look(&self.entries()) }
+        if key.text().is_some() { self.0.entries.read(look) } else { look(&self.entries()) }
     }
 
     /// The first key and its value.
     pub fn first(&self) -> Option<(Value, Value)> {
         self.0.entries.read(|entries| entries.first().map(|(key, value)| (key.clone(), value.clone())))
+    }
+
+    /// The first key, if it is text.
+    pub fn first_name(&self) -> Option<Str> {
+        self.0.entries.read(|entries| entries.first()?.0.to_str())
     }
 
     /// The value at `key`, if it is text.
@@ -232,8 +209,9 @@ impl Dict {
 
     /// Removes a key and keeps the order of the rest.
     pub fn remove(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
-        let index = self.entries().get_index_of(key)?;
-        self.edit(|entries| entries.shift_remove_index(index)).map(|(_, value)| value)
+        let look = |entries: &Map| entries.position(key);
+        let index = if key.text().is_some() { self.0.entries.read(look) } else { look(&self.entries()) }?;
+        self.edit(|entries| entries.remove_at(index)).map(|(_, value)| value)
     }
 
     /// Python's `dict.update`: one level deep.
@@ -243,8 +221,8 @@ impl Dict {
             return;
         }
         self.edit(|entries| match entries.is_empty() {
-            // This keeps the hashes.
-            true => entries.clone_from(&more),
+            // This needs no search.
+            true => *entries = Map::clone(&more),
             false => entries.extend(more.iter().map(|(key, value)| (key.clone(), value.clone()))),
         });
     }

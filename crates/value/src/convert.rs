@@ -13,6 +13,7 @@ use crate::{Dict, Error, List, Result, Set, Str, Value};
 macro_rules! into_value {
     ($($source:ty => |$it:pat_param| $value:expr;)+) => {$(
         impl From<$source> for Value {
+            #[inline]
             fn from($it: $source) -> Self {
                 $value
             }
@@ -64,6 +65,9 @@ impl<T: Into<Value>> From<Vec<T>> for Value {
 /// A type that an argument or an option can have. Each takes what Salt takes in its place, such
 /// as `20` or `"20"` for a count.
 pub trait FromValue: Sized {
+    /// What `None` becomes, for a type that knows without looking.
+    const NOTHING: Option<Self> = None;
+
     fn from_value(value: Value) -> Result<Self>;
 }
 
@@ -89,8 +93,9 @@ impl FromValue for Value {
 
 /// Python's truthiness, so the string `"False"` is true.
 impl FromValue for bool {
+    #[inline]
     fn from_value(value: Value) -> Result<Self> {
-        Ok(value.check_defined()?.is_truthy())
+        if let Value::Bool(flag) = value { Ok(flag) } else { Ok(value.check_defined()?.is_truthy()) }
     }
 }
 
@@ -110,7 +115,7 @@ impl FromValue for Str {
 
 impl FromValue for String {
     fn from_value(value: Value) -> Result<Self> {
-        Str::from_value(value).map(|text| text.to_string())
+        Str::from_value(value).map(|text| String::from(&*text))
     }
 }
 
@@ -176,6 +181,9 @@ impl FromValue for List {
 
 /// `None` is no value.
 impl<T: FromValue> FromValue for Option<T> {
+    const NOTHING: Option<Self> = Some(None);
+
+    #[inline]
     fn from_value(value: Value) -> Result<Self> {
         if value.is_none() { Ok(None) } else { T::from_value(value).map(Some) }
     }

@@ -91,7 +91,7 @@ impl Copier {
             self.copies.insert(dict.address(), copy.clone().into());
         }
         if source.values().any(Value::is_container) {
-            // Cloning the table keeps its hashes; only the containers in it need replacing.
+            // A clone needs no search; only the containers in it need replacing.
             let mut entries = crate::Map::clone(&source);
             crate::grow(|| {
                 for (slot, original) in entries.values_mut().zip(source.values()) {

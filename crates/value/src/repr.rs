@@ -175,7 +175,7 @@ pub fn float(number: f64) -> String {
         return number.to_string().to_lowercase();
     }
     if number == 0.0 || (1e-4..1e16).contains(&number.abs()) {
-        return format!("{number}{}", if number.fract() == 0.0 { ".0" } else { "" });
+        return zmij::Buffer::new().format_finite(number).to_owned();
     }
     let scientific = format!("{number:e}");
     let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
@@ -185,6 +185,23 @@ pub fn float(number: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_float_has_an_exponent_where_python_gives_it_one() {
+        let shown = [-0.0, 1e-4, 9.9e-5, 0.1 + 0.2, 1e15, 9_999_999_999_999_998.0, 1e16].map(float);
+        assert_eq!(
+            shown,
+            [
+                "-0.0",
+                "0.0001",
+                "9.9e-05",
+                "0.30000000000000004",
+                "1000000000000000.0",
+                "9999999999999998.0",
+                "1e+16"
+            ]
+        );
+    }
 
     #[test]
     fn text_without_practical_end_is_cut() {

@@ -8,10 +8,7 @@ use std::sync::Arc;
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
-use crate::{Dict, Error, List, Object, Result, Set};
-
-/// Immutable text that is cheap to clone.
-pub type Str = Arc<str>;
+use crate::{Dict, Error, List, Object, Result, Set, Str};
 
 #[derive(Clone, Default)]
 pub enum Value {
@@ -47,8 +44,9 @@ impl Deref for Tuple {
 
 impl Drop for Tuple {
     fn drop(&mut self) {
-        if let Some(items) = Arc::get_mut(&mut self.0)
-            && items.iter().any(|item| item.address().is_some())
+        if Arc::strong_count(&self.0) == 1
+            && self.0.iter().any(|item| item.is_container() || matches!(item, Value::Object(_)))
+            && let Some(items) = Arc::get_mut(&mut self.0)
         {
             crate::grow(|| items.fill(Value::None));
         }
@@ -58,6 +56,11 @@ impl Drop for Tuple {
 impl Value {
     pub fn tuple(items: impl IntoIterator<Item = Value>) -> Self {
         Self::Tuple(Tuple(items.into_iter().collect()))
+    }
+
+    #[inline]
+    pub fn pair(first: Value, second: Value) -> Self {
+        Self::Tuple(Tuple(Arc::new([first, second])))
     }
 
     pub fn bytes(bytes: impl Into<Arc<[u8]>>) -> Self {
@@ -92,6 +95,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn is_none(&self) -> bool {
         matches!(self, Self::None)
     }
@@ -117,6 +121,7 @@ impl Value {
     }
 
     /// An integer that fits. As in Python, a bool is one.
+    #[inline]
     pub fn as_i64(&self) -> Option<i64> {
         match self {
             Self::Bool(flag) => Some(i64::from(*flag)),
@@ -141,6 +146,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::Str(text) | Self::Markup(text) => Some(text),
@@ -149,6 +155,7 @@ impl Value {
     }
 
     /// The text of a string, shared. `to_string` is Python's `str()` of any value.
+    #[inline]
     pub fn to_str(&self) -> Option<Str> {
         match self {
             Self::Str(text) | Self::Markup(text) => Some(text.clone()),
@@ -164,6 +171,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn as_list(&self) -> Option<&List> {
         match self {
             Self::List(list) => Some(list),
@@ -171,6 +179,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn as_dict(&self) -> Option<&Dict> {
         match self {
             Self::Dict(dict) => Some(dict),
@@ -296,10 +305,12 @@ impl Value {
     }
 
     /// Python's `copy.deepcopy`. A container that appears twice is copied once.
+    #[inline]
     pub fn deep_copy(&self) -> Self {
         if self.is_container() { crate::frozen::Copier::default().value(self) } else { self.clone() }
     }
 
+    #[inline]
     pub(crate) fn is_container(&self) -> bool {
         matches!(self, Self::List(_) | Self::Dict(_) | Self::Set(_) | Self::Tuple(_))
     }

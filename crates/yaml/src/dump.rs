@@ -1,13 +1,14 @@
 //! Writing values as Salt's dumpers do.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, CString};
 
 use base64::Engine;
 use brine_value::{Error, MAX_DEPTH, Result, Value, grow, repr};
+use foldhash::{HashMap, HashSet};
 
 use crate::libyaml::{Emitter, ScalarStyle, Step};
+use crate::quick_emitter::QuickEmitter;
 use crate::scalar::Type;
 
 /// PyYAML's `default_flow_style`.
@@ -97,6 +98,9 @@ impl Style {
 
 /// One document, ending in a newline. A value that YAML has no form for is written as `NULL`.
 pub fn dump(value: &Value, style: &Style) -> Result<String> {
+    if let Some(text) = emit_quickly(value, style) {
+        return Ok(text);
+    }
     let text = emit(value, style, None)?;
     if !text.contains(is_astral) {
         return Ok(text);
@@ -117,33 +121,46 @@ fn is_astral(c: char) -> bool {
     c > '\u{ffff}'
 }
 
+fn emit_quickly(value: &Value, style: &Style) -> Option<String> {
+    let mut emitter = QuickEmitter::new(style)?;
+    let emit = |step: Step<'_>| emitter.emit(step).ok_or_else(|| Error::value_error("it is left to libyaml"));
+    write(value, style, None, emit).ok().map(|()| emitter.text)
+}
+
 fn emit(value: &Value, style: &Style, stand_in: Option<&str>) -> Result<String> {
     let mut out = Vec::new();
-    let mut writer = Writer {
-        emitter: Emitter::new(&mut out, style),
-        style,
-        stand_in,
-        anchors: HashMap::new(),
-        seen: HashSet::new(),
-    };
-    if style.anchors {
-        writer.find_anchors(value, 0)?;
-        writer.seen.clear();
-    }
-    writer.emitter.emit(Step::StreamStart)?;
-    writer.emitter.emit(Step::DocumentStart { explicit: style.explicit_start })?;
-    writer.node(value, 0)?;
-    writer.emitter.emit(Step::DocumentEnd { explicit: style.explicit_end })?;
-    writer.emitter.emit(Step::StreamEnd)?;
-    drop(writer);
+    let mut emitter = Emitter::new(&mut out, style);
+    write(value, style, stand_in, |step| emitter.emit(step))?;
+    drop(emitter);
     String::from_utf8(out).map_err(|error| Error::value_error(format!("cannot write YAML: {error}")))
+}
+
+fn write(
+    value: &Value,
+    style: &Style,
+    stand_in: Option<&str>,
+    emit: impl FnMut(Step<'_>) -> Result<()>,
+) -> Result<()> {
+    let mut writer = Writer { emit, style, stand_in, anchors: HashMap::default(), seen: HashSet::default() };
+    // Sorting is needed only to number the anchors, and most data has none.
+    if style.anchors {
+        writer.name_anchors(value, false)?;
+    }
+    if writer.anchors.len() > 1 && style.sort_keys {
+        writer.name_anchors(value, true)?;
+    }
+    (writer.emit)(Step::StreamStart)?;
+    (writer.emit)(Step::DocumentStart { explicit: style.explicit_start })?;
+    writer.node(value, 0)?;
+    (writer.emit)(Step::DocumentEnd { explicit: style.explicit_end })?;
+    (writer.emit)(Step::StreamEnd)
 }
 
 /// The type and the text of a scalar.
 pub(crate) fn represent(value: &Value) -> Option<(Type, Cow<'_, str>)> {
     Some(match value {
         Value::None => (Type::Null, "null".into()),
-        Value::Bool(flag) => (Type::Bool, flag.to_string().into()),
+        Value::Bool(flag) => (Type::Bool, if *flag { "true" } else { "false" }.into()),
         Value::Int(_) | Value::BigInt(_) => (Type::Int, value.to_string().into()),
         Value::Float(number) => {
             let text = match repr::float(*number) {
@@ -181,8 +198,8 @@ fn is_container(value: &Value) -> bool {
     matches!(value, Value::List(_) | Value::Tuple(_) | Value::Dict(_) | Value::Set(_))
 }
 
-struct Writer<'a> {
-    emitter: Emitter<'a>,
+struct Writer<'a, Emit> {
+    emit: Emit,
     style: &'a Style,
     stand_in: Option<&'a str>,
     /// The names of the containers that appear more than once, by address.
@@ -190,27 +207,31 @@ struct Writer<'a> {
     seen: HashSet<usize>,
 }
 
-impl Writer<'_> {
-    /// A container's members in the order of writing. Keys and values take turns.
-    fn members(&self, value: &Value) -> Vec<Value> {
-        let (mut pairs, sorts): (Vec<_>, _) = match value {
-            Value::Dict(dict) => (
-                dict.entries().iter().map(|(key, value)| [key.clone(), value.clone()]).collect(),
-                !dict.is_ordered(),
-            ),
-            Value::Set(set) => (set.members().iter().map(|key| [key.clone(), Value::None]).collect(), true),
-            _ => return value.iterate().unwrap_or_default(),
-        };
-        if sorts && self.style.sort_keys {
+/// A container's members in the order of writing. Keys and values take turns.
+fn members(value: &Value, sorts: bool) -> Vec<Value> {
+    let flat = |mut pairs: Vec<(&Value, &Value)>, sorts: bool| {
+        if sorts {
             // Keys that cannot be compared stay as they are.
-            let keyed = pairs.iter().map(|pair| (pair[0].clone(), pair.clone())).collect();
+            let keyed = pairs.iter().map(|pair| (pair.0.clone(), *pair)).collect();
             pairs = Value::sorted_by_key(keyed, false).unwrap_or(pairs);
         }
-        pairs.into_flattened()
+        Vec::from_iter(pairs.into_iter().map(|(key, value)| [key.clone(), value.clone()])).into_flattened()
+    };
+    match value {
+        Value::Dict(dict) => flat(dict.entries().iter().collect(), sorts && !dict.is_ordered()),
+        Value::Set(set) => flat(set.members().iter().map(|key| (key, &Value::None)).collect(), sorts),
+        _ => value.iterate().unwrap_or_default(),
+    }
+}
+
+impl<Emit: FnMut(Step<'_>) -> Result<()>> Writer<'_, Emit> {
+    fn name_anchors(&mut self, value: &Value, sorts: bool) -> Result<()> {
+        self.anchors.clear();
+        self.find_anchors(value, sorts, 0).map(|()| self.seen.clear())
     }
 
     /// Anchors are numbered in the order that their second appearances come.
-    fn find_anchors(&mut self, value: &Value, depth: usize) -> Result<()> {
+    fn find_anchors(&mut self, value: &Value, sorts: bool, depth: usize) -> Result<()> {
         let can_repeat = is_container(value) && !matches!(value, Value::Tuple(items) if items.is_empty());
         let Some(address) = value.address().filter(|_| can_repeat) else { return Ok(()) };
         if depth >= MAX_DEPTH {
@@ -218,7 +239,9 @@ impl Writer<'_> {
         }
         if self.seen.insert(address) {
             return grow(|| {
-                self.members(value).iter().try_for_each(|member| self.find_anchors(member, depth + 1))
+                members(value, sorts)
+                    .iter()
+                    .try_for_each(|member| self.find_anchors(member, sorts, depth + 1))
             });
         }
         let number = self.anchors.len() + 1;
@@ -237,9 +260,9 @@ impl Writer<'_> {
         }
         let anchor = self.anchors.get(&address).map(CString::as_c_str);
         if let Some(anchor) = anchor.filter(|_| !self.seen.insert(address)) {
-            return self.emitter.emit(Step::Alias(anchor));
+            return (self.emit)(Step::Alias(anchor));
         }
-        let members = self.members(value);
+        let members = members(value, self.style.sort_keys);
         let is_plain = |member: &Value| {
             self.style.scalars == ScalarStyle::Plain
                 && !is_container(member)
@@ -247,15 +270,15 @@ impl Writer<'_> {
         };
         let flow = match self.style.flow {
             Flow::Leaves => members.iter().all(is_plain),
-            flow => flow == Flow::Always,
+            flow => flow == Flow::Always || members.is_empty(),
         };
         let (start, end) = match value {
             Value::List(_) | Value::Tuple(_) => (Step::Sequence { anchor, flow }, Step::SequenceEnd),
             _ => (Step::Mapping { anchor, flow, is_set: matches!(value, Value::Set(_)) }, Step::MappingEnd),
         };
-        self.emitter.emit(start)?;
+        (self.emit)(start)?;
         grow(|| members.iter().try_for_each(|member| self.node(member, depth + 1)))?;
-        self.emitter.emit(end)
+        (self.emit)(end)
     }
 
     fn scalar(&mut self, value: &Value) -> Result<()> {
@@ -263,12 +286,97 @@ impl Writer<'_> {
         if let Some(stand_in) = self.stand_in {
             text = text.replace(is_astral, stand_in).into();
         }
-        self.emitter.emit(Step::Scalar {
+        (self.emit)(Step::Scalar {
             text: &text,
             tag: tag(kind),
             style: if kind == Type::Binary { ScalarStyle::Literal } else { self.style.scalars },
             plain: Type::of_plain(&text) == kind,
             quoted: kind == Type::Str,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use brine_value::Dict;
+
+    use super::*;
+
+    const PIECES: [&str; 32] = [
+        "a",
+        "word",
+        "a-longer-word.than/that",
+        " ",
+        " ",
+        " and ",
+        " then some more words follow it ",
+        "  ",
+        "\n",
+        "\n\n",
+        ":",
+        ": ",
+        "#",
+        " #",
+        "-",
+        "- ",
+        "?",
+        "'",
+        "\"",
+        ",",
+        "[",
+        "}",
+        "---",
+        "...",
+        "*",
+        "1",
+        ".5",
+        "true",
+        "~",
+        "=",
+        "<<",
+        "\t",
+    ];
+
+    /// `known` holds the containers so far, of which some appear again.
+    fn data(random: &mut fastrand::Rng, depth: usize, known: &mut Vec<Value>) -> Value {
+        let count = random.usize(..5);
+        let text = |random: &mut fastrand::Rng, most| {
+            let kinds = [3, 7, PIECES.len()][random.usize(..3)];
+            (0..random.usize(..most)).map(|_| PIECES[random.usize(..kinds)]).collect::<String>()
+        };
+        let container: Value = match random.usize(if depth == 0 {
+            0..4
+        } else if depth < 5 {
+            0..10
+        } else {
+            4..10
+        }) {
+            0 | 1 => Vec::from_iter((0..count).map(|_| data(random, depth + 1, known))).into(),
+            2 | 3 => {
+                Dict::from_iter((0..count).map(|_| (text(random, 3), data(random, depth + 1, known)))).into()
+            }
+            4 => return random.choice(known.iter()).cloned().unwrap_or_default(),
+            5 => {
+                return [Value::Int(-7), 1e30.into(), true.into(), f64::NAN.into()][random.usize(..4)]
+                    .clone();
+            }
+            _ => return text(random, 12).into(),
+        };
+        known.push(container.clone());
+        container
+    }
+
+    #[test]
+    fn whatever_the_quick_emitter_writes_libyaml_writes_alike() {
+        let rounds = std::env::var("BRINE_TEST_ROUNDS").map_or(4000, |rounds| rounds.parse().unwrap());
+        let mut random = fastrand::Rng::with_seed(3);
+        let taken = (0..rounds).filter(|round| {
+            let value = data(&mut random, 0, &mut Vec::new());
+            let style =
+                Style { flow: [Flow::Always, Flow::Never, Flow::Leaves][round % 3], ..Style::default() };
+            let quick = emit_quickly(&value, &style);
+            quick.inspect(|quick| assert_eq!(*quick, emit(&value, &style, None).unwrap())).is_some()
+        });
+        assert!(taken.count() > rounds / 2);
     }
 }

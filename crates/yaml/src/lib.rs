@@ -8,6 +8,7 @@ mod libyaml;
 mod lines;
 mod load;
 mod quick;
+mod quick_emitter;
 mod quote;
 mod scalar;
 

@@ -32,7 +32,7 @@ impl Lines {
 
     /// The member of a mapping.
     pub fn key(&self, key: &(impl Key + ?Sized)) -> Option<&Lines> {
-        self.item(self.members.as_ref()?.keys.as_ref()?.get_index_of(key)?)
+        self.item(self.members.as_ref()?.keys.as_ref()?.position(key)?)
     }
 
     /// The member of a list or a mapping, by position.

@@ -39,7 +39,17 @@ impl Type {
     }
 
     /// The type of text that has neither quotes nor a tag.
+    #[inline]
     pub(crate) fn of_plain(text: &str) -> Self {
+        // No word with another type is this long.
+        if let [b'a'..=b'z' | b'/', _, _, _, _, _, ..] = text.as_bytes() {
+            Self::Str
+        } else {
+            Self::of_any_plain(text)
+        }
+    }
+
+    fn of_any_plain(text: &str) -> Self {
         match text {
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,
             "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Self::Bool,

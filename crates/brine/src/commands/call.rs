@@ -13,7 +13,7 @@ use clap::{CommandFactory, Parser};
 use crate::console::{self, Console};
 use crate::exit::{self, Status, Stop};
 use crate::flags::{self, CommonFlags, InputFlags, Lacking, OutputFlags, set};
-use crate::{account, memory, setup};
+use crate::{account, setup};
 
 const LACKING: Lacking = &[(&["resources", "r"], false), (&["tgt"], true), (&["tgt-type"], true)];
 
@@ -109,9 +109,6 @@ pub fn run(words: Vec<OsString>) -> Status {
             )));
         }
     };
-    if function.starts_with("state.") {
-        memory::expect_much();
-    }
     let options = setup::options(Role::Minion, &flags.common, flags.overrides()?)?;
     setup::check_implemented(&options)?;
     flags.warn_of_unused_roots(&options);

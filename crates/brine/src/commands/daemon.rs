@@ -129,6 +129,7 @@ impl Flags {
         account::become_configured_user(&options, &folders.collect::<Vec<_>>())?;
         service_manager::outlive_hangups();
         memory::give_back_when_free();
+        role.index_defaults();
         serve(options, service_manager::notify_ready).map(|()| 0).map_err(|error| {
             // In the background the log is the only place where this is seen.
             tracing::error!("{error}");

@@ -100,17 +100,7 @@ log_rotate_max_bytes: 0
 master_sign_key_name: master_sign
 master_tops_first: false
 max_event_size: 1048576
-metrics:
-  enabled: false
-  exporter: otlp-http
-  endpoint: ""
-  service_name: ""
-  resource_attributes: {}
-  insecure: true
-  headers: {}
-  export_interval_seconds: 60
-  prometheus: {host: "127.0.0.1", port: 9464}
-  histogram_boundaries: {salt.job.duration: [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000], salt.minion.exec.duration: [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000], salt.master.requests.duration: [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000]}
+metrics: {enabled: false, exporter: otlp-http, endpoint: "", service_name: "", resource_attributes: {}, insecure: true, headers: {}, export_interval_seconds: 60, prometheus: {host: "127.0.0.1", port: 9464}, histogram_boundaries: {salt.job.duration: [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000], salt.minion.exec.duration: [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000], salt.master.requests.duration: [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000]}}
 minionfs_update_interval: 60
 module_dirs: []
 on_demand_ext_pillar: [libvirt, virtkey]
@@ -167,16 +157,7 @@ thorium_roots: {base: [/srv/thorium]}
 thorium_top: top.sls
 thoriumenv: null
 top_file_merging_strategy: merge
-tracing:
-  enabled: false
-  exporter: otlp-http
-  endpoint: ""
-  service_name: ""
-  sampler: parent_based
-  sampler_arg: 1.0
-  resource_attributes: {}
-  insecure: true
-  headers: {}
+tracing: {enabled: false, exporter: otlp-http, endpoint: "", service_name: "", sampler: parent_based, sampler_arg: 1.0, resource_attributes: {}, insecure: true, headers: {}}
 transport: zeromq
 unique_jid: false
 use_os_truststore: false

@@ -54,8 +54,8 @@ impl<'a> Settings<'a> {
     ) -> Result<T> {
         let (id, own) = match entry.as_dict().map(Dict::entries) {
             None if entry.as_str().is_some() => (entry.to_string(), Value::None),
-            Some(entries) if entries.len() == 1 => {
-                (entries.keys().map(Value::to_string).collect(), entries[0].clone())
+            Some(ref entries) if let (1, Some((id, own))) = (entries.len(), entries.first()) => {
+                (id.to_string(), own.clone())
             }
             _ => {
                 return Err(Error::value_error(format!(

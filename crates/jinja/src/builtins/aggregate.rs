@@ -1,6 +1,8 @@
 //! Filters that look into each item: mapping, selecting, sorting and summing.
 
-use brine_value::{Args, Error, ErrorKind, List, Members, Result, Value};
+use std::sync::Arc;
+
+use brine_value::{Args, Error, ErrorKind, List, Map, Members, Result, Value};
 
 use super::{flag, given};
 use crate::ast::{Arithmetic, Comparison};
@@ -42,11 +44,14 @@ impl Key {
     }
 
     fn of(&self, context: &mut dyn Context, item: &Value) -> Result<Value> {
-        let value = self.exact(context, item)?;
+        self.exact(context, item).map(|value| self.folded(value))
+    }
+
+    fn folded(&self, value: Value) -> Value {
         let may_fold = |text: &&str| {
             self.fold_case && text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
         };
-        Ok(value.as_str().filter(may_fold).map(str::to_lowercase).map_or(value, Value::from))
+        value.as_str().filter(may_fold).map(str::to_lowercase).map_or(value, Value::from)
     }
 
     fn of_each(&self, context: &mut dyn Context, items: &Value) -> Result<Vec<Value>> {
@@ -207,7 +212,7 @@ pub fn sort(context: &mut dyn Context, value: Value, args: Args) -> Result<Value
     Value::sorted_by_key(keyed, flag(reverse, false)?).map(|items| Value::List(items.into()))
 }
 
-pub fn dictsort(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
+pub fn dictsort(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     let ([], [case_sensitive, by, reverse]) =
         args.bind("do_dictsort", [], ["case_sensitive", "by", "reverse"])?;
     let position = match by.as_ref().map_or(Some("key"), Value::as_str) {
@@ -215,16 +220,24 @@ pub fn dictsort(context: &mut dyn Context, value: Value, args: Args) -> Result<V
         Some("value") => 1,
         _ => return Err(Error::render("You can only sort by either \"key\" or \"value\"")),
     };
-    let keyed = Key::folding(Some(position.into()), case_sensitive)?.pairs(context, pairs_of(&value)?)?;
-    Value::sorted_by_key(keyed, flag(reverse, false)?).map(|items| Value::List(items.into()))
+    let (key, entries) = (Key::folding(None, case_sensitive)?, entries_of(&value)?);
+    let keyed = entries.iter().map(|entry| (key.folded(<[_; 2]>::from(entry)[position].clone()), entry));
+    let sorted = Value::sorted_by_key(keyed.collect(), flag(reverse, false)?)?;
+    Ok(Value::List(sorted.into_iter().map(pair).collect()))
 }
 
 /// `value.items()`, as a list.
 pub fn pairs_of(value: &Value) -> Result<Vec<Value>> {
+    Ok(entries_of(value)?.iter().map(pair).collect())
+}
+
+fn pair((key, value): (&Value, &Value)) -> Value {
+    Value::pair(key.clone(), value.clone())
+}
+
+fn entries_of(value: &Value) -> Result<Arc<Map>> {
     match require(value)? {
-        Value::Dict(dict) => {
-            Ok(dict.entries().iter().map(|(key, value)| Value::tuple([key.clone(), value.clone()])).collect())
-        }
+        Value::Dict(dict) => Ok(dict.entries()),
         _ => Err(Error::new(
             ErrorKind::Attribute,
             format!("'{}' object has no attribute 'items'", value.type_name()),

@@ -48,7 +48,7 @@ impl Renderer<'_> {
     /// Counts and checks the text that code outside the renderer has made, not merely looked up.
     fn accept(&mut self, result: Value) -> Result<Value> {
         match &result {
-            Value::Str(text) | Value::Markup(text) if Str::strong_count(text) == 1 => {
+            Value::Str(text) | Value::Markup(text) if text.is_unshared() => {
                 check_text(text.len())?;
                 self.spend_on(result)
             }

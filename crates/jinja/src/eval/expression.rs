@@ -14,6 +14,7 @@ use crate::{builtins, text};
 const REPETITION_FACTOR: u64 = 32;
 
 impl Renderer<'_> {
+    #[inline]
     pub(super) fn eval(&mut self, env: &Env, expr: &Expr) -> Result<Value> {
         match expr {
             Expr::Constant(value) => Ok(value.clone()),
@@ -22,6 +23,7 @@ impl Renderer<'_> {
         }
     }
 
+    #[inline(never)]
     fn compound(&mut self, env: &Env, expr: &Expr) -> Result<Value> {
         match expr {
             Expr::Constant(_) | Expr::Variable(_) => self.eval(env, expr),
@@ -64,6 +66,11 @@ impl Renderer<'_> {
     }
 
     pub(super) fn variable(&mut self, env: &Env, id: VariableId) -> Value {
+        env.local(id).unwrap_or_else(|| self.outer_variable(env, id))
+    }
+
+    #[inline(never)]
+    fn outer_variable(&mut self, env: &Env, id: VariableId) -> Value {
         let variable = &env.code().variables[id];
         let outside = |name: &str| {
             env.shared
@@ -71,12 +78,10 @@ impl Renderer<'_> {
                 .or_else(|| self.environment.host.global(name))
                 .or_else(|| builtins::global(name))
         };
-        env.local(id).or_else(|| variable.from_context.then(|| outside(&variable.name))?).unwrap_or_else(
-            || {
-                self.miss = Some(Miss::Variable(env.clone(), variable.name.clone()));
-                self.undefined(Reason::Variable(variable.name.clone()))
-            },
-        )
+        variable.from_context.then(|| outside(&variable.name)).flatten().unwrap_or_else(|| {
+            self.miss = Some(Miss::Variable(env.clone(), variable.name.clone()));
+            self.undefined(Reason::Variable(variable.name.clone()))
+        })
     }
 
     fn eval_all(&mut self, env: &Env, exprs: &[Expr]) -> Result<Vec<Value>> {
@@ -96,7 +101,7 @@ impl Renderer<'_> {
     }
 
     fn dict(&mut self, env: &Env, entries: &[[Expr; 2]]) -> Result<Value> {
-        let mut map = Map::with_capacity_and_hasher(entries.len(), Default::default());
+        let mut map = Map::with_capacity(entries.len());
         for entry in entries {
             let [key, value] = self.eval_each(env, entry)?;
             key.check_hashable()?;

@@ -123,12 +123,16 @@ impl Env {
         Rc::ptr_eq(&self.locals, &other.locals) && self.escape == other.escape
     }
 
+    #[inline]
     fn slot(&self, slot: Slot) -> Option<Value> {
-        let locals =
-            std::iter::successors(Some(&*self.locals), |locals| locals.outer.as_deref()).nth(slot.hops)?;
+        let mut locals = &*self.locals;
+        for _ in 0..slot.hops {
+            locals = locals.outer.as_deref()?;
+        }
         locals.slots.borrow().get(slot.index)?.clone()
     }
 
+    #[inline]
     pub fn local(&self, variable: VariableId) -> Option<Value> {
         self.code().variables[variable].slots.iter().find_map(|slot| self.slot(*slot))
     }
@@ -154,7 +158,7 @@ impl Env {
     /// Forgets what an earlier pass through `scope` assigned.
     pub fn reset(&self, scope: ScopeId) {
         let scope = &self.code().scopes[scope];
-        self.locals.slots.borrow_mut()[scope.first_slot..][..scope.names.len()].fill(None);
+        self.locals.slots.borrow_mut()[scope.first_slot..][..scope.names.len()].fill_with(|| None);
     }
 
     /// Every name that code in `scope` can see, as it is now, for another file or a scoped block.
@@ -166,7 +170,7 @@ impl Env {
         {
             for (index, name) in (scope.first_slot..).zip(&scope.names) {
                 if let Some(value) = self.slot(Slot { hops, index }) {
-                    names.entry(name.into()).or_insert(value);
+                    names.get_or_insert(name.into(), value);
                 }
             }
             hops += usize::from(scope.own_slots.is_some());

@@ -10,7 +10,7 @@ use crate::ast::{Branch, Capture, Expr, Kind, Scoped, Statement, Target};
 use crate::limits::{Bounded, too_much_text};
 use crate::objects::Namespace;
 use crate::operators::{is_true, unpack};
-use crate::output::Origin;
+use crate::output::{Origin, Shape};
 use crate::text::{escaped_if, markup_if, text_of};
 
 /// How a run of statements ended.
@@ -31,9 +31,16 @@ impl Renderer<'_> {
             for statement in body {
                 self.go_to(env, statement.line);
                 self.spend(1)?;
-                match self.statement(env, &statement.kind)? {
-                    Flow::Finished => {}
-                    leave => return Ok(leave),
+                // Most statements are of these kinds, and the general case has a large frame to set up.
+                match &statement.kind {
+                    Kind::Text(..) | Kind::Print(_) | Kind::Call(..) | Kind::Block { .. }
+                        if self.parent.is_some() => {}
+                    Kind::Text(text, shape) => self.out.literal(text, *shape, self.at)?,
+                    Kind::Print(expr) => self.print(env, expr)?,
+                    kind => match self.statement(env, kind)? {
+                        Flow::Finished => {}
+                        leave => return Ok(leave),
+                    },
                 }
             }
             Ok(Flow::Finished)
@@ -45,12 +52,11 @@ impl Renderer<'_> {
         self.run(env, &scoped.body)
     }
 
+    /// Text and prints are left to [`Self::run`].
+    #[inline(never)]
     fn statement(&mut self, env: &Env, kind: &Kind) -> Result<Flow> {
         match kind {
-            Kind::Text(_) | Kind::Print(_) | Kind::Call(..) | Kind::Block { .. } if self.parent.is_some() => {
-            }
-            Kind::Text(text) => self.out.literal(text, self.at)?,
-            Kind::Print(expr) => self.print(env, expr)?,
+            Kind::Text(..) | Kind::Print(_) => {}
             Kind::Do(expr) => drop(self.eval(env, expr)?),
             Kind::If(branches) => return self.branch(env, branches),
             Kind::For(items, index) => return self.for_tag(env, items, *index),
@@ -76,8 +82,12 @@ impl Renderer<'_> {
     fn print(&mut self, env: &Env, expr: &Expr) -> Result<()> {
         self.captured = None;
         let mut value = self.eval(env, expr)?;
-        if let Value::Int(number) = value {
-            return self.emit(itoa::Buffer::new().format(number));
+        match &value {
+            Value::Str(text) if !env.escape => return self.emit(text),
+            Value::Int(number) if self.captured.is_none() => {
+                return self.out.value(itoa::Buffer::new().format(*number), Shape::WORD, self.at, None);
+            }
+            _ => {}
         }
         if matches!(value, Value::List(_) | Value::Tuple(_) | Value::Dict(_) | Value::Set(_)) {
             let mut text = Bounded::default();
@@ -89,7 +99,7 @@ impl Renderer<'_> {
 
     /// Prints computed text, whose lines keep their origins if a macro or the like has just made them.
     pub(super) fn emit(&mut self, text: &str) -> Result<()> {
-        self.out.value(text, self.at, self.captured.take().as_ref())
+        self.out.value(text, Shape::of(text), self.at, self.captured.take().as_ref())
     }
 
     fn branch(&mut self, env: &Env, branches: &[Branch]) -> Result<Flow> {

@@ -11,8 +11,11 @@ impl<'s> Lexer<'s> {
         let is_print = opener == Opener::Print;
         self.push(if is_print { Token::PrintStart } else { Token::TagStart });
         let mut brackets = Vec::new();
+        let end = if is_print { &self.syntax.variable_end_string } else { &self.syntax.block_end_string };
+        let starts_end = |next: u8| matches!(next, b'-' | b'+') || end.as_bytes().first() == Some(&next);
         loop {
             if brackets.is_empty()
+                && (opener == Opener::LineStatement || self.rest().bytes().next().is_none_or(starts_end))
                 && let Some(rest) = self.tag_end(opener)
             {
                 self.push(if is_print { Token::PrintEnd } else { Token::TagEnd });
@@ -68,11 +71,12 @@ impl<'s> Lexer<'s> {
                 let length = string_length(rest.as_bytes())?;
                 (Token::String(&rest[1..length - 1]), length)
             }
-            _ if is_word(first) => whole(Token::Name, rest.find(|c| !is_word(c)).unwrap_or(rest.len())),
+            _ if is_word(first) => whole(Token::Name, name_length(rest)),
             _ if matches!(rest.get(..2), Some("//" | "**" | "==" | "!=" | ">=" | "<=")) => {
                 whole(Token::Operator, 2)
             }
-            _ if "+-/*%~[](){}><=.:|,;".contains(first) => whole(Token::Operator, 1),
+            '+' | '-' | '/' | '*' | '%' | '~' | '>' | '<' | '=' | '.' | ':' | '|' | ',' | ';' | '[' | ']'
+            | '(' | ')' | '{' | '}' => whole(Token::Operator, 1),
             _ => return None,
         })
     }
@@ -101,6 +105,11 @@ impl<'s> Lexer<'s> {
         }
         Ok(())
     }
+}
+
+fn name_length(text: &str) -> usize {
+    let ascii = text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count();
+    ascii + text[ascii..].find(|c| !is_word(c)).unwrap_or(text.len() - ascii)
 }
 
 fn string_length(text: &[u8]) -> Option<usize> {

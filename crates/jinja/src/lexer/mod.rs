@@ -79,7 +79,11 @@ fn split_sign(text: &str) -> (Sign, &str) {
 }
 
 fn skip_space(text: &str) -> &str {
-    text.trim_start_matches(is_space)
+    match text.as_bytes() {
+        [b'!'..=b'~', ..] => text,
+        [b' ', b'!'..=b'~', ..] => &text[1..],
+        _ => text.trim_start_matches(is_space),
+    }
 }
 
 struct Lexer<'s> {

@@ -78,7 +78,7 @@ impl Parser<'_> {
         }
         let scope = self.scopes.add(None);
         let inner = self.looping(false, |parser| parser.scoped_body(scope, &["endblock"]))?;
-        let is_blank = |kind: &Kind| matches!(kind, Kind::Text(text) if text.chars().all(is_space));
+        let is_blank = |kind: &Kind| matches!(kind, Kind::Text(text, _) if text.chars().all(is_space));
         if required && !inner.body.iter().all(|statement| is_blank(&statement.kind)) {
             return self.fail("Required blocks can only contain comments or whitespace");
         }

@@ -16,6 +16,7 @@ use crate::Syntax;
 use crate::ast::{Block, Code, Kind, Loop, Macro, Requirement, Routine, ScopeId, Scoped, Statement};
 use crate::lexer::{self, Parsed, Problem, Token};
 use crate::limits::{MAX_NESTING, MAX_SOURCE};
+use crate::output::Shape;
 use scopes::Scopes;
 
 pub fn parse(source: &Str, syntax: &Syntax) -> Parsed<Code> {
@@ -219,7 +220,9 @@ impl<'s> Parser<'s> {
             self.height = 0;
             match (self.advance(), self.token()) {
                 (Token::Text(text), _) => {
-                    body.push(Statement { line, kind: Kind::Text(self.with_newlines(text).into()) })
+                    let text: Box<str> = self.with_newlines(text).into();
+                    let shape = Shape::of(&text);
+                    body.push(Statement { line, kind: Kind::Text(text, shape) })
                 }
                 (Token::PrintStart, _) => {
                     body.push(Statement {

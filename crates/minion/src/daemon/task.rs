@@ -56,6 +56,12 @@ pub struct Task {
     slot: Mutex<Option<Slot>>,
 }
 
+struct Return {
+    load: Dict,
+    /// What stands for the load's `return`, on its way to the spool and the master.
+    packed: Option<Value>,
+}
+
 impl Task {
     pub fn new(seat: Arc<Seat>, link: impl Into<Option<Arc<Link>>>, job: PublishedJob, slot: Slot) -> Self {
         Self { seat, link: link.into(), job, arrived: Instant::now(), slot: Mutex::new(Some(slot)) }
@@ -102,13 +108,13 @@ impl Task {
         let Some(result) = self.work(&mut entry, is_apart) else { return entry.hand_over() };
         let result = self.complete(result);
         self.put_by(slot.as_ref(), &result);
-        keep_result(&self.seat.minion.options(), jid, &result);
+        keep_result(&self.seat.minion.options(), jid, &result.load);
         if self.link.as_ref().and_then(|link| link.session()).is_some_and(|session| !session.is_with_brine) {
             std::thread::sleep(QUICKEST_FOR_SALT.saturating_sub(self.arrived.elapsed()));
         }
         drop(entry);
-        self.send(result.shallow_copy(), slot);
-        self.seat.minion.send_to_returners(&self.info(), &result);
+        self.send(&result, slot);
+        self.seat.minion.send_to_returners(&self.info(), &result.load);
     }
 
     /// `None` if another process has taken the job over.
@@ -143,7 +149,7 @@ impl Task {
         let load = self.complete(failure(format!("ERROR: The minion did not start this job: {reason}")));
         let slot = self.slot.lock().take();
         self.put_by(slot.as_ref(), &load);
-        self.send(load, slot);
+        self.send(&load, slot);
     }
 
     fn announce(&self) {
@@ -189,8 +195,11 @@ impl Task {
     }
 
     /// A return as the master is to get it. `None` if it is not to.
-    fn for_master(&self, load: &Dict) -> Option<(&Link, Dict)> {
+    fn for_master(&self, Return { load, packed }: &Return) -> Option<(&Link, Dict)> {
         let (link, load) = (self.link.as_deref()?, load.shallow_copy());
+        if let Some(packed) = packed {
+            load.insert("return", packed);
+        }
         if let Some(jid) = self.job.load.get(RETURN_AS) {
             load.insert("jid", jid.to_str()?);
             load.insert(BEGUN_AS, &self.job.jid);
@@ -236,26 +245,27 @@ impl Task {
     }
 
     /// The whole `_return` for a result.
-    fn complete(&self, result: Dict) -> Dict {
+    fn complete(&self, result: Dict) -> Return {
         // Whoever waits must hear something.
         let unsendable =
-            |error| failure(format!("ERROR: The job ran, but its result cannot be sent: {error}"));
-        let load = msgpack::pack(&Value::from(&result)).map_or_else(unsendable, |_| result);
+            |error| (failure(format!("ERROR: The job ran, but its result cannot be sent: {error}")), None);
+        let packed = msgpack::prepack(&result.get("return").unwrap_or_default());
+        let (load, packed) = packed.map_or_else(unsendable, |packed| (result, Some(packed)));
         load.update(&self.fields(&["jid", "fun", "user", "master_id", "metadata", "schedule"]));
         load.insert("fun_args", self.job.load.get("arg"));
-        load
+        Return { load, packed }
     }
 
     /// A full disk must not keep a job from running, least of all the one that would free it.
-    fn put_by(&self, slot: Option<&Slot>, load: &Dict) {
+    fn put_by(&self, slot: Option<&Slot>, load: &Return) {
         if let Some(Err(error)) = slot.zip(self.for_master(load)).map(|(slot, (_, load))| slot.put(&load)) {
             tracing::warn!("The result of job {} will not outlast an outage: {error}", self.job.jid);
         }
     }
 
-    fn send(&self, load: Dict, slot: Option<Slot>) {
+    fn send(&self, load: &Return, slot: Option<Slot>) {
         let jid = &self.job.jid;
-        let Some((link, load)) = self.for_master(&load) else { return };
+        let Some((link, load)) = self.for_master(load) else { return };
         let problem = match link.send_return(load) {
             Ok(true) => {
                 slot.into_iter().for_each(Slot::clear);

@@ -40,7 +40,7 @@ fn add_record(zone: &Dict, words: &[&str]) -> Option<()> {
     let ttl = rest.first().filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
     let rest = rest.get(usize::from(ttl.is_some())..)?;
     let group =
-        |kind: &str, empty: Value| zone.edit(|groups| groups.entry(kind.into()).or_insert(empty).clone());
+        |kind: &str, empty: Value| zone.edit(|groups| groups.get_or_insert(kind.into(), empty).clone());
     match rest.strip_prefix(&["IN"]).unwrap_or(rest) {
         ["SOA", source, contact, serial, refresh, retry, expire, least_ttl, ..] => zone.update(&dict! {
             "ORIGIN" => name,

@@ -1,19 +1,22 @@
 //! The variables that Salt gives a template.
 
-use brine_value::{Dict, dict, word};
+use brine_value::{Dict, Map, Value, dict};
 
 use super::{Role, salt};
 use crate::{Document, Renderer};
 
 pub(super) fn variables(renderer: &Renderer, document: &Document<'_>, role: Role) -> Dict {
     let subject = &renderer.subject;
-    let variables = dict! {
-        word!("salt") => salt::functions(&renderer.functions),
-        word!("grains") => &subject.grains,
-        word!("opts") => &subject.opts,
-        word!("pillar") => &subject.pillar,
-        word!("saltenv") => document.env,
-    };
+    // With room for a file's usual context.
+    let variables = Dict::from_map(Map::with_capacity(16), false);
+    let usual: [(&str, Value); _] = [
+        ("salt", salt::functions(&renderer.functions)),
+        ("grains", (&subject.grains).into()),
+        ("opts", (&subject.opts).into()),
+        ("pillar", (&subject.pillar).into()),
+        ("saltenv", document.env.into()),
+    ];
+    variables.edit(|all| all.extend(usual.map(|(name, value)| (name.into(), value))));
     if role == Role::Pipe {
         variables.update(&dict! { "proxy" => Dict::new(), "rendered_sls" => renderer.rendered.clone() });
         add_place(&variables, document);

@@ -6,7 +6,7 @@ use brine_config::{SaltEnv, opt};
 use brine_files::Roots;
 use brine_job::{Function, Job, function};
 use brine_render::Document;
-use brine_value::{Args, Dict, Error, Result, Value, dict};
+use brine_value::{Args, Dict, Error, Result, Value, aside, dict};
 
 use super::disable::objections;
 use super::session::{Session, Step, Stop, no_problems, session};
@@ -92,12 +92,17 @@ fn sync(session: &Session) -> Result<()> {
 fn apply_cached(session: &mut Session, gather: impl FnOnce(&mut Session) -> Step<Dict>) -> Step<Dict> {
     let cache = HighCache::new(session.job.options(), session.settings.get("cache_name")?)?;
     let cached = if session.settings.flag("cache") { cache.load()? } else { None };
-    let high = match cached {
-        Some(high) => high,
-        None => gather(session).inspect(|high| cache.save(high))?,
-    };
-    high::add_exclusions(&high, &session.settings.get::<Names>("exclude")?.0);
-    let results = session.apply(high)?;
+    let is_fresh = cached.is_none();
+    let high = cached.map_or_else(|| gather(session), Ok)?;
+    // Compiling replaces declarations, and changes none in place.
+    let fresh = is_fresh.then(|| high.shallow_copy());
+    let save = || fresh.iter().for_each(|high| cache.save(high));
+    let graph = aside::beside(high.len(), save, || {
+        high::add_exclusions(&high, &session.settings.get::<Names>("exclude")?.0);
+        session.compile(high, Audience::Scheduler)
+    })?;
+    aside::discard(graph.chunks.len(), fresh);
+    let results = session.run(|run| run.whole(graph));
     if session.settings.flag("terse") || session.job.options().get(opt::STATE_DATA) == "terse" {
         let is_quiet = |result: &Dict| result.flag("result") && !result.flag("changes");
         let entries = results.entries();

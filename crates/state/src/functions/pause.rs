@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use brine_config::{Jid, Options, opt};
-use brine_job::{Job, function};
+use brine_job::{Job, Lull, function};
 use brine_value::{Dict, Result, Value};
 
 use super::{store, turnstile};
@@ -13,11 +13,12 @@ use super::{store, turnstile};
 const ANY_STATE: &str = "__all__";
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
-/// States that are over sooner than this, and change nothing, share one look at the orders.
-const GLANCE: Duration = Duration::from_millis(1);
-
-/// The file of one run's orders: `{state ID: {duration, kill}}`. Also when it was last found missing.
-pub(crate) struct Pauses(PathBuf, Option<Instant>);
+/// One run's orders.
+pub(crate) struct Pauses {
+    /// It holds `{state ID: {duration, kill}}`.
+    path: PathBuf,
+    last_found_missing: Option<Lull>,
+}
 
 fn folder(options: &Options) -> PathBuf {
     options.get(opt::CACHEDIR).join("state_pause")
@@ -25,19 +26,20 @@ fn folder(options: &Options) -> PathBuf {
 
 impl Pauses {
     pub(crate) fn of(options: &Options, jid: &Jid) -> Self {
-        Self(folder(options).join(jid.as_str()), None)
+        Self { path: folder(options).join(jid.as_str()), last_found_missing: None }
     }
 
     /// Waits while the state is paused. False if the run is to end here.
-    pub(crate) fn allow(&mut self, id: &str) -> bool {
-        if self.1.is_some_and(|missing| missing.elapsed() < GLANCE) {
+    pub(crate) fn allow(&mut self, job: &Job, id: &str) -> bool {
+        if self.last_found_missing.is_some_and(|lull| lull.lasts(job)) {
             return true;
         }
         let mut since = None;
         loop {
+            let lull = Lull::begin(job);
             let orders =
-                store::load(&self.0).inspect_err(|error| tracing::error!("{error}")).unwrap_or_default();
-            self.1 = orders.is_none().then(Instant::now);
+                store::load(&self.path).inspect_err(|error| tracing::error!("{error}")).unwrap_or_default();
+            self.last_found_missing = orders.is_none().then_some(lull);
             let Some(order) = orders.and_then(|orders| orders.get(id).or_else(|| orders.get(ANY_STATE)))
             else {
                 return true;
@@ -59,19 +61,14 @@ impl Pauses {
         }
     }
 
-    /// After a state that may have given an order itself.
-    pub(crate) fn look_afresh(&mut self) {
-        self.1 = None;
-    }
-
     pub(crate) fn clear(&self) {
-        if let Err(error) = store::remove(&self.0) {
+        if let Err(error) = store::remove(&self.path) {
             tracing::warn!("{error}");
         }
     }
 
     fn order(&self, id: Option<String>, setting: Option<(&str, Value)>) -> Result<()> {
-        store::edit(&self.0, |orders| {
+        store::edit(&self.path, |orders| {
             let id = id.as_deref().unwrap_or(ANY_STATE);
             let order = orders.get_dict(id).unwrap_or_default();
             order.update(&setting.into_iter().collect());
@@ -97,7 +94,7 @@ fn soft_kill(job: &Job, jid: Jid, state_id: Option<String>) -> Result<()> {
 /// Lifts the pause on the state `state_id` of the run `jid`, or all of its pauses.
 #[function("state.resume", example = "20171130110407769519 vim")]
 fn resume(job: &Job, jid: Jid, state_id: Option<String>) -> Result<()> {
-    let Pauses(path, _) = Pauses::of(job.options(), &jid);
+    let Pauses { path, .. } = Pauses::of(job.options(), &jid);
     match state_id.filter(|id| id != ANY_STATE) {
         Some(id) => store::edit(&path, |orders| drop(orders.remove(&id))),
         None => store::remove(&path),
@@ -113,7 +110,7 @@ fn get_pauses(job: &Job, jid: Option<Vec<Jid>>) -> Result<Dict> {
     };
     let (active, found) = (turnstile::active_jids(job)?, Dict::new());
     for jid in jids {
-        let Pauses(path, _) = Pauses::of(job.options(), &jid);
+        let Pauses { path, .. } = Pauses::of(job.options(), &jid);
         if active.contains(&jid) {
             found.insert(jid, store::load(&path)?.unwrap_or_default());
         } else {

@@ -171,8 +171,10 @@ impl<'a> Gatherer<'a> {
         }
         // One list serves the whole file, which keeps long chains of includes cheap.
         let includers: List = self.chain.iter().rev().map(|file| &file.sls).collect();
+        let is_included = !includers.is_empty();
+        self.found.reserve(contents.declarations.len());
         for (id, body) in &contents.declarations {
-            if !includers.is_empty() {
+            if is_included {
                 body.insert("__sls_included_from__", includers.clone());
             }
             let earlier = self.found.insert(id.clone(), body.clone());

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::exclude::Exclusions;
 use super::extend::{cannot_extend, merge};
 use super::lookup::{Lookup, Target};
-use super::{argument, calls, declarations, pair};
+use super::{argument, argument_name, calls, declarations, pair};
 use crate::problem::{MOST_SUGGESTIONS, Problem, Site};
 
 /// Who the result is for. Both forms mean the same.
@@ -50,18 +50,23 @@ pub(crate) fn invert(high: &Dict, disabled: &[String], audience: Audience) -> Ve
     for (id, body) in declarations(high) {
         for (module, args) in calls(&body) {
             let source = Source { state: Target { id: (&id).into(), module }, body: &body };
-            for (keyword, entries) in args.iter().filter_map(argument) {
-                let is_inverse = matches!(
-                    &*keyword,
-                    "require_in" | "watch_in" | "onfail_in" | "onchanges_in" | "prereq_in" | "use" | "use_in"
-                );
-                if is_inverse && !disabled.iter().any(|name| **name == *keyword) {
+            let inverses =
+                args.iter().filter(|item| argument_name(item).is_some_and(|name| is_inverse(&name)));
+            for (keyword, entries) in inverses.filter_map(argument) {
+                if !disabled.iter().any(|name| **name == *keyword) {
                     inverter.follow(&source, &keyword, &entries);
                 }
             }
         }
     }
     inverter.finish(high)
+}
+
+fn is_inverse(keyword: &str) -> bool {
+    matches!(
+        keyword,
+        "require_in" | "watch_in" | "onfail_in" | "onchanges_in" | "prereq_in" | "use" | "use_in"
+    )
 }
 
 /// The state that holds the keyword.

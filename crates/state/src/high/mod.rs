@@ -14,6 +14,7 @@ mod verify;
 use std::sync::Arc;
 
 use brine_value::{Dict, Str, Value};
+use smallvec::SmallVec;
 
 pub(crate) use self::exclude::{add_exclusions, exclude};
 pub(crate) use self::extend::extend;
@@ -37,7 +38,7 @@ pub(crate) fn declarations(high: &Dict) -> Vec<(Str, Dict)> {
 }
 
 /// Each state module of a declaration with its arguments, leaving out whatever is malformed.
-pub(crate) fn calls(body: &Dict) -> Vec<(Str, Arc<Vec<Value>>)> {
+pub(crate) fn calls(body: &Dict) -> SmallVec<[(Str, Arc<Vec<Value>>); 2]> {
     let entries = body.entries();
     let modules = entries.iter().filter(|(module, _)| !is_internal(module));
     modules.filter_map(|(module, args)| Some((module.to_str()?, args.as_list()?.items()))).collect()
@@ -46,6 +47,10 @@ pub(crate) fn calls(body: &Dict) -> Vec<(Str, Arc<Vec<Value>>)> {
 /// The key and value of `{key: value}`.
 pub(crate) fn pair(item: &Value) -> Option<(Value, Value)> {
     item.as_dict()?.first()
+}
+
+fn argument_name(item: &Value) -> Option<Str> {
+    item.as_dict()?.first_name()
 }
 
 /// The name and value of an argument.

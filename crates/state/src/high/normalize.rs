@@ -1,8 +1,8 @@
 //! Turning one file's rendered data into high data: short forms, `extend` and `exclude`.
 
-use brine_value::{Dict, List, Value, dict, list, word};
+use brine_value::{Dict, List, Map, Value, dict, list};
 
-use super::argument;
+use super::argument_name;
 use crate::problem::{Problem, Site, SlsKey};
 
 /// What one SLS file holds.
@@ -106,42 +106,51 @@ pub(crate) fn normalize_template(data: &Value, name: &str) -> Result<Dict, Vec<P
 }
 
 fn module_and_function(name: &str) -> Option<(&str, &str)> {
-    let mut parts = name.split('.');
-    parts.next().zip(parts.next())
+    // Names are too short for `split` to repay its set-up.
+    let dot = |text: &str| text.bytes().position(|byte| byte == b'.');
+    let (module, rest) = dot(name).map(|at| (&name[..at], &name[at + 1..]))?;
+    Some((module, dot(rest).map_or(rest, |at| &rest[..at])))
 }
 
 /// Rewrites `module.function: [...]` as `module: [..., function]`. False if a module appears twice.
 fn split_functions(body: &Dict) -> bool {
-    let mut distinct = true;
-    // Not a snapshot, which would have the first change copy the table.
-    for (key, args) in Vec::from_iter(body.entries().iter().map(|(key, args)| (key.clone(), args.clone()))) {
-        let name = key.as_str().filter(|name| !name.starts_with('_'));
-        if let (Some((module, function)), Some(args)) = (name.and_then(module_and_function), args.as_list()) {
-            distinct &= !body.contains(module);
-            body.remove(&key);
-            body.insert(module, args.items().iter().cloned().chain([function.into()]).collect::<List>());
-        }
+    let (mut distinct, entries) = (true, body.entries());
+    fn parts<'a>((key, args): (&'a Value, &'a Value)) -> Option<((&'a str, &'a str), &'a List)> {
+        key.as_str().filter(|name| !name.starts_with('_')).and_then(module_and_function).zip(args.as_list())
     }
+    // With room for what `stamp` and, in the lists, `number` add.
+    let mut split = Map::with_capacity(entries.len() + 2);
+    split.extend(
+        entries.iter().filter(|entry| parts(*entry).is_none()).map(|(key, args)| (key.clone(), args.clone())),
+    );
+    for ((module, function), args) in entries.iter().filter_map(parts) {
+        let args = args.items();
+        let mut all = Vec::with_capacity(args.len() + 2);
+        all.extend_from_slice(&args);
+        all.push(function.into());
+        distinct &= split.insert(module.into(), Value::List(all.into())).is_none();
+    }
+    drop(entries);
+    body.edit(|entries| *entries = split);
     distinct
 }
 
 fn stamp(body: &Dict, file: &SlsKey) {
-    for (key, value) in [(word!("__sls__"), &file.sls), (word!("__env__"), &file.env)] {
-        if !body.contains(&key) {
-            body.insert(key, value);
-        }
-    }
+    body.edit(|entries| {
+        entries.get_or_insert("__sls__".into(), (&file.sls).into());
+        entries.get_or_insert("__env__".into(), (&file.env).into());
+    });
 }
 
 /// Gives each state that has no `order` the next one.
 pub(super) fn number(body: &Dict, next: &mut i64) {
-    let is_order = |item: &Value| argument(item).is_some_and(|(name, _)| &*name == "order");
+    let is_order = |item: &Value| argument_name(item).is_some_and(|name| &*name == "order");
     for (module, args) in body.entries().iter() {
         if let (Some(module), Some(args)) = (module.as_str(), args.as_list())
             && !module.starts_with('_')
             && !args.items().iter().any(is_order)
         {
-            args.push(dict! { word!("order") => *next });
+            args.push(dict! { "order" => *next });
             *next += 1;
         }
     }

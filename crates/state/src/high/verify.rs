@@ -2,7 +2,7 @@
 
 use brine_value::{Dict, List, Value};
 
-use super::{is_internal, pair};
+use super::{argument_name, is_internal, pair};
 use crate::keywords::lists_states;
 use crate::problem::{Problem, Site};
 
@@ -69,8 +69,11 @@ impl Check<'_> {
                      whitespace is not supported, perhaps this is an argument that is missing a \":\"",
                     self.id, self.sls
                 ));
-            } else if let Some((name, value)) = pair(item) {
-                self.argument(name.as_str().unwrap_or_default(), &value, item.length() == Some(1));
+            } else if let Some(name) =
+                argument_name(item).filter(|name| &**name == "names" || lists_states(name))
+                && let Some((_, value)) = pair(item)
+            {
+                self.argument(&name, &value, item.length() == Some(1));
             }
         }
         let inline = module.split_once('.').map(|(_, function)| function);
@@ -86,6 +89,7 @@ impl Check<'_> {
         }
     }
 
+    /// `names`, or one that lists states.
     fn argument(&mut self, name: &str, value: &Value, is_alone: bool) {
         if name == "names" {
             match value {
@@ -95,7 +99,7 @@ impl Check<'_> {
                     self.here()
                 )),
             }
-        } else if lists_states(name) {
+        } else {
             match value {
                 Value::List(targets) => targets.items().iter().for_each(|target| self.requisite(target)),
                 _ => self.complain(format!(

@@ -1,12 +1,14 @@
 //! Low chunks, and making them from high data.
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use brine_text::fnmatch;
 use brine_value::{Dict, Map, Str, Value};
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet, HashSetExt};
 
 use crate::high::{calls, declarations, pair};
+use crate::keywords::is_setting;
 use crate::problem::Site;
 
 /// One call of one state.
@@ -19,6 +21,8 @@ pub(crate) struct Chunk {
     pub(crate) name: Str,
     /// The key of its result.
     pub(crate) tag: Str,
+    /// `low`, if it may hold one of the engine's settings. Few do, and each is asked for dozens.
+    settings: OnceLock<Dict>,
     /// Set once it has run and reported changes.
     pub(crate) changed: AtomicBool,
 }
@@ -31,7 +35,37 @@ impl Chunk {
             value.to_str().unwrap_or_else(|| value.to_string().into())
         });
         let tag = [&*module, &id, &name, &function].join("_|-").into();
-        Self { low, module, function, id, name, tag, changed: AtomicBool::new(false) }
+        let chunk = Self {
+            low,
+            module,
+            function,
+            id,
+            name,
+            tag,
+            settings: OnceLock::new(),
+            changed: AtomicBool::new(false),
+        };
+        if entries.keys().any(|key| key.as_str().is_some_and(is_setting)) {
+            chunk.expect_settings();
+        }
+        chunk
+    }
+
+    /// For one whose `low` may yet gain some.
+    pub(crate) fn expect_settings(&self) {
+        self.settings.get_or_init(|| self.low.clone());
+    }
+
+    /// An argument such as `unless`, `retry` or `parallel`.
+    #[inline]
+    pub(crate) fn setting(&self, keyword: &str) -> Option<Value> {
+        debug_assert!(is_setting(keyword), "{keyword}");
+        self.settings.get()?.get(keyword)
+    }
+
+    #[inline]
+    pub(crate) fn is_set(&self, keyword: &str) -> bool {
+        self.setting(keyword).is_some_and(|value| value.is_truthy())
     }
 
     pub(crate) fn sls(&self) -> Value {
@@ -62,12 +96,13 @@ pub(crate) fn chunks(high: &Dict, orchestration_jid: Option<&Value>) -> Vec<Chun
         ["state", "name", "__id__", "fun", "__sls__", "__env__", "__sls_included_from__"].map(Value::from);
     let mut chunks = Vec::with_capacity(high.len());
     for (id, body) in declarations(high) {
+        let declared = body.entries();
         for (module, args) in calls(&body) {
             let Some(function) = args.iter().find(|item| item.as_str().is_some()) else { continue };
-            let mut low = Map::with_capacity_and_hasher(args.len() + 7, Default::default());
+            let mut low = Map::with_capacity(args.len() + 6);
             low.extend([(state.clone(), module.into()), (name.clone(), (&id).into())]);
             low.extend(orchestration_jid.map(|jid| ("__orchestration_jid__".into(), jid.clone())));
-            low.extend(origin.iter().filter_map(|key| Some((key.clone(), body.get(key)?))));
+            low.extend(origin.iter().filter_map(|key| Some((key.clone(), declared.get(key)?.clone()))));
             low.insert(id_key.clone(), (&id).into());
             let names = add_arguments(&mut low, &args, &id);
             let mut finish = |mut low: Map| {
@@ -97,8 +132,10 @@ fn add_arguments(low: &mut Map, args: &[Value], id: &Str) -> Vec<Value> {
             }
         }
     }
-    let mut seen = HashSet::default();
-    names.retain(|entry| seen.insert((pair(entry).map(|(name, _)| name), entry.clone())));
+    if names.len() > 1 {
+        let mut seen = HashSet::default();
+        names.retain(|entry| seen.insert((pair(entry).map(|(name, _)| name), entry.clone())));
+    }
     names
 }
 
@@ -116,6 +153,11 @@ fn named(shared: &Map, entry: &Value, position: usize) -> Map {
 
 /// Two chunks with one tag would share one result, so only the last is kept.
 pub(crate) fn distinct(chunks: Vec<Chunk>) -> Vec<Chunk> {
+    let mut tags = HashSet::with_capacity(chunks.len());
+    if chunks.iter().all(|chunk| tags.insert(&*chunk.tag)) {
+        drop(tags);
+        return chunks;
+    }
     let last: HashMap<Str, usize> =
         chunks.iter().enumerate().map(|(at, chunk)| (chunk.tag.clone(), at)).collect();
     let kept = chunks.into_iter().enumerate().filter(|(at, chunk)| last.get(&chunk.tag) == Some(at));

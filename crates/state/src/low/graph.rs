@@ -4,6 +4,7 @@
 //! thousand states therefore make one set and a thousand edges, not a million.
 
 use brine_value::Dict;
+use smallvec::SmallVec;
 
 use super::Chunk;
 use crate::keywords::Requisite;
@@ -45,17 +46,17 @@ pub(crate) struct Edge {
 }
 
 pub(crate) struct Set {
-    pub(crate) members: Vec<Node>,
+    pub(crate) members: SmallVec<[Node; 4]>,
     /// Positions in [`Graph::edges`], ascending.
-    pub(crate) edges: Vec<usize>,
+    pub(crate) edges: SmallVec<[usize; 2]>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Links {
     /// The edges that lead here.
-    needs: Vec<u32>,
+    needs: SmallVec<[u32; 4]>,
     /// The sets that it is a member of.
-    sets: Vec<u32>,
+    sets: SmallVec<[u32; 4]>,
 }
 
 pub(crate) struct Graph {
@@ -84,7 +85,7 @@ impl Graph {
             nodes: (0..count).map(Node::state).collect(),
             sets: Vec::new(),
             edges: Vec::new(),
-            links: vec![Links::default(); 2 * count],
+            links: std::iter::repeat_with(Links::default).take(2 * count).collect(),
             notes: Dict::new(),
         }
     }
@@ -138,7 +139,7 @@ impl Graph {
 
     pub(super) fn add_set(&mut self, members: impl IntoIterator<Item = Node>) -> usize {
         let set = self.sets.len();
-        self.sets.push(Set { members: Vec::new(), edges: Vec::new() });
+        self.sets.push(Set { members: SmallVec::new(), edges: SmallVec::new() });
         members.into_iter().for_each(|member| self.add_member(set, member));
         set
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use brine_text::fnmatch;
 use brine_value::{Str, Value, nearest};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::Chunk;
 use crate::high::pair;
@@ -34,7 +35,7 @@ impl Reference {
 }
 
 fn is_glob(name: &str) -> bool {
-    name.contains(['*', '?', '[', ']'])
+    name.bytes().any(|byte| matches!(byte, b'*' | b'?' | b'[' | b']'))
 }
 
 pub(crate) struct Index<'a> {
@@ -79,6 +80,7 @@ impl<'a> Index<'a> {
     fn by_name(&self) -> &Table<usize> {
         self.by_name.get_or_init(|| {
             let mut table = Table::default();
+            table.entries.reserve(2 * self.chunks.len());
             for (at, chunk) in self.chunks.iter().enumerate() {
                 table.add(&chunk.id, at);
                 if chunk.name != chunk.id {
@@ -109,7 +111,7 @@ impl<'a> Index<'a> {
 
 /// Entries by name. A glob reads only the names that share its literal start or its literal end.
 struct Table<T> {
-    entries: HashMap<Str, Vec<T>>,
+    entries: HashMap<Str, SmallVec<[T; 2]>>,
     by_start: OnceCell<Vec<Str>>,
     by_end: OnceCell<Vec<Str>>,
 }

@@ -3,6 +3,7 @@
 use brine_job::Job;
 use brine_value::{List, Value};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::graph::Edge;
 use super::{Chunk, Graph, Index, Node, Reference, cycle, order};
@@ -23,10 +24,18 @@ pub(crate) fn link(job: &Job, chunks: Vec<Chunk>, disabled: &[String]) -> (Graph
         problems: Vec::new(),
     };
     let is_enabled = |requisite: &Requisite| !disabled.iter().any(|name| name == requisite.keyword());
-    let enabled: Vec<Requisite> = Requisite::ALL.into_iter().filter(is_enabled).collect();
     for (at, chunk) in chunks.iter().enumerate() {
         demote_watch(job, chunk);
-        if let Err(problem) = enabled.iter().try_for_each(|&requisite| linker.follow(at, requisite)) {
+        let mut lists = SmallVec::<[_; 4]>::new();
+        for (keyword, list) in chunk.low.entries().iter() {
+            if let Some(requisite) = keyword.as_str().and_then(Requisite::named).filter(is_enabled) {
+                lists.push((requisite, list.clone()));
+            }
+        }
+        lists.sort_by_key(|(requisite, _)| Requisite::ALL.iter().position(|known| known == requisite));
+        if let Err(problem) =
+            lists.iter().try_for_each(|(requisite, list)| linker.follow(at, *requisite, list))
+        {
             linker.problems.push(problem);
         }
     }
@@ -83,8 +92,7 @@ struct Linker<'a> {
 }
 
 impl Linker<'_> {
-    fn follow(&mut self, at: usize, requisite: Requisite) -> Result<(), Problem> {
-        let Some(entries) = self.chunks[at].low.get(requisite.keyword()) else { return Ok(()) };
+    fn follow(&mut self, at: usize, requisite: Requisite, entries: &Value) -> Result<(), Problem> {
         for entry in entries.to::<Vec<Value>>().unwrap_or_default() {
             let set = match &entry {
                 Value::List(shared) => self.resolve_list(at, requisite, shared)?,

@@ -7,6 +7,7 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use brine_value::Value;
+use smallvec::SmallVec;
 
 use super::{Chunk, Countdown, Graph, Node};
 use crate::keywords::Requisite;
@@ -19,7 +20,7 @@ const RANKS: usize = Requisite::ALL.len();
 pub(super) fn sort(graph: &Graph) -> Option<Vec<Node>> {
     let unordered = after_all_numbered(&graph.chunks);
     let orders: Vec<Order> = graph.chunks.iter().map(|chunk| Order::settle(chunk, unordered)).collect();
-    let pulls: Vec<Vec<Pull>> = graph.sets.iter().map(|set| pulls(graph, &set.edges, &orders)).collect();
+    let pulls: Vec<Pulls> = graph.sets.iter().map(|set| pulls(graph, &set.edges, &orders)).collect();
     let turn = |node: Node| {
         let own = orders[node.chunk()].settled;
         let borrowed = strongest(|| graph.sets_of(node).flat_map(|set| &pulls[set]));
@@ -84,8 +85,10 @@ struct Pull {
     order: f64,
 }
 
+type Pulls = SmallVec<[Pull; 1]>;
+
 /// Leaves out each edge that offers no more than an earlier one of its rank.
-fn pulls(graph: &Graph, edges: &[usize], orders: &[Order]) -> Vec<Pull> {
+fn pulls(graph: &Graph, edges: &[usize], orders: &[Order]) -> Pulls {
     let mut lowest = [None; RANKS];
     let all = edges.iter().map(|&at| {
         let edge = &graph.edges[at];
@@ -104,7 +107,7 @@ fn pulls(graph: &Graph, edges: &[usize], orders: &[Order]) -> Vec<Pull> {
 }
 
 /// The lowest `order` on offer. An edge counts unless one of a higher rank was declared before it.
-fn strongest<'a, Pulls: Iterator<Item = &'a Pull>>(pulls: impl Fn() -> Pulls) -> f64 {
+fn strongest<'a, All: Iterator<Item = &'a Pull>>(pulls: impl Fn() -> All) -> f64 {
     let mut outranked_from = [usize::MAX; RANKS];
     for pull in pulls() {
         outranked_from[..pull.rank].iter_mut().for_each(|edge| *edge = pull.edge.min(*edge));

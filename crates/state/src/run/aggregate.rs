@@ -34,9 +34,11 @@ pub(super) fn absorb(
         // A condition is only good at its own state's turn.
         let is_guarded = ["onlyif", "unless", "creates"].into_iter().any(|guard| chunk.low.contains(guard));
         let fits = chunk.module == own.module && !is_guarded && may_aggregate(chunk, setting);
-        (fits && would_run(node)).then(|| chunk.low.clone())
+        (fits && would_run(node)).then_some(chunk)
     });
-    let others: Vec<_> = others.collect();
+    own.expect_settings();
+    let others =
+        Vec::from_iter(others.inspect(|other| other.expect_settings()).map(|other| other.low.clone()));
     match native {
         Some(aggregate) => aggregate(&own.low, &others),
         None => ask_extension(own, others, &cx).unwrap_or_else(|error| {
@@ -56,7 +58,7 @@ fn ask_extension(own: &Chunk, others: Vec<Dict>, cx: &Context) -> Result<()> {
 
 /// The setting is `True`, or a list of modules. A state's own `aggregate` overrides it.
 fn may_aggregate(chunk: &Chunk, setting: &Value) -> bool {
-    let is_allowed = match chunk.low.get("aggregate").as_ref().unwrap_or(setting) {
+    let is_allowed = match chunk.setting("aggregate").as_ref().unwrap_or(setting) {
         Value::Bool(all) => *all,
         Value::List(modules) => modules.items().contains(&(&chunk.module).into()),
         _ => false,

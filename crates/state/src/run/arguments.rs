@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use brine_job::extension::{Found, Kind, Reach};
-use brine_job::{Job, ParameterRole, Signature};
+use brine_job::{Job, Signature};
 use brine_value::{Args, Dict, Str, Value, nearest};
 
 use crate::{StateFunction, foreign, keywords, states};
@@ -11,28 +11,28 @@ use crate::{StateFunction, foreign, keywords, states};
 /// The function that a chunk calls, or why it cannot be called at all.
 pub(super) fn function(job: &Job, low: &Dict) -> Result<Found<StateFunction>, Vec<String>> {
     let entries = low.entries();
-    let required = ["state", "fun", "name"].into_iter();
-    let mut faults: Vec<String> = required
-        .filter(|key| !entries.contains_key(*key))
-        .map(|key| format!("Missing \"{key}\" data"))
-        .collect();
-    if let Some(name) = entries.get("name").filter(|name| name.is_truthy() && name.as_str().is_none()) {
+    let (module, function, name) = (entries.get("state"), entries.get("fun"), entries.get("name"));
+    let mut faults = Vec::new();
+    for (key, given) in [("state", module), ("fun", function), ("name", name)] {
+        if given.is_none() {
+            faults.push(format!("Missing \"{key}\" data"));
+        }
+    }
+    if let Some(name) = name.filter(|name| name.is_truthy() && name.as_str().is_none()) {
         let sls = entries.get("__sls__").map(|sls| format!("in SLS '{sls}' ")).unwrap_or_default();
         faults.push(format!("ID '{name}' {sls}is not formed as a string, but is a {}", name.type_name()));
     }
     if let Some(given) = entries.get("umask").filter(|given| !given.is_none() && umask(given).is_none()) {
         faults.push(format!("Invalid umask: {given}"));
     }
-    let (Some(module), Some(function), true) = (entries.get("state"), entries.get("fun"), faults.is_empty())
-    else {
+    let (Some(module), Some(function), true) = (module, function, faults.is_empty()) else {
         return Err(faults);
     };
     let full = [&*text_of(module), ".", &*text_of(function)].concat();
     let function = foreign::find(job, &full).ok_or_else(|| not_found(job, &full, entries.get("__sls__")))?;
-    let required =
-        function.signature().parameters().iter().filter(|one| matches!(one.role, ParameterRole::Required));
-    let missing = required.filter(|parameter| !entries.contains_key(&*parameter.name));
-    faults.extend(missing.map(|parameter| format!("Missing parameter {} for state {full}", parameter.name)));
+    for name in function.signature().required().filter(|name| !entries.contains_key(*name)) {
+        faults.push(format!("Missing parameter {name} for state {full}"));
+    }
     if faults.is_empty() { Ok(function) } else { Err(faults) }
 }
 

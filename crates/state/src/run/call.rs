@@ -56,6 +56,10 @@ impl Call {
         Self { job, mode: rules.mode, rules, low: graph.chunk(node).low.clone(), graph, node, results }
     }
 
+    fn chunk(&self) -> &Chunk {
+        self.graph.chunk(self.node)
+    }
+
     /// The dry run that a `prereq` asks for.
     pub(super) fn forecast(self) -> Outcome {
         let job = match self.job.options().with(&dict! { "test" => true }) {
@@ -90,7 +94,7 @@ impl Call {
             Reaction::Watch
                 if outcome.course != Course::Refused && changes.is_empty() && !extra.flag("skip_watch") =>
             {
-                let watch = Self { low: self.graph.chunk(self.node).redirected("mod_watch"), ..self };
+                let watch = Self { low: self.chunk().redirected("mod_watch"), ..self };
                 watch.low.insert("__reqs__", Value::None);
                 let reacted = watch.persist(watch.screen());
                 Outcome { calls: outcome.calls + reacted.calls, ..reacted }
@@ -105,7 +109,7 @@ impl Call {
 
     fn persist(&self, screened: Screened) -> Outcome {
         let first = self.attempt(screened);
-        match self.low.get("retry").filter(|_| first.course != Course::Refused) {
+        match self.chunk().setting("retry").filter(|_| first.course != Course::Refused) {
             Some(retry) if self.mode == Mode::Test => Retry::new(&retry).describe(first),
             Some(retry) => Retry::new(&retry).repeat(first, || self.attempt(self.screen())),
             None => first,
@@ -121,7 +125,7 @@ impl Call {
                 (function, report)
             }
         };
-        if let Some(commands) = self.low.get("check_cmd")
+        if let Some(commands) = self.chunk().setting("check_cmd")
             && !function.signature().declares("check_cmd")
         {
             let checked =
@@ -135,11 +139,11 @@ impl Call {
     fn objection(&self, function: &Found<StateFunction>) -> Result<Option<Report>> {
         let mut has_own_guards = false;
         if let Found::Foreign(_) = function {
-            let Chunk { module, function, .. } = self.graph.chunk(self.node);
+            let Chunk { module, function, .. } = self.chunk();
             foreign::initialize(module, function, &self.context()?)?;
             has_own_guards = foreign::hook(&self.job, module, function, "mod_run_check").is_some();
         }
-        if !has_own_guards && let Some(report) = guards::objection(&self.low, || self.job_with(None))? {
+        if !has_own_guards && let Some(report) = guards::objection(self.chunk(), || self.job_with(None))? {
             return Ok(Some(report));
         }
         if self.rules.is_mocked {
@@ -150,7 +154,7 @@ impl Call {
     }
 
     pub(super) fn context(&self) -> Result<Context> {
-        let job = self.job_with(self.low.get("umask").and_then(|given| arguments::umask(&given)));
+        let job = self.job_with(self.chunk().setting("umask").and_then(|given| arguments::umask(&given)));
         Ok(Context {
             job: self.with_providers(job)?,
             saltenv: self.saltenv()?,
@@ -164,7 +168,7 @@ impl Call {
     fn invoke(&self, function: &Found<StateFunction>, mut args: Args) -> Result<Report> {
         self.job.stop().check()?;
         let mut cx = self.context()?;
-        if self.low.flag("parallel") {
+        if self.chunk().is_set("parallel") {
             cx.job = cx.job.with_children(ChildSettings { is_parallel: true, ..cx.job.children().clone() });
         }
         let had_slots = slots::fill(&cx.job, &mut args)?;
@@ -181,13 +185,13 @@ impl Call {
     }
 
     fn job_with(&self, umask: Option<u32>) -> Job {
-        let runas = self.low.get("runas").filter(Value::is_truthy).map(|user| user.to_string());
+        let runas = self.chunk().setting("runas").filter(Value::is_truthy).map(|user| user.to_string());
         self.job.with_children(ChildSettings { runas, umask, ..self.job.children().clone() })
     }
 
     /// `provider` is a name for the state's own module, or a list of `module: name`.
     fn with_providers(&self, job: Job) -> Result<Job> {
-        let chosen = match self.low.get("provider").filter(Value::is_truthy) {
+        let chosen = match self.chunk().setting("provider").filter(Value::is_truthy) {
             None => return Ok(job),
             Some(Value::Str(name)) => vec![dict! { self.low.get("state").unwrap_or_default() => name }],
             Some(listed) => listed.to::<Vec<Dict>>().map_err(|error| error.context("provider"))?,
@@ -202,7 +206,7 @@ impl Call {
     }
 
     fn saltenv(&self) -> Result<SaltEnv> {
-        let asked = self.low.get("saltenv").filter(|env| env.is_truthy() && !self.rules.lock_saltenv);
+        let asked = self.chunk().setting("saltenv").filter(|env| env.is_truthy() && !self.rules.lock_saltenv);
         let env = asked.or_else(|| self.low.get("__env__")).filter(Value::is_truthy);
         env.map_or_else(|| Ok(SaltEnv::base()), |env| env.to())
     }

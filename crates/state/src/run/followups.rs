@@ -16,7 +16,8 @@ pub(super) fn listeners(
     let mut search =
         Search { chunks, index: Index::new(chunks), changed: HashMap::default(), missing: Vec::new() };
     let (mut woken, mut references) = (Vec::new(), HashSet::default());
-    for chunk in order.map(|at| &chunks[at]) {
+    let listens = |chunk: &&Chunk| chunk.setting("listen").is_some() || chunk.setting("listen_in").is_some();
+    for chunk in order.map(|at| &chunks[at]).filter(listens) {
         let entries = |key| chunk.low.get(key).unwrap_or_default().to::<Vec<Value>>().unwrap_or_default();
         let own = || Reference { module: chunk.module.clone(), name: (&chunk.id).into() };
         let mut wake = |search: &mut Search<'_>, listener: Reference| {
@@ -44,7 +45,7 @@ pub(super) fn listeners(
 pub(super) fn beacons(chunks: &[Chunk]) -> Vec<Chunk> {
     chunks
         .iter()
-        .filter(|chunk| chunk.low.flag("beacon"))
+        .filter(|chunk| chunk.is_set("beacon"))
         .map(|chunk| followup(chunk, "beacon", "mod_beacon"))
         .collect()
 }

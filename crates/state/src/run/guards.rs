@@ -7,23 +7,24 @@ use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, path};
 
 use super::slots;
 use crate::Report;
+use crate::low::Chunk;
 
 /// The arguments of a state that the commands in its conditions run with too.
 const COMMAND_OPTIONS: [&str; 8] =
     ["cwd", "root", "runas", "env", "prepend_path", "timeout", "success_retcodes", "shell"];
 
 /// The report of a state that its conditions rule out. Each kind of condition is always tested.
-pub(super) fn objection(low: &Dict, job: impl Fn() -> Job) -> Result<Option<Report>> {
-    let mut findings = Vec::new();
-    if let Some(entries) = low.get("onlyif") {
+pub(super) fn objection(chunk: &Chunk, job: impl Fn() -> Job) -> Result<Option<Report>> {
+    let (low, mut findings) = (&chunk.low, Vec::new());
+    if let Some(entries) = chunk.setting("onlyif") {
         let holds = all_hold(&job(), low, "onlyif", &entries)?;
         findings.push((!holds, format!("onlyif condition is {holds}")));
     }
-    if let Some(entries) = low.get("unless") {
+    if let Some(entries) = chunk.setting("unless") {
         let holds = entries.is_truthy() && all_hold(&job(), low, "unless", &entries)?;
         findings.push((holds, format!("unless condition is {holds}")));
     }
-    if let Some(paths) = low.get("creates") {
+    if let Some(paths) = chunk.setting("creates") {
         let (job, mut all_exist) = (job(), true);
         for path in paths.as_list().map_or_else(|| vec![paths.clone()], |all| all.to_vec()) {
             all_exist = all_exist && exists(&job, &path)?;

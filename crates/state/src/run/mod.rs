@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use brine_config::{Identity, opt};
 use brine_job::{Job, PillarRequest};
-use brine_value::{Dict, Result, Value};
+use brine_value::{Dict, Result, Value, aside};
 use jiff::tz::TimeZone;
 
 pub(crate) use self::arguments::faults;
@@ -100,6 +100,7 @@ impl Run {
             self.results.insert(tag, result);
         }
         self.schedule(Graph::unlinked(followups::beacons(&graph.chunks)));
+        aside::discard(graph.chunks.len(), graph);
         self.finish()
     }
 
@@ -112,6 +113,7 @@ impl Run {
     fn schedule(&mut self, graph: Graph) -> Arc<Graph> {
         let graph = Arc::new(graph);
         if !graph.nodes.is_empty() {
+            self.results.edit(|results| results.reserve(graph.nodes.len()));
             Lifeline::inspect(&self.job, &graph.chunks);
             Scheduler::new(self, graph.clone()).run();
         }
@@ -144,13 +146,10 @@ impl Run {
         self.results.insert(&chunk.tag, &result);
         parts.into_iter().for_each(|parts| self.record_parts(chunk, &parts));
         self.announce(chunk, &result, total);
-        if has_changed {
-            self.pauses.look_afresh();
-        }
-        if chunk.low.flag("force_reload_modules") || has_changed && may_add_extensions(chunk) {
+        if chunk.is_set("force_reload_modules") || has_changed && may_add_extensions(chunk) {
             self.job.reload_extensions();
         }
-        if let Err(error) = self.reload(&chunk.low) {
+        if let Err(error) = self.reload(chunk) {
             tracing::error!("Could not reload after '{}': {error}", chunk.id);
         }
     }
@@ -166,7 +165,7 @@ impl Run {
     }
 
     fn announce(&self, chunk: &Chunk, result: &Dict, total: usize) {
-        let asked = chunk.low.get("fire_event").filter(Value::is_truthy);
+        let asked = chunk.setting("fire_event").filter(Value::is_truthy);
         if asked.is_none() && !self.rules.state_events {
             return;
         }
@@ -186,11 +185,11 @@ impl Run {
         }
     }
 
-    fn reload(&mut self, low: &Dict) -> Result<()> {
-        if low.flag("reload_grains") {
+    fn reload(&mut self, chunk: &Chunk) -> Result<()> {
+        if chunk.is_set("reload_grains") {
             self.job = self.job.with_identity(with_new_grains(self.job.identity())?);
         }
-        if low.flag("reload_pillar") {
+        if chunk.is_set("reload_pillar") {
             let pillar = self.job.uplink().pillar(self.job.identity(), &self.pillar)?;
             self.job = self.job.with_identity(self.job.identity().with_pillar(&pillar));
         }
@@ -208,7 +207,7 @@ fn may_add_extensions(chunk: &Chunk) -> bool {
         _ => false,
     };
     by_its_kind
-        || ["reload_modules", "reload_grains", "reload_pillar"].into_iter().any(|key| chunk.low.flag(key))
+        || ["reload_modules", "reload_grains", "reload_pillar"].into_iter().any(|key| chunk.is_set(key))
 }
 
 #[cfg(test)]

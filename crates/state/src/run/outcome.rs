@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use brine_value::{Dict, Map, Value, word};
+use brine_value::{Dict, Map, Value};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -39,28 +39,30 @@ impl Outcome {
 
     pub(super) fn into_result(self, chunk: &Chunk, number: usize, zone: &TimeZone) -> Dict {
         let Report { result, comment, changes, extra } = self.report;
-        let mut entries = Map::with_capacity_and_hasher(10 + extra.len(), Default::default());
+        let mut entries = Map::with_capacity(9 + usize::from(self.course != Course::Called));
+        let low = chunk.low.entries();
+        let field = |key| low.get(key).cloned().unwrap_or_default();
         let mut put = |key: Value, value: Value| drop(entries.insert(key, value));
-        put(word!("name"), chunk.low.get("name").unwrap_or_default());
-        put(word!("changes"), changes.into());
-        put(word!("result"), result.into());
-        put(word!("comment"), comment.into());
+        put("name".into(), field("name"));
+        put("changes".into(), changes.into());
+        put("result".into(), result.into());
+        put("comment".into(), comment.into());
         extra.entries().iter().for_each(|(key, value)| put(key.to_string().into(), value.clone()));
-        put(word!("__run_num__"), number.into());
+        put("__run_num__".into(), number.into());
         if self.course != Course::Refused {
-            put(word!("__sls__"), chunk.sls());
-            put(word!("__id__"), chunk.low.get("__id__").unwrap_or_default());
+            put("__sls__".into(), field("__sls__"));
+            put("__id__".into(), field("__id__"));
         }
         if !matches!(self.course, Course::Refused | Course::Foreseen) {
-            put(word!("start_time"), time_of_day(self.started, zone));
-            put(word!("duration"), (self.duration.as_micros() as f64 / 1000.0).into());
+            put("start_time".into(), time_of_day(self.started, zone));
+            put("duration".into(), (self.duration.as_micros() as f64 / 1000.0).into());
         }
         match self.course {
-            Course::Skipped => put(word!("__state_ran__"), false.into()),
-            Course::CalledInParallel => put(word!("__parallel__"), true.into()),
+            Course::Skipped => put("__state_ran__".into(), false.into()),
+            Course::CalledInParallel => put("__parallel__".into(), true.into()),
             Course::Refused | Course::Foreseen | Course::Called => {}
         }
-        if self.course != Course::Skipped && chunk.low.flag("no_log") {
+        if self.course != Course::Skipped && chunk.is_set("no_log") {
             for key in ["name", "comment", "changes"] {
                 entries.get_mut(key).into_iter().for_each(|value| *value = brine_render::mask::values(value));
             }

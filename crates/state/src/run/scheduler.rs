@@ -64,7 +64,7 @@ impl<'a> Scheduler<'a> {
         for turn in 0..self.graph.nodes.len() {
             let node = self.graph.nodes[turn];
             self.catch_up();
-            if self.is_halted || !self.run.pauses.allow(&self.graph.chunk(node).id) {
+            if self.is_halted || !self.run.pauses.allow(&self.run.job, &self.graph.chunk(node).id) {
                 break;
             }
             if !self.countdown.is_ready(node) && self.may_put_off(node) {
@@ -82,7 +82,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn may_put_off(&self, node: Node) -> bool {
-        self.graph.chunk(node).low.flag("parallel")
+        self.graph.chunk(node).is_set("parallel")
             || self.graph.needs(node).any(|edge| self.tallies[edge.set].put_off > 0)
     }
 
@@ -174,7 +174,7 @@ impl<'a> Scheduler<'a> {
         });
         tracing::info!("Running state [{}]", self.graph.chunk(node).id);
         let screened = call.screen();
-        if screened.is_cleared() && self.graph.chunk(node).low.flag("parallel") {
+        if screened.is_cleared() && self.graph.chunk(node).is_set("parallel") {
             let number = self.run.take_numbers(1);
             // Holds the result's place, so that results stay in the order of their numbers.
             self.run.results.insert(&self.graph.chunk(node).tag, Value::None);
@@ -195,7 +195,7 @@ impl<'a> Scheduler<'a> {
         chunk.changed.store(!outcome.report.changes.is_empty(), Ordering::Relaxed);
         if facts.has_failure() && self.run.rules.mode == Mode::Real {
             self.is_halted |=
-                chunk.low.get("failhard").map_or(self.run.rules.failhard, |own| own.is_truthy());
+                chunk.setting("failhard").map_or(self.run.rules.failhard, |own| own.is_truthy());
         }
         self.run.record(chunk, outcome, number, self.graph.nodes.len());
         self.release(node, facts);

@@ -6,14 +6,14 @@ mod shadow;
 
 mod user;
 
-use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use brine_job::Job;
+use brine_job::{Job, Lull};
 use brine_os::accounts::{Group, User};
 use brine_os::process;
 use brine_value::{Dict, Result, Str, Value};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 pub use self::functions::list_users;
@@ -35,6 +35,8 @@ struct Remembered([Mutex<Ids>; 2]);
 #[derive(Default)]
 struct Ids {
     valid_at: Option<Version>,
+    /// Begun when the version was last looked at.
+    checked: Option<Lull>,
     by_name: HashMap<Str, u32>,
     /// Of users: each one's own group.
     gids: HashMap<u32, u32>,
@@ -89,11 +91,15 @@ impl Database {
 
     /// Lends what the job has found, less whatever may have changed since.
     fn remembering<T>(self, job: &Job, look: impl FnOnce(&mut Ids) -> T) -> T {
-        let (version, remembered) = (self.version(), job.context::<Remembered>());
+        let remembered = job.context::<Remembered>();
         let mut ids = remembered.0[self as usize].lock();
-        let count = ids.by_name.len() + ids.gids.len() + ids.names.len();
-        if version.is_none() || ids.valid_at != version || count >= MAX_REMEMBERED {
-            *ids = Ids { valid_at: version, ..Ids::default() };
+        let is_full = ids.by_name.len() + ids.gids.len() + ids.names.len() >= MAX_REMEMBERED;
+        if is_full || !ids.checked.is_some_and(|lull| lull.lasts(job)) {
+            let (checked, version) = (Some(Lull::begin(job)), self.version());
+            if is_full || version.is_none() || ids.valid_at != version {
+                *ids = Ids { valid_at: version, ..Ids::default() };
+            }
+            ids.checked = checked;
         }
         look(&mut ids)
     }

@@ -3,6 +3,7 @@
 pub mod checksum;
 mod ftp;
 pub mod private;
+mod recent;
 pub mod signature;
 pub mod web;
 
@@ -42,7 +43,7 @@ impl Source {
     pub fn new(url: &str, env: &SaltEnv) -> Result<Self> {
         let source = |place, env: &SaltEnv| Ok(Self { url: url.to_owned(), env: env.clone(), place });
         if let Some(parsed) = SaltUrl::parse(url)? {
-            return source(Place::Server(parsed.path.clone()), parsed.env_or(env));
+            return source(Place::Server(parsed.path), parsed.env.as_ref().unwrap_or(env));
         }
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         match scheme.to_ascii_lowercase().as_str() {
@@ -102,6 +103,14 @@ impl Source {
         match &self.place {
             Place::Server(path) => job.files().read(&self.env, path),
             _ => self.fetch(job, true)?.map(|path| read_whole(&path).map(Arc::from)).transpose(),
+        }
+    }
+
+    /// The contents, if it is a small file of the file server. For a state that is only observing.
+    pub fn glance(&self, job: &Job) -> Result<Option<Arc<[u8]>>> {
+        match &self.place {
+            Place::Server(path) => recent::read(job, &self.env, path),
+            _ => Ok(None),
         }
     }
 

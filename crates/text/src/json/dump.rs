@@ -2,7 +2,10 @@
 
 use std::fmt::Write;
 
-use brine_value::{Dict, Error, MAX_DEPTH, Result, Value, grow, repr};
+use brine_value::{Dict, Error, MAX_DEPTH, Result, Value, aside, grow, repr};
+
+/// The most bytes that are set aside before they are needed.
+const MOST_ROOM: usize = 16 << 20;
 
 /// The arguments of `json.dumps`, with its defaults.
 #[derive(Clone, Debug)]
@@ -15,11 +18,20 @@ pub struct Style {
     pub ensure_ascii: bool,
     /// `default=repr`: a value that JSON has no form for is written as text instead of refused.
     pub repr_unknown: bool,
+    /// For a command's output: a dict of many results is written on two cores.
+    pub shares_work: bool,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Self { indent: None, separators: None, sort_keys: false, ensure_ascii: true, repr_unknown: false }
+        Self {
+            indent: None,
+            separators: None,
+            sort_keys: false,
+            ensure_ascii: true,
+            repr_unknown: false,
+            shares_work: false,
+        }
     }
 }
 
@@ -34,8 +46,14 @@ pub fn dump(value: &Value, style: &Style) -> Result<String> {
         Some((item, key)) => (item.as_str(), key.as_str()),
         None => (if style.indent.is_some() { "," } else { ", " }, ": "),
     };
-    let mut writer =
-        Writer { out: String::with_capacity(256), margin: "\n".into(), style, after_item, after_key };
+    let mut writer = Writer {
+        out: String::with_capacity(256),
+        margin: "\n".into(),
+        may_share: style.shares_work,
+        style,
+        after_item,
+        after_key,
+    };
     writer.value(value, 0)?;
     Ok(writer.out)
 }
@@ -44,6 +62,7 @@ struct Writer<'a> {
     out: String,
     /// A line break, and the indentation of the deepest level so far.
     margin: String,
+    may_share: bool,
     style: &'a Style,
     after_item: &'a str,
     after_key: &'a str,
@@ -71,7 +90,8 @@ impl Writer<'_> {
         match value {
             Value::None => self.out.push_str("null"),
             Value::Bool(flag) => self.out.push_str(if *flag { "true" } else { "false" }),
-            Value::Int(_) | Value::BigInt(_) => _ = repr::write(&mut self.out, value),
+            Value::Int(number) => self.out.push_str(itoa::Buffer::new().format(*number)),
+            Value::BigInt(_) => _ = repr::write(&mut self.out, value),
             Value::Float(number) if number.is_finite() => self.out.push_str(&repr::float(*number)),
             Value::Float(number) if number.is_nan() => self.out.push_str("NaN"),
             Value::Float(number) => self.out.push_str(if *number < 0.0 { "-Infinity" } else { "Infinity" }),
@@ -94,7 +114,26 @@ impl Writer<'_> {
             let keyed = entries.iter().map(|entry| (entry.0.clone(), entry)).collect();
             return self.container(['{', '}'], Value::sorted_by_key(keyed, false)?, depth, member);
         }
-        self.container(['{', '}'], entries.iter(), depth, member)
+        if !self.may_share || entries.len() < aside::MANY {
+            return self.container(['{', '}'], entries.iter(), depth, member);
+        }
+        let half = entries.len() / 2;
+        // Room that is never written to costs nothing, and growing would copy.
+        let room = (512 * entries.len()).min(MOST_ROOM);
+        self.out.reserve(room);
+        self.out.push('{');
+        self.may_share = false;
+        let helper = Self { out: String::new(), margin: "\n".into(), ..*self };
+        let (first, second) = aside::both(
+            || self.members(entries.iter().take(half), depth, member),
+            || {
+                let mut helper = Self { out: String::with_capacity(room / 2), margin: "\n".into(), ..helper };
+                helper.members(entries.iter().skip(half), depth, member).map(|_| helper.out)
+            },
+        );
+        self.may_share = true;
+        self.out.extend([self.after_item, &first.and(second)?]);
+        self.new_line(depth).map(|()| self.out.push('}'))
     }
 
     fn container<T>(
@@ -104,23 +143,33 @@ impl Writer<'_> {
         depth: usize,
         write: impl Fn(&mut Self, T) -> Result<()>,
     ) -> Result<()> {
-        if depth >= MAX_DEPTH {
-            return Err(Error::too_deep());
-        }
         self.out.push(open);
-        let mut empty = true;
-        for member in members {
-            if !std::mem::take(&mut empty) {
-                self.out.push_str(self.after_item);
-            }
-            self.new_line(depth + 1)?;
-            grow(|| write(self, member))?;
-        }
-        if !empty {
+        if self.members(members, depth, write)? {
             self.new_line(depth)?;
         }
         self.out.push(close);
         Ok(())
+    }
+
+    /// Tells whether there were any.
+    fn members<T>(
+        &mut self,
+        members: impl IntoIterator<Item = T>,
+        depth: usize,
+        write: impl Fn(&mut Self, T) -> Result<()>,
+    ) -> Result<bool> {
+        if depth >= MAX_DEPTH {
+            return Err(Error::too_deep());
+        }
+        grow(|| {
+            members.into_iter().try_fold(false, |has_any, member| {
+                if has_any {
+                    push_short(&mut self.out, self.after_item);
+                }
+                self.new_line(depth + 1)?;
+                write(self, member).map(|()| true)
+            })
+        })
     }
 
     /// Every member comes through here, so this is where the size is bounded.
@@ -149,7 +198,7 @@ impl Writer<'_> {
             }
             self.out.push('"');
         }
-        self.out.push_str(self.after_key);
+        push_short(&mut self.out, self.after_key);
         Ok(())
     }
 
@@ -158,8 +207,7 @@ impl Writer<'_> {
         let needs_escape = |byte: u8| (byte < b' ') | (byte > highest) | (byte == b'"') | (byte == b'\\');
         self.out.reserve(text.len() + 2);
         self.out.push('"');
-        // Without an early exit this runs on whole vectors of bytes, and most text needs no escape.
-        let is_plain = !text.bytes().fold(false, |found, byte| found | needs_escape(byte));
+        let is_plain = is_plain_ascii(text.as_bytes());
         while !is_plain
             && let Some((plain, rest)) = text.bytes().position(needs_escape).map(|at| text.split_at(at))
         {
@@ -177,5 +225,62 @@ impl Writer<'_> {
         }
         self.out.push_str(text);
         self.out.push('"');
+    }
+}
+
+/// The usual separators are known here, and so need no call to copy them.
+#[inline(always)]
+fn push_short(out: &mut String, separator: &str) {
+    match separator {
+        "," => out.push(','),
+        ", " => out.push_str(", "),
+        ": " => out.push_str(": "),
+        _ => out.push_str(separator),
+    }
+}
+
+/// Whether no style escapes any of it, which holds for most text. It tests eight bytes at a time.
+fn is_plain_ascii(text: &[u8]) -> bool {
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    // A byte's top bit is set, in one of these at least, if it or an earlier byte is odd.
+    let odd = |eight: &[u8; 8]| {
+        let word = u64::from_le_bytes(*eight);
+        let equal = |byte| (word ^ each(byte)).wrapping_sub(each(1));
+        word | word.wrapping_add(each(1)) | word.wrapping_sub(each(b' ')) | equal(b'"') | equal(b'\\')
+    };
+    let found = match (text.last_chunk::<8>(), text.first_chunk::<4>().zip(text.last_chunk::<4>())) {
+        (Some(last), _) => text.as_chunks().0.iter().fold(odd(last), |found, eight| found | odd(eight)),
+        (_, Some((&[a, b, c, d], &[e, f, g, h]))) => odd(&[a, b, c, d, e, f, g, h]),
+        _ => return text.iter().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')),
+    };
+    found & each(0x80) == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shared_work_gives_the_same_text() {
+        let many = |member: Value| Value::Dict((0..aside::MANY + 1).map(|key| (key, &member)).collect());
+        let data = Value::from(vec![many(many(1.into())), Dict::new().into()]);
+        for alone in [Style::default(), Style::indented(4)] {
+            assert!(
+                dump(&data, &Style { shares_work: true, ..alone.clone() }).unwrap()
+                    == dump(&data, &alone).unwrap()
+            );
+        }
+    }
+
+    #[test]
+    fn every_odd_byte_is_noticed_wherever_it_is() {
+        for (length, byte) in (1..20).flat_map(|length| (0..=u8::MAX).map(move |byte| (length, byte))) {
+            let is_plain = matches!(byte, b' '..=b'~') && !b"\"\\".contains(&byte);
+            for place in 0..length {
+                let mut text = vec![b'a'; length];
+                text[place] = byte;
+                assert_eq!(is_plain_ascii(&text), is_plain, "{text:?}");
+            }
+        }
     }
 }

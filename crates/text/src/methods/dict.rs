@@ -87,7 +87,7 @@ fn pop_item(dict: &Dict, call: Call) -> Result<Value> {
     let [last] =
         if dict.is_ordered() { call.named(["last"])? } else { call.take::<0, 0>().map(|_| [None])? };
     let last = last.is_none_or(|last| last.is_truthy());
-    let popped = dict.edit(|entries| if last { entries.pop() } else { entries.shift_remove_index(0) });
+    let popped = dict.edit(|entries| if last { entries.pop() } else { entries.remove_at(0) });
     let empty = if dict.is_ordered() { "'dictionary is empty'" } else { "'popitem(): dictionary is empty'" };
     popped.map(|(key, value)| Value::tuple([key, value])).ok_or_else(|| Error::new(ErrorKind::Key, empty))
 }
@@ -96,6 +96,9 @@ fn move_to_end(dict: &Dict, call: Call) -> Result<Value> {
     let ([key], [last]) = call.args.bind(call.name, ["key"], ["last"])?;
     let last = last.is_none_or(|last| last.is_truthy());
     let value = dict.remove(key.check_hashable()?).ok_or_else(|| key_error(&key))?;
-    dict.edit(|entries| entries.insert_before(if last { entries.len() } else { 0 }, key, value));
+    dict.edit(|entries| match last {
+        true => drop(entries.insert(key, value)),
+        false => *entries = [(key, value)].into_iter().chain(std::mem::take(entries)).collect(),
+    });
     Ok(Value::None)
 }

@@ -40,7 +40,7 @@ impl FromValue for Blob {
     fn from_value(value: Value) -> Result<Self> {
         match &value {
             Value::Bytes(bytes) => Ok(Self(bytes.clone())),
-            Value::Str(text) => Ok(Self(text.clone().into())),
+            Value::Str(text) => Ok(Self(text.as_bytes().into())),
             _ => Err(value.expected("bytes")),
         }
     }

@@ -1,10 +1,10 @@
 //! A reader for the YAML that nearly every tree is written in, several times faster than libyaml.
 //!
-//! It knows block and flow collections, scalars on one line, and `|` and `>` blocks. At anything
-//! else, and at every mistake, it gives up and leaves the whole document to libyaml, so it never
-//! decides what an error says. A test holds the two to the same results.
+//! It knows block and flow collections, `|` and `>` blocks, and other scalars unless they are plain
+//! and span lines outside brackets. At anything else, and at every mistake, it gives up and leaves the
+//! whole document to libyaml, so it never decides what an error says. A test holds the two to the same results.
 
-use brine_value::{Dict, Map, Str, Value, grow};
+use brine_value::{Dict, Map, Value, aside, grow};
 
 use crate::scalar::Type;
 
@@ -12,15 +12,32 @@ use crate::scalar::Type;
 const DEEPEST: usize = 48;
 /// libyaml looks no further than 1,024 characters for a key's colon.
 const LONGEST_KEY: usize = 1000;
-const REMEMBERED_KEYS: usize = 128;
+/// A document of this many bytes is read on two cores.
+const LONG: usize = 48 << 10;
 
 /// `None` says nothing about whether `text` is valid.
 pub(crate) fn read(text: &str, ordered: bool) -> Option<Value> {
     if !has_plain_characters(text) {
         return None;
     }
-    let keys = [const { None }; REMEMBERED_KEYS];
-    grow(|| Reader { text, at: 0, line: 0, depth: 0, ordered, entries: Vec::new(), keys }.document())
+    let in_halves = (text.len() >= LONG).then(|| read_in_halves(text, ordered)).flatten();
+    in_halves.or_else(|| Reader::new(text, ordered).document())
+}
+
+/// Cuts before what looks like a key of the top mapping. If it is none, a half fails to be a mapping.
+fn read_in_halves(text: &str, ordered: bool) -> Option<Value> {
+    let starts_key = |pair: &[u8]| pair[0] == b'\n' && (pair[1].is_ascii_alphanumeric() || pair[1] == b'/');
+    let middle = text.len() / 2;
+    let (first, second) =
+        text.split_at(middle + text.as_bytes()[middle..].windows(2).position(starts_key)? + 1);
+    let read = |half| Reader::new(half, ordered).top_mapping();
+    let (Some(whole), Some(rest)) = aside::both(|| read(first), || read(second)) else { return None };
+    let (count, rest) = (whole.len() + rest.len(), rest.edit(std::mem::take));
+    whole.edit(|entries| {
+        entries.reserve(rest.len());
+        entries.extend(rest);
+    });
+    (whole.len() == count).then(|| whole.into())
 }
 
 /// Whether the only line break is `\n`, and libyaml would refuse no character.
@@ -48,8 +65,8 @@ struct Reader<'a> {
     ordered: bool,
     /// The entries of every open mapping, so that each is built once, at its final size.
     entries: Vec<(Value, Value)>,
-    /// Keys repeat, so their text is shared.
-    keys: [Option<Str>; REMEMBERED_KEYS],
+    /// Likewise for sequences.
+    items: Vec<Value>,
 }
 
 /// A scalar before it is known to be a key or a value.
@@ -60,19 +77,48 @@ enum Scalar<'a> {
 }
 
 impl Scalar<'_> {
+    #[inline]
     fn value(self) -> Option<Value> {
         match self {
-            Self::Plain(text) => match Type::of_plain(text) {
-                Type::Merge | Type::Equals => None,
-                kind => kind.read(text, false).ok(),
-            },
+            Self::Plain(text) => plain_value(text),
             Self::Quoted(text) => Some(text.into()),
             Self::Escaped(text) => Some(text.into()),
         }
     }
 }
 
+fn plain_value(text: &str) -> Option<Value> {
+    let digits = text.as_bytes();
+    if matches!(digits, [b'0'] | [b'1'..=b'9', ..])
+        && digits.len() < 19
+        && digits.iter().all(u8::is_ascii_digit)
+    {
+        return Some(Value::Int(
+            digits.iter().fold(0, |number, digit| 10 * number + i64::from(digit - b'0')),
+        ));
+    }
+    match Type::of_plain(text) {
+        Type::Str => Some(text.into()),
+        Type::Merge | Type::Equals => None,
+        kind => kind.read(text, false).ok(),
+    }
+}
+
+/// The bytes at which a scalar may end, or that need a second look.
+static IS_SIGN: [bool; 256] = {
+    let (mut table, mut signs): (_, &[u8]) = ([false; 256], b"\n\t:#,[]{}?'\"\\");
+    while let [sign, rest @ ..] = signs {
+        table[*sign as usize] = true;
+        signs = rest;
+    }
+    table
+};
+
 impl<'a> Reader<'a> {
+    fn new(text: &'a str, ordered: bool) -> Self {
+        Self { text, at: 0, line: 0, depth: 0, ordered, entries: Vec::new(), items: Vec::new() }
+    }
+
     /// Zero, which no document here holds, stands for the end.
     fn byte(&self, at: usize) -> u8 {
         self.text.as_bytes().get(at).copied().unwrap_or(0)
@@ -96,10 +142,21 @@ impl<'a> Reader<'a> {
         (self.at < self.text.len()).then(|| self.at - self.line)
     }
 
-    fn skip_spaces(&mut self) {
-        while self.next() == b' ' {
-            self.at += 1;
+    #[inline]
+    fn skip_while(&mut self, is_skipped: impl Fn(u8) -> bool) {
+        let (bytes, mut at) = (self.text.as_bytes(), self.at);
+        while bytes.get(at).is_some_and(|byte| is_skipped(*byte)) {
+            at += 1;
         }
+        self.at = at;
+    }
+
+    fn skip_spaces(&mut self) {
+        self.skip_while(|byte| byte == b' ');
+    }
+
+    fn skip_to_sign(&mut self) {
+        self.skip_while(|byte| !IS_SIGN[usize::from(byte)]);
     }
 
     fn end_of_line(&self) -> usize {
@@ -107,6 +164,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Passes spaces and a comment, and tells whether the line ends there.
+    #[inline]
     fn finishes_line(&mut self) -> bool {
         self.skip_spaces();
         if self.next() == b'#' && (self.at == 0 || self.is_gap(self.at - 1)) {
@@ -127,14 +185,28 @@ impl<'a> Reader<'a> {
         self.finishes_line().then(|| self.skip_blanks())
     }
 
-    fn document(&mut self) -> Option<Value> {
+    fn skip_heading(&mut self) -> Option<()> {
         self.skip_blanks();
         if self.column() == Some(0) && self.text[self.at..].starts_with("---") && self.is_gap(self.at + 3) {
             self.at += 3;
             self.next_line()?;
         }
-        let value = if self.column().is_none() { Value::None } else { self.block_node(None)? };
+        Some(())
+    }
+
+    fn top_node(&mut self) -> Option<Value> {
+        let value = if self.column().is_none() { Value::None } else { grow(|| self.block_node(None))? };
         self.column().is_none().then_some(value)
+    }
+
+    fn document(mut self) -> Option<Value> {
+        self.skip_heading().and_then(|()| self.top_node())
+    }
+
+    /// A document that is a block mapping in the first column.
+    fn top_mapping(mut self) -> Option<Dict> {
+        self.skip_heading().filter(|()| self.column() == Some(0) && self.next() != b'{')?;
+        self.top_node()?.as_dict().cloned()
     }
 
     fn nested(&mut self, read: impl FnOnce(&mut Self) -> Option<Value>) -> Option<Value> {
@@ -172,17 +244,19 @@ impl<'a> Reader<'a> {
     }
 
     fn block_sequence(&mut self, column: usize) -> Option<Value> {
-        let mut items = Vec::new();
+        let first = self.items.len();
         while self.column() == Some(column) && self.is_at(b'-') {
             self.at += 1;
             self.skip_blanks();
-            items.push(if self.column() > Some(column) {
-                self.block_node(Some(column))?
-            } else {
-                Value::None
-            });
+            let item =
+                if self.column() > Some(column) { self.block_node(Some(column))? } else { Value::None };
+            self.items.push(item);
         }
-        (self.column() <= Some(column)).then(|| Value::List(items.into()))
+        (self.column() <= Some(column)).then(|| self.close_sequence(first))
+    }
+
+    fn close_sequence(&mut self, first: usize) -> Value {
+        Value::List(Vec::from_iter(self.items.drain(first..)).into())
     }
 
     fn block_mapping(&mut self, column: usize, mut key: Value) -> Option<Value> {
@@ -195,8 +269,13 @@ impl<'a> Reader<'a> {
             } else {
                 Value::None
             };
+            let is_last = self.column() < Some(column);
+            // Each argument of a state is such a mapping.
+            if is_last && self.entries.len() == first {
+                return Some(Dict::from_map(Map::single(key, value), self.ordered).into());
+            }
             self.entries.push((key, value));
-            if self.column() < Some(column) {
+            if is_last {
                 return self.close_mapping(first);
             }
             let start = Some(self.at).filter(|_| self.column() == Some(column))?;
@@ -207,37 +286,30 @@ impl<'a> Reader<'a> {
 
     fn close_mapping(&mut self, first: usize) -> Option<Value> {
         let count = self.entries.len() - first;
-        let mut map = Map::with_capacity_and_hasher(count, Default::default());
-        for (key, value) in self.entries.drain(first..) {
-            map.insert(key, value);
-        }
+        let map: Map = self.entries.drain(first..).collect();
         (map.len() == count).then(|| Dict::from_map(map, self.ordered).into())
     }
 
     /// Takes the colon after a scalar that began at `start`.
+    #[inline]
     fn key(&mut self, scalar: Scalar<'a>, start: usize) -> Option<Value> {
-        if self.at - start > LONGEST_KEY {
+        if start < self.line || self.at - start > LONGEST_KEY {
             return None;
         }
         self.at += 1;
-        let text = match scalar {
-            Scalar::Plain(text) if Type::of_plain(text) == Type::Str => text,
-            Scalar::Quoted(text) => text,
-            other => return other.value(),
-        };
-        let hash = text.bytes().fold(0_usize, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-        let known = &mut self.keys[hash % REMEMBERED_KEYS];
-        if known.as_deref() != Some(text) {
-            *known = Some(text.into());
-        }
-        known.clone().map(Value::Str)
+        scalar.value()
     }
 
     fn inline(&mut self, within: Within) -> Option<Value> {
         match self.next() {
             b'[' => self.nested(Self::flow_sequence),
             b'{' => self.nested(Self::flow_mapping),
-            _ => self.scalar(within)?.value(),
+            _ => match self.scalar(within)? {
+                Scalar::Plain(first) if within == Within::Flow && self.next() == b'\n' => {
+                    self.continued(first)
+                }
+                scalar => scalar.value(),
+            },
         }
     }
 
@@ -258,9 +330,9 @@ impl<'a> Reader<'a> {
     }
 
     fn flow_sequence(&mut self) -> Option<Value> {
-        let mut items = Vec::new();
-        self.members(b']', |reader| reader.inline(Within::Flow).map(|item| items.push(item)))?;
-        Some(Value::List(items.into()))
+        let first = self.items.len();
+        self.members(b']', |reader| reader.inline(Within::Flow).map(|item| reader.items.push(item)))?;
+        Some(self.close_sequence(first))
     }
 
     fn flow_mapping(&mut self) -> Option<Value> {
@@ -277,27 +349,30 @@ impl<'a> Reader<'a> {
         self.close_mapping(first)
     }
 
-    /// A scalar on one line, and the spaces after it.
+    /// A scalar, and the spaces after it. Of a plain one, it is the first line.
+    #[inline]
     fn scalar(&mut self, within: Within) -> Option<Scalar<'a>> {
         let rest = &self.text.as_bytes()[self.at..];
         let scalar = match rest {
             [quote @ (b'"' | b'\''), ..] => self.quoted(*quote)?,
             [b'-', b'-', b'-', ..] | [b'.', b'.', b'.', ..] if self.at == self.line => return None,
             [b'-', after, ..] if after.is_ascii_alphanumeric() || matches!(after, b'-' | b'.') => {
-                self.plain(within)?
+                Scalar::Plain(self.plain(within)?)
             }
             [b'-' | b'?' | b':' | b',' | b'[' | b']' | b'{' | b'}' | b'#' | b'&' | b'*' | b'!', ..]
             | [b'|' | b'>' | b'%' | b'@' | b'`', ..]
             | [] => return None,
-            _ => self.plain(within)?,
+            _ => Scalar::Plain(self.plain(within)?),
         };
         self.skip_spaces();
         Some(scalar)
     }
 
-    fn plain(&mut self, within: Within) -> Option<Scalar<'a>> {
+    #[inline]
+    fn plain(&mut self, within: Within) -> Option<&'a str> {
         let (start, in_flow) = (self.at, within == Within::Flow);
         loop {
+            self.skip_to_sign();
             match self.next() {
                 b'\n' | 0 => break,
                 b':' if self.is_gap(self.at + 1) => break,
@@ -311,7 +386,7 @@ impl<'a> Reader<'a> {
                 _ => self.at += 1,
             }
         }
-        Some(Scalar::Plain(self.text[start..self.at].trim_end_matches(' ')))
+        Some(self.text[start..self.at].trim_ascii_end())
     }
 
     fn quoted(&mut self, quote: u8) -> Option<Scalar<'a>> {
@@ -319,8 +394,15 @@ impl<'a> Reader<'a> {
         self.at += 1;
         let mut start = self.at;
         loop {
+            self.skip_to_sign();
             let (c, length) = match (self.next(), quote) {
-                (b'\n' | 0, _) => return None,
+                (0, _) => return None,
+                (b'\n', _) => {
+                    unescaped.push_str(self.text[start..self.at].trim_end_matches([' ', '\t']));
+                    self.fold(&mut unescaped)?;
+                    start = self.at;
+                    continue;
+                }
                 (b'\'', b'\'') if self.byte(self.at + 1) == b'\'' => ('\'', 2),
                 (b'\\', b'"') => self.escape()?,
                 (byte, _) if byte == quote => break,
@@ -337,6 +419,30 @@ impl<'a> Reader<'a> {
         let last = &self.text[start..self.at];
         self.at += 1;
         Some(if unescaped.is_empty() { Scalar::Quoted(last) } else { Scalar::Escaped(unescaped + last) })
+    }
+
+    /// Passes the line break that is next within a scalar, and the blanks after it.
+    fn fold(&mut self, text: &mut String) -> Option<()> {
+        let mut breaks = 0;
+        while self.next() == b'\n' {
+            (self.at, self.line, breaks) = (self.at + 1, self.at + 1, breaks + 1);
+            self.skip_spaces();
+        }
+        text.extend(std::iter::repeat_n(if breaks == 1 { ' ' } else { '\n' }, (breaks - 1).max(1)));
+        // In the first column, a sign may end the document.
+        (self.next() != b'\t' && (self.at > self.line || !matches!(self.next(), b'-' | b'.'))).then_some(())
+    }
+
+    /// Within brackets, a plain value goes on if a later line starts with a word.
+    fn continued(&mut self, first: &str) -> Option<Value> {
+        let mut text = first.to_owned();
+        while self.next() == b'\n'
+            && self.text[self.at..].trim_start_matches([' ', '\n']).starts_with(char::is_alphanumeric)
+        {
+            self.fold(&mut text)?;
+            text.push_str(self.plain(Within::Flow)?);
+        }
+        plain_value(&text)
     }
 
     /// The character of the escape that is next, and the escape's length.

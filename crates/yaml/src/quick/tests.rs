@@ -37,14 +37,26 @@ include: [a.b, .c]
   empty:
   0644: [
     x:1,  # why
-    {a: b c}
+    {a: b c
+      d
+
+  e}, 'f  
+
+     g', "h\t 
+ i"
   ]
 'quoted key' : yes
+late: |+
+  text
+
+later: 'one
+two'
 "#;
 
 /// Tells whether the quick reader took it.
 fn agrees(text: &str) -> bool {
-    let Some(quick) = super::read(text, true) else { return false };
+    let halves = super::has_plain_characters(text).then(|| super::read_in_halves(text, true)).flatten();
+    let Some(quick) = halves.or_else(|| super::read(text, true)) else { return false };
     let full = load_with_libyaml(text, Dicts::Ordered).map(|value| value.repr());
     assert_eq!(Ok(quick.repr()), full.map_err(|error| error.to_string()), "for {text:?}");
     true
@@ -64,6 +76,8 @@ fn rounds() -> usize {
 #[test]
 fn the_usual_forms_are_taken() {
     assert!(agrees(USUAL));
+    assert!(super::Reader::new(USUAL, true).document().is_some());
+    assert!(super::read_in_halves(USUAL, true).is_some());
 }
 
 #[test]

@@ -48,7 +48,7 @@ struct Accumulated {
 impl Accumulated {
     fn list(&self, cx: &Context, kind: &str) -> Result<List> {
         let entry = |dict: &Dict, key: &str, empty: Value| {
-            dict.edit(|map| map.entry(key.into()).or_insert(empty).clone())
+            dict.edit(|map| map.get_or_insert(key.into(), empty).clone())
         };
         let files: Dict = entry(cx.notes(), kind, Dict::new().into()).to()?;
         let lists: Dict = entry(&files, self.filename.as_str(), Dict::new().into()).to()?;

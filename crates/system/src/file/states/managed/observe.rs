@@ -1,14 +1,15 @@
 //! Comparing a managed file with what it should be.
 
-use std::fs::{self, Metadata};
-use std::io::Write as _;
+use std::fs::{self, File, Metadata};
+use std::io::{Read, Write as _};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use brine_files::read_whole;
 use brine_job::Job;
 use brine_state::Context;
 use brine_text::codec;
-use brine_value::{Dict, Error, Result, Value, dict};
+use brine_value::{Dict, Error, Result, Str, Value, dict};
 
 use super::apply::Write;
 use super::inline::Given;
@@ -31,6 +32,17 @@ struct Target {
     metadata: Option<Metadata>,
     /// The link itself, if it is to give way to a file.
     link: Option<Metadata>,
+}
+
+impl Target {
+    /// Its metadata, if it is a plain file and one read shows that it holds just these bytes.
+    fn holding(&self, bytes: &[u8]) -> Option<&Metadata> {
+        let fits = |old: &&Metadata| self.link.is_none() && old.is_file() && old.len() == bytes.len() as u64;
+        let old = self.metadata.as_ref().filter(fits)?;
+        let mut found = vec![0; bytes.len() + 1];
+        let count = File::open(&self.path).and_then(|mut file| file.read(&mut found)).ok()?;
+        (found[..count] == *bytes).then_some(old)
+    }
 }
 
 impl Managed {
@@ -58,8 +70,9 @@ impl Managed {
         user_or_owner(&self.user, &self.owner)
     }
 
-    fn engine(&self) -> Option<String> {
-        self.template.as_ref().filter(|engine| engine.is_truthy()).map(Value::to_string)
+    fn engine(&self) -> Option<Str> {
+        let engine = self.template.as_ref().filter(|engine| engine.is_truthy())?;
+        engine.to_str().or_else(|| Some(engine.to_string().into()))
     }
 
     fn check_arguments(&self) -> Result<()> {
@@ -142,8 +155,12 @@ impl Managed {
             permissions.mode = chosen.source.mode(job).map_err(Obstacle::Other)?.map(Mode::new);
         }
         let discard = self.origin.discard(job, &chosen.source);
+        let small = chosen.source.glance(job).map_err(Obstacle::Source)?;
         let content = match self.engine() {
-            Some(engine) => Content::Bytes(self.render_source(cx, &engine, &chosen, &permissions)?),
+            Some(engine) => Content::Bytes(self.render_source(cx, &engine, &chosen, small, &permissions)?),
+            None if let Some(old) = small.and_then(|bytes| target.holding(&bytes)) => {
+                return self.drift(&target, old, &permissions).map(Finding::Current).map_err(Obstacle::Other);
+            }
             None => Content::File(self.origin.fetch(job, &chosen, &target.path)?),
         };
         let mut finding = self.compare(job, target, Some(content), permissions).map_err(Obstacle::Other)?;
@@ -212,10 +229,12 @@ impl Managed {
         cx: &Context,
         engine: &str,
         chosen: &Chosen,
+        small: Option<Arc<[u8]>>,
         permissions: &Permissions,
     ) -> Result<Vec<u8>, Obstacle> {
         let (job, source) = (cx.job(), &chosen.source);
         let template = match &source.place {
+            _ if let Some(template) = small => Ok(template),
             // Rendering it would destroy the template.
             Place::Local(path) if path::resolve(path) == path::resolve(&self.name) => {
                 return Err(Obstacle::Other(Error::invocation(
@@ -287,6 +306,11 @@ impl Managed {
         content: Option<Content>,
         permissions: Permissions,
     ) -> Result<Finding> {
+        if let Some(Content::Bytes(bytes)) = &content
+            && let Some(old) = target.holding(bytes)
+        {
+            return self.drift(&target, old, &permissions).map(Finding::Current);
+        }
         let old = target.metadata.clone().filter(Metadata::is_file);
         let (mut diff, mut is_negligible, mut drift) = (None, false, Drift::default());
         match (&old, &content) {

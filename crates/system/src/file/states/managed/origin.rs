@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use brine_config::SaltEnv;
 use brine_job::{Job, Parameters};
-use brine_value::{Args, Error, Result, Value};
+use brine_value::{Args, Error, Result, Str, Value};
 
 use crate::source::checksum::{Checksum, Verification};
 use crate::source::web::Download;
@@ -52,7 +52,7 @@ impl Origin {
         let given = self.source.clone().unwrap_or_default();
         let (source, own_hash) = match given.as_sequence() {
             Some(candidates) => Source::first_of(job, &candidates, env),
-            None => given.to::<String>().and_then(|url| Source::new(&url, env)).map(|source| (source, None)),
+            None => given.to::<Str>().and_then(|url| Source::new(&url, env)).map(|source| (source, None)),
         }
         .map_err(Obstacle::Other)?;
         let hash = own_hash.as_ref().unwrap_or(&self.source_hash);
