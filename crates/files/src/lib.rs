@@ -31,6 +31,9 @@ pub struct FileHash {
 /// Parallel states call it from several threads. `Ok(None)` means that there is no such file; a
 /// server that cannot be asked is an error.
 pub trait Files: Send + Sync {
+    /// The job may have changed something, so whatever was learnt ahead of need is dropped.
+    fn doubt(&self) {}
+
     fn environments(&self) -> Result<Vec<SaltEnv>>;
 
     /// Files whose path starts with `prefix`, sorted.

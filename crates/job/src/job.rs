@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::extension::{Found, Kind};
-use crate::lull::Stirs;
+use crate::lull::{self, Stirs};
 use crate::{Function, Uplink, Warden, functions};
 
 /// Ends a template or a state that calls for itself to be run.
@@ -232,7 +232,11 @@ impl Job {
         {
             return Ok(answer);
         }
-        brine_value::grow(|| self.stirring(|| function.call(&self.nested(), args)))
+        let call = || brine_value::grow(|| function.call(&self.nested(), args));
+        match function {
+            Found::Native(native) if lull::only_looks(native.signature.name()) => call(),
+            _ => self.stirring(call),
+        }
     }
 
     /// As [`Job::not_available`], but with the reason if an extension of that name did not load.

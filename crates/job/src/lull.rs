@@ -41,10 +41,20 @@ fn counts(job: &Job) -> [u64; 2] {
 impl Job {
     /// Does what may change the host. No lull outlasts its start or its end.
     pub fn stirring<T>(&self, work: impl FnOnce() -> T) -> T {
-        let stir = || self.stirs().0.fetch_add(1, Ordering::AcqRel);
+        let stir = || {
+            self.stirs().0.fetch_add(1, Ordering::AcqRel);
+            self.files().doubt();
+        };
         stir();
         let done = work();
         stir();
         done
     }
+}
+
+/// The built-in functions that templates call most, none of which changes the host.
+pub(crate) fn only_looks(function: &str) -> bool {
+    let (module, name) = function.split_once('.').unwrap_or_default();
+    matches!(module, "config" | "defaults" | "log" | "match" | "slsutil")
+        || matches!(module, "grains" | "pillar") && matches!(name, "get" | "item" | "filter_by")
 }

@@ -6,6 +6,7 @@ mod duties;
 mod events;
 mod failover;
 mod faults;
+mod files;
 mod functions;
 mod hostile;
 mod identities;

@@ -8,7 +8,7 @@ use std::path::Path;
 use brine_config::{SaltEnv, opt};
 use brine_files::{FileServer, Files, normalize};
 use brine_value::{Dict, Error, Result, Str, Value, dict, list};
-use brine_wire::message::field;
+use brine_wire::message::{AHEAD, MOST_AHEAD, field};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
@@ -17,6 +17,9 @@ use crate::request::Opened;
 
 /// The most that `file_buffer_size` can be.
 const MAX_CHUNK: u64 = 64 << 20;
+
+/// The largest file that is hashed before a minion needs it.
+const LARGEST_AHEAD: u64 = 256 << 10;
 
 /// What the master imposes on a state run: the first three always, the rest unless `env_only`.
 const IMPOSED: [&str; 15] = [
@@ -82,9 +85,8 @@ struct Found {
 }
 
 impl Found {
-    fn of(master: &Master, request: &Opened) -> Result<Option<Self>> {
-        let (Ok(env), Ok(name)) = (field(&request.load, "saltenv"), field::<Str>(&request.load, "path"))
-        else {
+    fn of(master: &Master, load: &Dict) -> Result<Option<Self>> {
+        let (Ok(env), Ok(name)) = (field(load, "saltenv"), field::<Str>(load, "path")) else {
             return Ok(None);
         };
         Ok(master.roots.find(&env, &name)?.map(|file| Self { name, file }))
@@ -118,18 +120,29 @@ impl Found {
 }
 
 pub(super) fn hash(master: &Master, request: &Opened) -> Result<Value> {
-    Found::of(master, request)?.map_or_else(|| Ok("".into()), |found| found.hash(master))
+    let answer = |found: Option<Found>| found.map_or_else(|| Ok("".into()), |found| found.hash(master));
+    let own = answer(Found::of(master, &request.load)?)?;
+    let Some(Value::List(ahead)) = request.load.get(AHEAD) else { return Ok(own) };
+    // A guess that fails, or would hold up the file that is needed now, is left for its own request.
+    let guess = |load: &Value| {
+        let found = Found::of(master, load.as_dict()?).ok()?;
+        let is_quick = found.as_ref().is_none_or(|found| found.file.metadata.len() <= LARGEST_AHEAD);
+        is_quick.then(|| answer(found).ok())?
+    };
+    let reply = own.as_dict().cloned().unwrap_or_default();
+    reply.insert(AHEAD, Vec::from_iter(ahead.items().iter().take(MOST_AHEAD).map(guess)));
+    Ok(reply.into())
 }
 
 pub(super) fn hash_and_stat(master: &Master, request: &Opened) -> Result<Value> {
-    Ok(match Found::of(master, request)? {
+    Ok(match Found::of(master, &request.load)? {
         Some(found) => list![found.hash(master)?, found.stat()].into(),
         None => list!["", ()].into(),
     })
 }
 
 pub(super) fn find(master: &Master, request: &Opened) -> Result<Value> {
-    Ok(Value::from(match Found::of(master, request)? {
+    Ok(Value::from(match Found::of(master, &request.load)? {
         Some(found) => {
             dict! { "path" => found.file.path.as_path(), "rel" => found.relative(), "stat" => found.stat(), "back" => found.file.backend }
         }
@@ -138,7 +151,7 @@ pub(super) fn find(master: &Master, request: &Opened) -> Result<Value> {
 }
 
 pub(super) fn serve(master: &Master, request: &Opened) -> Result<Value> {
-    let Some(found) = Found::of(master, request)? else {
+    let Some(found) = Found::of(master, &request.load)? else {
         return Ok(dict! { "data" => "", "dest" => "" }.into());
     };
     let (offset, level): (u64, Option<u32>) = (field(&request.load, "loc")?, field(&request.load, "gzip")?);

@@ -29,6 +29,11 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         }
     }
 
+    /// Whether it has been asked for, even if the answer has yet to come.
+    pub fn has(&self, key: &K) -> bool {
+        self.0.lock().contains_key(key)
+    }
+
     pub fn forget(&self, key: &K) {
         self.0.lock().remove(key);
     }

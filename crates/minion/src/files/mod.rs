@@ -1,18 +1,22 @@
 //! A master's file server, seen through the cache in `cachedir/files`.
 
+mod ahead;
 mod cache;
 mod memo;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use ahead::Habits;
+use ahead::{Ahead, Next};
 use brine_config::SaltEnv;
 use brine_files::{FileHash, Files, digest_of, normalize, read_whole};
 use brine_os::digest::Algorithm;
 use brine_value::{Dict, Error, Result, Value, dict};
-use brine_wire::message::{Blob, field};
+use brine_wire::message::{AHEAD, Blob, field};
 use cache::Download;
 use memo::Memo;
+use parking_lot::Mutex;
 
 use crate::link::Link;
 
@@ -45,6 +49,7 @@ pub struct RemoteFiles {
     /// By command, environment and prefix.
     listings: Memo<(&'static str, SaltEnv, String), Value>,
     hashes: Memo<Name, Option<FileHash>>,
+    ahead: Mutex<Ahead>,
     modes: Memo<Name, Option<u32>>,
     fetched: Memo<Name, Option<PathBuf>>,
 }
@@ -57,6 +62,7 @@ impl RemoteFiles {
             environments: Memo::default(),
             listings: Memo::default(),
             hashes: Memo::default(),
+            ahead: Mutex::default(),
             modes: Memo::default(),
             fetched: Memo::default(),
         }
@@ -79,11 +85,25 @@ impl RemoteFiles {
     }
 
     fn hash_of(&self, name: &Name) -> Result<Option<FileHash>> {
-        self.hashes.get(name.clone(), || match self.link.ask("_file_hash", name.to_load())? {
-            Value::Dict(hash) if !hash.is_empty() => {
-                Ok(Some(FileHash { algorithm: field(&hash, "hash_type")?, digest: field(&hash, "hsum")? }))
+        self.hashes.get(name.clone(), || {
+            let next = self.ahead.lock().next(name, &self.link.habits, |other| self.hashes.has(other));
+            let question = match next {
+                Next::Known(hash) => return Ok(hash),
+                Next::Ask(question) => question,
+            };
+            let load = name.to_load();
+            if !question.also.is_empty() && self.link.session().is_some_and(|session| session.is_with_brine) {
+                load.insert(AHEAD, Vec::from_iter(question.also.iter().map(Name::to_load)));
             }
-            _ => Ok(None),
+            let reply = self.link.ask("_file_hash", load)?;
+            let answers = reply
+                .as_dict()
+                .and_then(|reply| reply.remove(AHEAD))
+                .unwrap_or_default()
+                .to::<Vec<Value>>()?;
+            let given = |answer: &Value| (!answer.is_none()).then(|| read_hash(answer).ok()).flatten();
+            self.ahead.lock().keep(question, answers.iter().map(given));
+            read_hash(&reply)
         })
     }
 
@@ -128,6 +148,11 @@ impl RemoteFiles {
     }
 }
 
+fn read_hash(answer: &Value) -> Result<Option<FileHash>> {
+    let Some(hash) = answer.as_dict().filter(|hash| !hash.is_empty()) else { return Ok(None) };
+    Ok(Some(FileHash { algorithm: field(hash, "hash_type")?, digest: field(hash, "hsum")? }))
+}
+
 fn failed(command: &str) -> Error {
     Error::execution(format!("The master failed to answer {command}; its log says why"))
 }
@@ -143,6 +168,10 @@ fn listed_path(path: &Value, prefix: &str) -> Option<String> {
 }
 
 impl Files for RemoteFiles {
+    fn doubt(&self) {
+        self.ahead.lock().doubt();
+    }
+
     fn environments(&self) -> Result<Vec<SaltEnv>> {
         self.environments.get((), || match self.link.ask("_file_envs", Dict::new())? {
             Value::List(names) => Ok(names.items().iter().filter_map(|name| name.to().ok()).collect()),

@@ -21,6 +21,7 @@ pub use session::{Refusal, Session, regenerate_keys};
 pub use shortcut::Outlet;
 
 use crate::backoff::{self, Backoff};
+use crate::files::Habits;
 
 /// How often one request may be told to sign in again: a key may change once more meanwhile.
 const MAX_RENEWALS: u32 = 2;
@@ -41,6 +42,7 @@ pub struct Link {
     signing_in: Mutex<()>,
     /// Whether a request that goes unanswered looks for another master itself.
     roams: AtomicBool,
+    pub(crate) habits: Habits,
 }
 
 impl Link {
@@ -62,6 +64,7 @@ impl Link {
             session: RwLock::default(),
             signing_in: Mutex::default(),
             roams: AtomicBool::new(false),
+            habits: Habits::default(),
         })
     }
 

@@ -23,6 +23,9 @@ const BRINE: &str = "brine";
 
 /// In a `_return` whose `jid` is `req`: what a Brine minion itself calls the job.
 pub const BEGUN_AS: &str = "begun_as";
+/// In a `_file_hash`: more files that a Brine minion expects to need. In the reply: the answer for each, or `None`.
+pub const AHEAD: &str = "ahead";
+pub const MOST_AHEAD: usize = 256;
 /// In a `_minion_event`: a Brine minion sends the same to each of its masters.
 pub const SENT_TO_EACH: &str = "sent_to_each";
 
