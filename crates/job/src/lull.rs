@@ -39,7 +39,7 @@ fn counts(job: &Job) -> [u64; 2] {
 }
 
 impl Job {
-    /// Does what may change the host. No lull outlasts its start or its end.
+    /// Does what may change the host, or waits for someone else to. No lull outlasts its start or its end.
     pub fn stirring<T>(&self, work: impl FnOnce() -> T) -> T {
         let stir = || {
             self.stirs().0.fetch_add(1, Ordering::AcqRel);

@@ -27,7 +27,8 @@ fn has_room(here: usize) -> bool {
         FIRST.set(here);
         return true;
     }
-    stacker::remaining_stack().is_some_and(|left| left >= RED_ZONE)
+    // The end of a segment is never used, since it could lie within `SHALLOW` of the first call.
+    stacker::remaining_stack().is_some_and(|left| left >= RED_ZONE + SHALLOW)
 }
 
 #[cold]

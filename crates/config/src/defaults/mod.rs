@@ -49,8 +49,11 @@ fn read_line(own: &str, name: &str) -> Option<Value> {
 }
 
 /// Root is spared the look-up, which may load the name service's libraries.
-fn user() -> String {
-    if accounts::current_uid() == 0 { "root".into() } else { accounts::current_user_name() }
+fn user() -> &'static str {
+    static NAME: OnceLock<String> = OnceLock::new();
+    NAME.get_or_init(
+        || if accounts::current_uid() == 0 { "root".into() } else { accounts::current_user_name() },
+    )
 }
 
 #[test]

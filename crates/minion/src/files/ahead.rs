@@ -1,6 +1,7 @@
 //! Asking for hashes ahead of need. A run mostly wants the files that the last one did, in the same order.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use brine_files::FileHash;
 use brine_wire::message::MOST_AHEAD;
@@ -11,6 +12,8 @@ use super::Name;
 /// With this many files known, a minion forgets them all.
 const MOST_KNOWN: usize = 5000;
 const FIRST_REACH: usize = 64;
+/// A job may be slow without doing anything, and others may change files meanwhile.
+const LIFETIME: Duration = Duration::from_secs(1);
 
 /// For each file, the one that a job last wanted after it. It holds names, and no answers.
 #[derive(Default)]
@@ -20,6 +23,8 @@ pub struct Habits(Mutex<HashMap<Name, Name>>);
 pub(super) struct Ahead {
     last: Option<Name>,
     answers: HashMap<Name, Option<FileHash>>,
+    /// None of them was asked for before this.
+    since: Instant,
     /// How many to ask for next. It shrinks when answers go unused, so that a run that changes much asks for few.
     reach: usize,
     /// How often the job may have changed something.
@@ -38,12 +43,15 @@ pub(super) struct Question {
 
 impl Default for Ahead {
     fn default() -> Self {
-        Self { last: None, answers: HashMap::new(), reach: FIRST_REACH, doubts: 0 }
+        Self { last: None, answers: HashMap::new(), since: Instant::now(), reach: FIRST_REACH, doubts: 0 }
     }
 }
 
 impl Ahead {
     pub(super) fn next(&mut self, name: &Name, habits: &Habits, was_asked: impl Fn(&Name) -> bool) -> Next {
+        if self.since.elapsed() > LIFETIME {
+            self.doubt();
+        }
         let mut follows = habits.0.lock();
         if follows.len() >= MOST_KNOWN {
             follows.clear();
@@ -78,7 +86,7 @@ impl Ahead {
 
     /// The job may have changed what the master serves, as one on the master's own host can.
     pub(super) fn doubt(&mut self) {
-        self.doubts += 1;
+        (self.doubts, self.since) = (self.doubts + 1, Instant::now());
         if !self.answers.is_empty() {
             self.answers.clear();
             self.reach /= 8;

@@ -55,7 +55,7 @@ impl Pauses {
             {
                 return true;
             }
-            if brine_os::stop::sleep(BETWEEN_LOOKS).is_err() {
+            if job.stirring(|| brine_os::stop::sleep(BETWEEN_LOOKS)).is_err() {
                 return false;
             }
         }

@@ -111,7 +111,9 @@ impl Call {
         let first = self.attempt(screened);
         match self.chunk().setting("retry").filter(|_| first.course != Course::Refused) {
             Some(retry) if self.mode == Mode::Test => Retry::new(&retry).describe(first),
-            Some(retry) => Retry::new(&retry).repeat(first, || self.attempt(self.screen())),
+            Some(retry) => {
+                Retry::new(&retry).repeat(first, || self.job.stirring(|| self.attempt(self.screen())))
+            }
             None => first,
         }
     }
