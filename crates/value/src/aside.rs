@@ -3,16 +3,8 @@
 use std::panic::resume_unwind;
 use std::thread::Builder;
 
-/// With fewer items than this, starting a thread costs more than it saves.
-pub const MANY: usize = 200;
-
-/// Frees something that is made of about `items` containers.
-pub fn discard(items: usize, garbage: impl Send + 'static) {
-    if items >= MANY {
-        // If there is no thread to be had, the closure is dropped here.
-        _ = Builder::new().name("discard".into()).spawn(move || drop(garbage));
-    }
-}
+/// With fewer states or results than this, waking another core takes as long as the work that it spares.
+pub const MANY: usize = 1000;
 
 /// Works two things out at once. If there is no thread to be had, `second` waits its turn.
 pub fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
@@ -27,13 +19,4 @@ pub fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync
             ),
         )
     })
-}
-
-/// Does `chore`, which concerns `items` containers, and `work`. Both are over when it returns.
-pub fn beside<T>(items: usize, chore: impl Fn() + Sync, work: impl FnOnce() -> T) -> T {
-    if items >= MANY {
-        return both(work, chore).0;
-    }
-    chore();
-    work()
 }

@@ -27,3 +27,13 @@ fn thousands_may_each_require_thousands() {
     let order = ids(&site.apply());
     assert!(order.len() == 6000 && order.is_sorted_by_key(|id| id.chars().next()));
 }
+
+#[test]
+fn large_high_data_is_cached_as_it_was_rendered() {
+    let text = repeated(1500, |n| format!("s{n}: test.nop")) + "last: {test.nop: [require_in: [s0]]}";
+    let site = Site::of(&text);
+    let apply = |argument| ids(&site.minion.call(&["state.apply", "site", argument]));
+    assert_eq!(apply("exclude=[{id: s1}]").len(), 1500);
+    let replayed = apply("cache=True");
+    assert_eq!((replayed.len(), &replayed[..3]), (1501, &["last", "s0", "s1"].map(String::from)[..]));
+}

@@ -94,14 +94,20 @@ fn apply_cached(session: &mut Session, gather: impl FnOnce(&mut Session) -> Step
     let cached = if session.settings.flag("cache") { cache.load()? } else { None };
     let is_fresh = cached.is_none();
     let high = cached.map_or_else(|| gather(session), Ok)?;
-    // Compiling replaces declarations, and changes none in place.
-    let fresh = is_fresh.then(|| high.shallow_copy());
-    let save = || fresh.iter().for_each(|high| cache.save(high));
-    let graph = aside::beside(high.len(), save, || {
+    let mut compile = |high: Dict| {
         high::add_exclusions(&high, &session.settings.get::<Names>("exclude")?.0);
         session.compile(high, Audience::Scheduler)
-    })?;
-    aside::discard(graph.chunks.len(), fresh);
+    };
+    let graph = if is_fresh && high.len() >= aside::MANY {
+        // Compiling replaces declarations, and changes none in place.
+        let copy = high.shallow_copy();
+        aside::both(|| compile(high), move || cache.save(&copy)).0?
+    } else {
+        if is_fresh {
+            cache.save(&high);
+        }
+        compile(high)?
+    };
     let results = session.run(|run| run.whole(graph));
     if session.settings.flag("terse") || session.job.options().get(opt::STATE_DATA) == "terse" {
         let is_quiet = |result: &Dict| result.flag("result") && !result.flag("changes");

@@ -205,7 +205,7 @@ impl Session {
     }
 
     pub(super) fn chunks(&self, high: Dict) -> Result<Vec<low::Chunk>> {
-        Ok(low::chunks(&high, self.settings.get::<Option<Value>>("orchestration_jid")?.as_ref()))
+        Ok(low::chunks(high, self.settings.get::<Option<Value>>("orchestration_jid")?.as_ref()))
     }
 
     pub(super) fn link_chunks(&mut self, chunks: Vec<low::Chunk>) -> Step<Graph> {

@@ -91,11 +91,14 @@ impl Chunk {
 }
 
 /// The chunks of verified high data, in its order.
-pub(crate) fn chunks(high: &Dict, orchestration_jid: Option<&Value>) -> Vec<Chunk> {
+pub(crate) fn chunks(high: Dict, orchestration_jid: Option<&Value>) -> Vec<Chunk> {
     let [state, name, id_key, fun, origin @ ..] =
         ["state", "name", "__id__", "fun", "__sls__", "__env__", "__sls_included_from__"].map(Value::from);
     let mut chunks = Vec::with_capacity(high.len());
-    for (id, body) in declarations(high) {
+    let declarations = declarations(&high);
+    // Each is then freed as soon as it has been read, while it is still in the processor's cache.
+    drop(high);
+    for (id, body) in declarations {
         let declared = body.entries();
         for (module, args) in calls(&body) {
             let Some(function) = args.iter().find(|item| item.as_str().is_some()) else { continue };

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use brine_config::{Identity, opt};
 use brine_job::{Job, PillarRequest};
-use brine_value::{Dict, Result, Value, aside};
+use brine_value::{Dict, Result, Value};
 use jiff::tz::TimeZone;
 
 pub(crate) use self::arguments::faults;
@@ -100,7 +100,6 @@ impl Run {
             self.results.insert(tag, result);
         }
         self.schedule(Graph::unlinked(followups::beacons(&graph.chunks)));
-        aside::discard(graph.chunks.len(), graph);
         self.finish()
     }
 

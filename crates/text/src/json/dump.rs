@@ -263,7 +263,7 @@ mod tests {
     #[test]
     fn shared_work_gives_the_same_text() {
         let many = |member: Value| Value::Dict((0..aside::MANY + 1).map(|key| (key, &member)).collect());
-        let data = Value::from(vec![many(many(1.into())), Dict::new().into()]);
+        let data = Value::from(vec![many(vec![1, 2].into()), Dict::new().into()]);
         for alone in [Style::default(), Style::indented(4)] {
             assert!(
                 dump(&data, &Style { shares_work: true, ..alone.clone() }).unwrap()

@@ -13,7 +13,7 @@ const DEEPEST: usize = 48;
 /// libyaml looks no further than 1,024 characters for a key's colon.
 const LONGEST_KEY: usize = 1000;
 /// A document of this many bytes is read on two cores.
-const LONG: usize = 48 << 10;
+const LONG: usize = 200 << 10;
 
 /// `None` says nothing about whether `text` is valid.
 pub(crate) fn read(text: &str, ordered: bool) -> Option<Value> {
