@@ -198,6 +198,10 @@ impl Extensions for Guard {
         self.catalog.in_python(kind, name, reach).map(|_| foreign(kind, name.into()))
     }
 
+    fn may_have(&self, _job: &Job, kind: Kind, name: &str, reach: Reach) -> bool {
+        self.catalog.in_python(kind, name, reach).is_some()
+    }
+
     fn list(&self, _job: &Job, kind: Kind, reach: Reach, wanted: &dyn Fn(&str) -> bool) -> Vec<Arc<Foreign>> {
         self.catalog.python_names(kind, reach, wanted).into_iter().map(|name| foreign(kind, name)).collect()
     }
@@ -242,7 +246,7 @@ mod tests {
         }
         let mut withheld = brine_filters::names(NameKind::Filter);
         withheld.retain(|name| !is_in(PURE_FILTERS, name) && !is_in(LOOKING_FILTERS, name));
-        assert_eq!(withheld, ["dns_check", "http_query"]);
+        assert_eq!(withheld, brine_filters::NETWORK_FILTERS);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use brine_config::SaltEnv;
 use brine_value::Result;
 pub use hashes::digest_of;
-pub use roots::{LARGEST_READ, Roots, read_whole};
+pub use roots::{LARGEST_READ, Roots, read_at_most, read_whole};
 pub use server::{FileServer, Found};
 pub use url::{SaltUrl, normalize};
 

@@ -194,17 +194,22 @@ impl Files for Roots {
 
 /// A local file's contents, unless they are larger than [`LARGEST_READ`].
 pub fn read_whole(path: &Path) -> Result<Vec<u8>> {
+    read_at_most(path, LARGEST_READ)
+}
+
+/// A local file's contents, unless they are more than `most` bytes.
+pub fn read_at_most(path: &Path, most: u64) -> Result<Vec<u8>> {
     let failed = |error| Error::io(&error, path);
     let file = File::open(path).map_err(failed)?;
     let size = file.metadata().map_err(failed)?.len();
     let too_large =
-        || Error::limit(format!("{} is larger than the limit of {} MiB", path.display(), LARGEST_READ >> 20));
-    if size > LARGEST_READ {
+        || Error::limit(format!("{} is larger than the limit of {} MiB", path.display(), most >> 20));
+    if size > most {
         return Err(too_large());
     }
     let mut contents = Vec::with_capacity(size as usize + 1);
-    file.take(LARGEST_READ + 1).read_to_end(&mut contents).map_err(failed)?;
-    if contents.len() as u64 > LARGEST_READ { Err(too_large()) } else { Ok(contents) }
+    file.take(most + 1).read_to_end(&mut contents).map_err(failed)?;
+    if contents.len() as u64 > most { Err(too_large()) } else { Ok(contents) }
 }
 
 fn is_within(root: &Path, file: &Path) -> bool {

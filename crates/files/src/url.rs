@@ -16,12 +16,12 @@ impl SaltUrl {
     /// `None` for any other scheme. A `|` before the path keeps a later `?` part of the file's name.
     pub fn parse(url: &str) -> Result<Option<Self>> {
         let Some(rest) = url.strip_prefix("salt://") else { return Ok(None) };
-        let (path, env) = match rest.contains('?').then(|| rest.split_once("?saltenv=")) {
-            None => (rest, None),
-            Some(Some((path, ""))) => (path, None),
-            Some(Some((path, env))) => (path, Some(SaltEnv::new(env)?)),
+        let split = |at: &str| rest.contains('?').then(|| rest.split_once(at))?;
+        let (path, env) = match split("?saltenv=") {
+            Some((path, "")) => (path, None),
+            Some((path, env)) => (path, Some(SaltEnv::new(env)?)),
             // Salt has dropped `?env=`, and reads such a URL as if it were not there.
-            Some(None) => (rest.split_once("?env=").map_or(rest, |(path, _)| path), None),
+            None => (split("?env=").map_or(rest, |(path, _)| path), None),
         };
         Ok(Some(Self { path: path.trim_start_matches('/').trim_start_matches('|').to_owned(), env }))
     }

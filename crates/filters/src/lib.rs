@@ -56,6 +56,9 @@ const TESTS: [(&str, Test); 2] = [
     ("list", |_, value, args| args.bind("list", [], []).map(|_| value.as_list().is_some())),
 ];
 
+/// The filters that do more than look at their arguments or at this host.
+pub const NETWORK_FILTERS: [&str; 2] = ["dns_check", "http_query"];
+
 pub fn filter(name: &str) -> Option<Filter> {
     FILTERS.get(name).copied()
 }

@@ -1,13 +1,12 @@
 //! Data to text and back.
 
-use std::collections::HashSet;
-
 use std::cell::Cell;
 
 use brine_jinja::Context;
 use brine_text::{check_size, codec, json, number, pprint};
 use brine_value::{Args, Dict, Error, Result, Value, dict};
 use brine_yaml::Dicts;
+use foldhash::HashSet;
 
 use crate::xml;
 
@@ -33,7 +32,7 @@ pub(crate) fn if_defined(
     value: &Value,
     filter: impl FnOnce() -> Result<Value>,
 ) -> Result<Value> {
-    let (mut pending, mut seen, mut problems) = (vec![value.clone()], HashSet::new(), Vec::new());
+    let (mut pending, mut seen, mut problems) = (vec![value.clone()], HashSet::default(), Vec::new());
     let has_identity = |value: &&Value| value.address().is_some();
     while let Some(value) = pending.pop() {
         match &value {
@@ -141,12 +140,15 @@ fn load(
 fn load_yaml(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     args.bind("load_yaml", [], [])?;
     load(context, &value, "yaml", |text, bad_line| {
+        if let Some(loaded) = brine_yaml::load_simple(text, Dicts::Plain) {
+            return Ok(loaded);
+        }
         let loaded = brine_yaml::load_cached(text, Dicts::Plain)
             .inspect_err(|error| bad_line.set(Some(error.mark.line)));
         // Salt decodes what it has loaded, which also unties aliases from their anchors.
         let loaded =
             loaded.map_err(|error| Error::render(format!("Encountered error loading yaml: {error}")))?;
-        if text.contains(['*', '!']) { crate::data::decode(&loaded) } else { Ok(loaded) }
+        crate::data::decode(&loaded)
     })
 }
 

@@ -140,6 +140,8 @@ pub struct Environment<'a> {
     pub variables: Dict,
     /// Makes an undefined value print as nothing, count as false and iterate as empty.
     pub allow_undefined: bool,
+    /// Whether [`Rendered::lines`](crate::Rendered::lines) is wanted.
+    pub maps_lines: bool,
 }
 
 impl Default for Environment<'_> {
@@ -150,6 +152,7 @@ impl Default for Environment<'_> {
             globals: Dict::new(),
             variables: Dict::new(),
             allow_undefined: false,
+            maps_lines: true,
         }
     }
 }

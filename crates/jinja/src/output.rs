@@ -98,9 +98,6 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// Of a number.
-    pub(crate) const WORD: Self = Self { newlines: 0, ends_visibly: true };
-
     #[inline]
     pub(crate) fn of(text: &str) -> Self {
         let last = text.bytes().rfind(|byte| !matches!(byte, b' ' | b'\t'));
@@ -112,37 +109,36 @@ impl Shape {
 pub(crate) struct Output {
     pub text: Bounded,
     pub lines: Lines,
+    /// Whether `lines` is left empty.
+    is_unmapped: bool,
 }
 
 impl Output {
     /// Spares a whole template's output its first few rounds of growth.
-    pub fn roomy() -> Self {
-        let lines = Lines { runs: Vec::with_capacity(64), ..Lines::default() };
-        Self { text: Bounded(String::with_capacity(1024)), lines }
+    pub fn roomy(maps_lines: bool) -> Self {
+        let lines = Lines { runs: Vec::with_capacity(if maps_lines { 64 } else { 0 }), ..Lines::default() };
+        Self { text: Bounded(String::with_capacity(1024)), lines, is_unmapped: !maps_lines }
     }
 
     #[inline]
     pub fn literal(&mut self, text: &str, shape: Shape, origin: Origin) -> Result<()> {
-        self.text.push(text)?;
-        self.lines.add(shape, &[Run { first: 0, origin, literal: true }]);
-        Ok(())
+        if !self.is_unmapped {
+            self.lines.add(shape, &[Run { first: 0, origin, literal: true }]);
+        }
+        self.text.push(text)
     }
 
     /// `captured` describes output that the value may have been made from, such as a macro's. If it has as
     /// many lines, as it still does after `indent`, they keep their own origins.
     #[inline]
-    pub fn value(
-        &mut self,
-        text: &str,
-        shape: Shape,
-        origin: Origin,
-        captured: Option<&Lines>,
-    ) -> Result<()> {
-        self.text.push(text)?;
-        match captured.filter(|lines| lines.last == shape.newlines && !lines.runs.is_empty()) {
-            Some(lines) => self.lines.add(shape, &lines.runs),
-            None => self.lines.add(shape, &[Run { first: 0, origin, literal: false }]),
+    pub fn value(&mut self, text: &str, origin: Origin, captured: Option<&Lines>) -> Result<()> {
+        if !self.is_unmapped {
+            let shape = Shape::of(text);
+            match captured.filter(|lines| lines.last == shape.newlines && !lines.runs.is_empty()) {
+                Some(lines) => self.lines.add(shape, &lines.runs),
+                None => self.lines.add(shape, &[Run { first: 0, origin, literal: false }]),
+            }
         }
-        Ok(())
+        self.text.push(text)
     }
 }

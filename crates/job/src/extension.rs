@@ -76,6 +76,9 @@ pub trait Extensions: Sync {
     /// must cost next to nothing.
     fn find(&self, job: &Job, kind: Kind, name: &str, reach: Reach) -> Option<Arc<Foreign>>;
 
+    /// False if [`Self::find`] is sure to find nothing. This starts no process.
+    fn may_have(&self, job: &Job, kind: Kind, name: &str, reach: Reach) -> bool;
+
     /// The functions of the modules whose names are `wanted`, the user's own first.
     fn list(&self, job: &Job, kind: Kind, reach: Reach, wanted: &dyn Fn(&str) -> bool) -> Vec<Arc<Foreign>>;
 
@@ -94,7 +97,7 @@ pub struct Provider(pub &'static dyn Extensions);
 
 inventory::collect!(Provider);
 
-fn provider() -> Option<&'static dyn Extensions> {
+pub(crate) fn provider() -> Option<&'static dyn Extensions> {
     static FIRST: LazyLock<Option<&dyn Extensions>> =
         LazyLock::new(|| inventory::iter::<Provider>.into_iter().next().map(|provider| provider.0));
     *FIRST
@@ -131,7 +134,7 @@ impl Found {
 
 impl Job {
     fn provider(&self) -> Option<&dyn Extensions> {
-        self.warden.as_ref().and_then(|warden| warden.extensions()).or(provider())
+        self.warden().and_then(|warden| warden.extensions()).or(provider())
     }
 
     /// An execution function, built in or not.

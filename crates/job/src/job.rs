@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use brine_config::{Identity, Jid, Options};
 use brine_files::Files;
 use brine_os::stop::Stop;
-use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, nearest};
+use brine_value::{Args, Dict, Error, ErrorKind, Result, Value, dict, nearest};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
@@ -38,7 +38,10 @@ pub struct ChildSettings {
 
 /// Cloning is cheap, and a clone is the same job.
 #[derive(Clone)]
-pub struct Job {
+pub struct Job(Arc<Parts>);
+
+#[derive(Clone)]
+struct Parts {
     scope: Arc<Scope>,
     shared: Arc<Shared>,
     files: Arc<dyn Files>,
@@ -48,7 +51,7 @@ pub struct Job {
     depth: u16,
     /// The extension that is waiting for the current function, if one called it.
     caller: Option<Arc<dyn Any + Send + Sync>>,
-    pub(crate) warden: Option<Arc<dyn Warden>>,
+    warden: Option<Arc<dyn Warden>>,
 }
 
 /// The job's own mutable copies of its identity's data, each made on first use.
@@ -70,7 +73,7 @@ struct Shared {
     uplink: Arc<dyn Uplink>,
     stop: Stop,
     device: Option<Device>,
-    stirs: Stirs,
+    stirs: Arc<Stirs>,
     context: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
@@ -83,10 +86,10 @@ impl Job {
             uplink,
             stop: Stop::current(),
             device,
-            stirs: Stirs::default(),
+            stirs: Arc::default(),
             context: Mutex::default(),
         };
-        Self {
+        Self(Arc::new(Parts {
             scope: Scope::new(identity),
             shared: Arc::new(shared),
             files,
@@ -95,117 +98,156 @@ impl Job {
             depth: 0,
             caller: None,
             warden: None,
-        }
+        }))
+    }
+
+    fn with(&self, change: impl FnOnce(&mut Parts)) -> Self {
+        let mut parts = Parts::clone(&self.0);
+        change(&mut parts);
+        Self(Arc::new(parts))
+    }
+
+    /// A job of its own that sees what this one sees now, in watched copies. The thread's token stops it.
+    pub(crate) fn twin(&self) -> Option<Self> {
+        let seen = dict! { "opts" => self.opts_for_templates(), "grains" => self.grains(), "pillar" => self.pillar() };
+        let copy = seen.watched_copy()?;
+        let [opts, grains, pillar] =
+            ["opts", "grains", "pillar"].map(|key| copy.get_dict(key).unwrap_or_default().into());
+        let scope = Arc::new(Scope { identity: self.identity().clone(), grains, pillar, opts });
+        let fresh = Self::new(
+            self.identity().clone(),
+            self.info().clone(),
+            self.files().clone(),
+            self.uplink().clone(),
+        );
+        Some(fresh.with(|parts| {
+            (parts.scope, parts.children, parts.depth) = (scope, self.children().clone(), self.0.depth)
+        }))
     }
 
     /// The same job with other options or pillar, as a state run has.
     pub fn with_identity(&self, identity: Identity) -> Self {
-        Self { scope: Scope::new(identity), ..self.clone() }
+        self.with(|parts| parts.scope = Scope::new(identity))
     }
 
     /// The same job, in which only what the warden lets through is run.
     pub fn with_warden(&self, warden: Arc<dyn Warden>) -> Self {
-        Self { warden: Some(warden), ..self.clone() }
+        self.with(|parts| parts.warden = Some(warden))
     }
 
     pub fn with_files(&self, files: Arc<dyn Files>) -> Self {
-        Self { files, ..self.clone() }
+        self.with(|parts| parts.files = files)
     }
 
     /// The same job with an exit status of its own, which starts at zero and goes no further.
     pub fn with_own_retcode(&self) -> Self {
-        Self { retcode: Arc::default(), ..self.clone() }
+        self.with(|parts| parts.retcode = Arc::default())
     }
 
     pub fn with_children(&self, children: ChildSettings) -> Self {
-        Self { children, ..self.clone() }
+        self.with(|parts| parts.children = children)
     }
 
     /// The same job, for the functions that an extension calls.
     pub fn with_caller(&self, caller: Arc<dyn Any + Send + Sync>) -> Self {
-        Self { caller: Some(caller), ..self.clone() }
+        self.with(|parts| parts.caller = Some(caller))
     }
 
     pub fn caller<T: 'static>(&self) -> Option<&T> {
-        self.caller.as_ref()?.downcast_ref()
+        self.0.caller.as_ref()?.downcast_ref()
     }
 
     /// The same job, as a template, a state or another function sees it.
     pub fn nested(&self) -> Self {
-        Self { depth: self.depth.saturating_add(1), ..self.clone() }
+        self.with(|parts| parts.depth = self.0.depth.saturating_add(1))
     }
 
     /// Whether the current function's result goes to other code, not straight to the user.
     pub fn is_nested(&self) -> bool {
-        self.depth > 0
+        self.0.depth > 0
     }
 
     pub fn identity(&self) -> &Identity {
-        &self.scope.identity
+        &self.0.scope.identity
     }
 
     pub fn options(&self) -> &Options {
-        self.scope.identity.options()
+        self.0.scope.identity.options()
     }
 
     /// This job's grains. Changes to them last until it ends.
     pub fn grains(&self) -> &Dict {
-        self.scope.grains.get_or_init(|| self.identity().grains().thaw())
+        self.0.scope.grains.get_or_init(|| self.identity().grains().thaw())
     }
 
     /// This job's pillar. Changes to it last until it ends.
     pub fn pillar(&self) -> &Dict {
-        self.scope.pillar.get_or_init(|| self.identity().pillar().thaw())
+        self.0.scope.pillar.get_or_init(|| self.identity().pillar().thaw())
     }
 
     /// This job's options as templates see them.
     pub fn opts(&self) -> &Dict {
-        self.scope.opts.get_or_init(|| self.options().to_dict())
+        self.0.scope.opts.get_or_init(|| self.options().to_dict())
+    }
+
+    /// The same, with its grains and pillar in them.
+    pub(crate) fn opts_for_templates(&self) -> &Dict {
+        for (key, data) in [("grains", self.grains()), ("pillar", self.pillar())] {
+            // Putting it there again would count as a change.
+            if self.opts().get_dict(key).is_none_or(|there| there.address() != data.address()) {
+                self.opts().insert(key, data);
+            }
+        }
+        self.opts()
     }
 
     /// What the job is aimed at, if that is not this host.
     pub fn device(&self) -> Option<&Device> {
-        self.shared.device.as_ref()
+        self.0.shared.device.as_ref()
     }
 
     pub fn info(&self) -> &JobInfo {
-        &self.shared.info
+        &self.0.shared.info
     }
 
     pub fn files(&self) -> &Arc<dyn Files> {
-        &self.files
+        &self.0.files
     }
 
     pub fn uplink(&self) -> &Arc<dyn Uplink> {
-        &self.shared.uplink
+        &self.0.shared.uplink
     }
 
     /// What `saltutil.kill_job` and its kin act on. A thread that works for the job enters its scope.
     pub fn stop(&self) -> &Stop {
-        &self.shared.stop
+        &self.0.shared.stop
     }
 
-    pub(crate) fn stirs(&self) -> &Stirs {
-        &self.shared.stirs
+    pub(crate) fn stirs(&self) -> &Arc<Stirs> {
+        &self.0.shared.stirs
+    }
+
+    pub(crate) fn warden(&self) -> Option<&dyn Warden> {
+        self.0.warden.as_deref()
     }
 
     pub fn children(&self) -> &ChildSettings {
-        &self.children
+        &self.0.children
     }
 
     /// The exit status that the job will report.
     pub fn retcode(&self) -> i32 {
-        self.retcode.load(Ordering::Relaxed)
+        self.0.retcode.load(Ordering::Relaxed)
     }
 
     pub fn set_retcode(&self, retcode: i32) {
-        self.retcode.store(retcode, Ordering::Relaxed);
+        self.0.retcode.store(retcode, Ordering::Relaxed);
     }
 
     /// The job's one value of type `T`, made on first use: Salt's `__context__`. It must not hold
     /// the job, or neither would be freed.
     pub fn context<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
-        let mut context = self.shared.context.lock();
+        let mut context = self.0.shared.context.lock();
         let slot = context.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
         slot.clone().downcast().unwrap_or_default()
     }
@@ -224,10 +266,10 @@ impl Job {
 
     fn call_found(&self, function: &Found, args: Args) -> Result<Value> {
         self.stop().check()?;
-        if self.depth >= DEEPEST_CALL {
+        if self.0.depth >= DEEPEST_CALL {
             return Err(Error::limit(format!("function calls are nested more than {DEEPEST_CALL} deep")));
         }
-        if let (Some(warden), Found::Native(_)) = (&self.warden, function)
+        if let (Some(warden), Found::Native(_)) = (self.warden(), function)
             && let Some(answer) = warden.instead_of(function.signature().name(), &args)
         {
             return Ok(answer);

@@ -4,6 +4,7 @@ pub mod device;
 pub mod extension;
 pub mod input;
 mod job;
+mod lookout;
 mod lull;
 mod outcome;
 mod registry;
@@ -16,6 +17,7 @@ pub use brine_macros::{Parameters, function, state};
 #[doc(hidden)]
 pub use inventory;
 pub use job::{ChildSettings, Job, JobInfo};
+pub use lookout::{Lookout, Still};
 pub use lull::Lull;
 pub use outcome::{Failure, Outcome};
 pub use registry::{Function, Registered, functions};

@@ -1,51 +1,64 @@
 //! Moments in which a job only looks at its host.
 //!
 //! What it saw at the start of one it need not look at again. It has changed nothing since, and a
-//! change by someone else counts as if it had come a millisecond later.
+//! change by someone else counts as if it had come a few milliseconds later.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use brine_os::process;
+use parking_lot::Mutex;
 
 use crate::Job;
 
-const LONGEST: Duration = Duration::from_millis(1);
+const LONGEST: Duration = Duration::from_millis(10);
+/// A look that takes longer is stuck, perhaps on what the job is about to mend.
+const LONGEST_LOOK: Duration = Duration::from_secs(1);
 
-/// Counts the times that a job may have changed something.
 #[derive(Default)]
-pub(crate) struct Stirs(AtomicU64);
+pub(crate) struct Stirs {
+    /// The times that the job may have changed something.
+    count: AtomicU64,
+    /// Held by the job's [`Lookout`](crate::Lookout) during each look.
+    pub(crate) looking: Mutex<Option<Arc<Mutex<()>>>>,
+}
+
+impl Stirs {
+    /// With the child processes that have ended.
+    pub(crate) fn counts(&self) -> [u64; 2] {
+        [self.count.load(Ordering::SeqCst), process::ended()]
+    }
+}
 
 /// Begin it before the look that it is to vouch for.
 #[derive(Clone, Copy)]
 pub struct Lull {
     began: Instant,
-    /// Stirs, and child processes that have ended.
     counts: [u64; 2],
 }
 
 impl Lull {
     pub fn begin(job: &Job) -> Self {
-        Self { began: Instant::now(), counts: counts(job) }
+        Self { began: Instant::now(), counts: job.stirs().counts() }
     }
 
     pub fn lasts(&self, job: &Job) -> bool {
-        self.counts == counts(job) && self.began.elapsed() < LONGEST
+        self.counts == job.stirs().counts() && self.began.elapsed() < LONGEST
     }
-}
-
-fn counts(job: &Job) -> [u64; 2] {
-    [job.stirs().0.load(Ordering::Acquire), process::ended()]
 }
 
 impl Job {
     /// Does what may change the host, or waits for someone else to. No lull outlasts its start or its end.
     pub fn stirring<T>(&self, work: impl FnOnce() -> T) -> T {
         let stir = || {
-            self.stirs().0.fetch_add(1, Ordering::AcqRel);
+            self.stirs().count.fetch_add(1, Ordering::SeqCst);
             self.files().doubt();
         };
         stir();
+        // A file that a lookout has open would keep its file system from being unmounted.
+        let looking = self.stirs().looking.lock().take();
+        looking.inspect(|looking| drop(looking.try_lock_for(LONGEST_LOOK)));
         let done = work();
         stir();
         done

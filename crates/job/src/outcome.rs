@@ -1,9 +1,12 @@
 //! Running the function that a user asked for, and wording how it went.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use brine_config::Jid;
 use brine_value::{Args, Dict, Error, ErrorKind, Str, Value};
+use parking_lot::Mutex;
 
 use crate::extension::Found;
 use crate::{Job, functions, input};
@@ -19,7 +22,12 @@ pub struct Outcome {
     pub outputter: Option<Str>,
     /// Why there is no result. `salt-call` words this in its own way.
     pub failure: Option<Failure>,
+    _leftovers: Option<Arc<Leftovers>>,
 }
+
+/// What takes time to free, and so waits until the result has gone out.
+#[derive(Debug, Default)]
+struct Leftovers(Mutex<Option<Box<dyn Any + Send>>>);
 
 #[derive(Clone, Debug)]
 pub enum Failure {
@@ -71,7 +79,13 @@ impl Job {
             retcode: 1,
             outputter: Some("nested".into()),
             failure: Some(Failure::Error(error, String::new())),
+            _leftovers: None,
         }
+    }
+
+    /// Frees `spent` with the job's outcome, or when this is next called. It must not hold the job.
+    pub fn free_later(&self, spent: impl Any + Send) {
+        let _earlier = self.context::<Leftovers>().0.lock().replace(Box::new(spent));
     }
 
     /// Runs a job's own function. Whatever happens in it, the caller gets an outcome.
@@ -83,6 +97,7 @@ impl Job {
             retcode: 1,
             outputter: Some("nested".into()),
             failure: Some(failure),
+            _leftovers: None,
         };
         let Some(function) = self.function(name) else {
             return failed(jid, word_missing(self, name), Failure::NoSuchFunction);
@@ -113,7 +128,8 @@ impl Job {
                     Found::Native(native) => Some(native.outputter).filter(|name| !name.is_empty()),
                     Found::Foreign(foreign) => foreign.outputter.as_deref(),
                 };
-                Outcome { jid, value, retcode, outputter: outputter.map(Str::from), failure: None }
+                let (outputter, _leftovers) = (outputter.map(Str::from), Some(self.context()));
+                Outcome { jid, value, retcode, outputter, failure: None, _leftovers }
             }
             Err(error) => {
                 failed(jid, word_error(name, &function, &error), Failure::Error(error, function.manual()))

@@ -21,7 +21,7 @@ pub struct Function<Caller = Job> {
 
 impl Function {
     pub fn find(name: &str) -> Option<&'static Self> {
-        // Making the index takes as long as a dozen searches, and most commands need two or three.
+        // Most commands look for two or three, and are spared making the index.
         static SEARCHES_LEFT: AtomicU8 = AtomicU8::new(8);
         let search = |left: u8| left.checked_sub(1);
         if !is_drivers(name) && SEARCHES_LEFT.fetch_update(Relaxed, Relaxed, search).is_err() {

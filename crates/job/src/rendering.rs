@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use brine_render::{Extension, Matches, Renderer, Subject, Top};
-use brine_value::{Args, Error, Result, Value};
+use brine_value::{Args, Dict, Error, Result, Value};
 
 use crate::extension::{Kind, Reach, Setting};
 use crate::{Job, functions};
@@ -11,9 +11,8 @@ use crate::{Job, functions};
 impl Job {
     /// A renderer whose templates see this job's grains, pillar and options, and call its functions.
     pub fn renderer(&self) -> Renderer {
-        let (opts, grains, pillar) = (self.opts().clone(), self.grains().clone(), self.pillar().clone());
-        opts.insert("grains", &grains);
-        opts.insert("pillar", &pillar);
+        let [opts, grains, pillar] =
+            [self.opts_for_templates(), self.grains(), self.pillar()].map(Dict::clone);
         let (id, options) = (self.identity().id().clone(), self.options().clone());
         Renderer::new(
             Subject { id, options, opts, grains, pillar },
@@ -62,11 +61,11 @@ impl brine_render::Functions for Job {
     }
 
     fn filter(&self, name: &str) -> Option<brine_render::Filter> {
-        self.warden.as_ref().map_or_else(|| brine_render::salt_filter(name), |warden| warden.filter(name))
+        self.warden().map_or_else(|| brine_render::salt_filter(name), |warden| warden.filter(name))
     }
 
     fn secret_stand_in(&self) -> Option<&'static str> {
-        self.warden.as_ref()?.secret_stand_in()
+        self.warden()?.secret_stand_in()
     }
 
     fn extension(

@@ -241,6 +241,7 @@ impl Bound<'_> {
             return Err(Error::type_error("more parameters were taken than declared"));
         };
         let converted = match (given, &parameter.role) {
+            (None, ParameterRole::Optional(Value::Bool(flag))) => T::from_value(Value::Bool(*flag)),
             (None, ParameterRole::Optional(default)) => T::from_value(default.deep_copy()),
             (Some(Value::None), ParameterRole::Optional(default)) => {
                 T::from_value(Value::None).or_else(|_| T::from_value(default.deep_copy()))

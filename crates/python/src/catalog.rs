@@ -68,6 +68,11 @@ impl Session {
         })
     }
 
+    pub(crate) fn may_have(&self, job: &Job, kind: Kind, name: &str, reach: Reach) -> bool {
+        name.split_once('.')
+            .is_some_and(|(module, _)| self.catalog.sides(job, kind, module, reach).next().is_some())
+    }
+
     pub(crate) fn list(
         &self,
         job: &Job,

@@ -67,6 +67,10 @@ impl Extensions for Python {
         Session::of(job).find(job, kind, name, reach)
     }
 
+    fn may_have(&self, job: &Job, kind: Kind, name: &str, reach: Reach) -> bool {
+        Session::of(job).may_have(job, kind, name, reach)
+    }
+
     fn list(&self, job: &Job, kind: Kind, reach: Reach, wanted: &dyn Fn(&str) -> bool) -> Vec<Arc<Foreign>> {
         Session::of(job).list(job, kind, reach, wanted)
     }

@@ -20,7 +20,7 @@ mod sls;
 mod stateconf;
 mod top;
 
-pub use brine_filters::filter as salt_filter;
+pub use brine_filters::{NETWORK_FILTERS, filter as salt_filter};
 pub use brine_jinja::Filter;
 use brine_value::{Args, Result, Value};
 pub use merge::Strategy;

@@ -55,14 +55,17 @@ impl Stream {
 pub(crate) fn run(renderer: &Renderer, document: &Document<'_>) -> Result<(Value, Origin)> {
     let text = source_text(document.name, document.bytes)?;
     if text.trim().is_empty() {
-        return Ok((Dict::new().into(), Origin::new(document.name.into(), None)));
+        let nothing = Text { name: document.name.into(), text, lines: Lines::Own };
+        return Ok((Dict::new().into(), Origin::new(document.name.into(), Some(nothing), true)));
     }
     let pipe = match shebang(&text).or(document.pipe) {
         Some(pipe) => pipe.to_owned(),
         None => renderer.options().get(opt::RENDERER),
     };
     let mut stream = Stream::Text(Text { name: document.name.into(), text, lines: Lines::Own });
+    let mut is_as_read = false;
     for command in commands(&pipe) {
+        is_as_read = command == "yaml" && matches!(stream, Stream::Text(_));
         stream = step(renderer, document, command, stream)?;
     }
     if let Stream::Text(Text { text, .. }) = &mut stream
@@ -72,7 +75,7 @@ pub(crate) fn run(renderer: &Renderer, document: &Document<'_>) -> Result<(Value
         *text = text.replace('\n', "\r\n");
     }
     let (data, yaml) = stream.into_data();
-    Ok((data, Origin::new(document.name.into(), yaml)))
+    Ok((data, Origin::new(document.name.into(), yaml, is_as_read)))
 }
 
 impl Renderer {

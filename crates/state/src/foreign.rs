@@ -120,10 +120,10 @@ impl Peers for Context {
 
     fn variable(&self, name: &str) -> Option<Value> {
         match name {
-            "__running__" => Some(finished(&self.results).into()),
+            "__running__" => Some(finished(&self.stage.results).into()),
             "__lowstate__" => {
-                let states = self.graph.nodes.iter().filter(|node| !node.is_forecast());
-                Some(Value::List(states.map(|&node| &self.graph.chunk(node).low).collect()))
+                let states = self.stage.graph.nodes.iter().filter(|node| !node.is_forecast());
+                Some(Value::List(states.map(|&node| &self.stage.graph.chunk(node).low).collect()))
             }
             _ => None,
         }

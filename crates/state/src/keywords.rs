@@ -36,6 +36,7 @@ impl Requisite {
         Self::OnchangesAny,
     ];
 
+    #[inline]
     pub(crate) fn keyword(self) -> &'static str {
         match self {
             Self::Onfail => "onfail",
@@ -52,9 +53,7 @@ impl Requisite {
     }
 
     pub(crate) fn named(keyword: &str) -> Option<Self> {
-        // Most arguments fail this test.
-        let initial = keyword.bytes().next().filter(|initial| b"oprw".contains(initial));
-        initial.and_then(|_| Self::ALL.into_iter().find(|requisite| requisite.keyword() == keyword))
+        Self::ALL.into_iter().find(|requisite| requisite.keyword() == keyword)
     }
 }
 

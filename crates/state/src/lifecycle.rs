@@ -14,6 +14,10 @@ pub trait State: Parameters {
     /// For a state that can do the work of others of its module along with its own.
     const AGGREGATE: Option<Aggregate> = None;
 
+    /// Whether it may be observed before its turn, on another thread. That must be brief, and do no more than
+    /// read local files, the file server's and [`Context::notes`]. See [`Context::early_only_if`].
+    const EARLY: bool = false;
+
     /// Looks at the host and changes nothing on it, the minion's cache aside.
     fn observe(&self, cx: &Context) -> Result<Self::Seen>;
 
@@ -55,13 +59,14 @@ pub enum Mode {
     Real,
 }
 
-/// The one place that reads `test=True`.
+/// The one place that reads `test=True`. Before the state's turn, a plan with steps is an error.
 pub(crate) fn run<S: State>(bound: &mut Bound<'_>, cx: &Context, mode: Mode) -> Result<Report> {
     let state = S::take(bound)?;
     let Plan { steps, preview, mut report } = state.plan(state.observe(cx)?)?;
     if mode == Mode::Test {
         return Ok(state.rehearse(preview, cx));
     }
+    cx.early_only_if(|| steps.is_empty())?;
     for step in steps {
         if let Err(error) = cx.job().stirring(|| state.apply(step, cx, &mut report)) {
             (report.result, report.comment) = (Some(false), error.message);

@@ -2,9 +2,11 @@
 
 use std::fmt::{Display, Write};
 
+use brine_os::digest::Algorithm;
 use brine_render::Origin;
 use brine_value::{Dict, Str};
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 /// One SLS file of one environment.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -75,7 +77,8 @@ pub(crate) const MOST_SUGGESTIONS: usize = 20;
 /// The files that a run was rendered from.
 #[derive(Default)]
 pub(crate) struct Sources {
-    files: HashMap<SlsKey, Source>,
+    /// In the order in which they were read.
+    files: IndexMap<SlsKey, Source, RandomState>,
 }
 
 struct Source {
@@ -95,6 +98,21 @@ impl Sources {
 
     pub(crate) fn origin(&self, env: Str, sls: Str) -> Option<&Origin> {
         self.files.get(&SlsKey { env, sls })?.origin.as_ref()
+    }
+
+    /// A digest of all that the high data follows from, unless a renderer other than YAML's had the last word.
+    pub(crate) fn digest(&self, auto_order: bool) -> Option<String> {
+        let mut hasher = Algorithm::Sha256.hasher();
+        hasher.update(&[auto_order.into()]);
+        for (file, Source { origin, includer }) in &self.files {
+            let includer = includer.iter().flat_map(|file| [&*file.env, &*file.sls]);
+            hasher.update(&[includer.clone().count() as u8]);
+            for part in [&*file.env, &*file.sls, origin.as_ref()?.whole_yaml()?].into_iter().chain(includer) {
+                hasher.update(&part.len().to_le_bytes());
+                hasher.update(part.as_bytes());
+            }
+        }
+        Some(hasher.finish_hex())
     }
 
     /// What Salt does not say about a problem, as lines to follow its message. It may be empty.

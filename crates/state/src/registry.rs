@@ -13,6 +13,7 @@ use crate::{Aggregate, Context, Mode, Report, State, keywords, lifecycle};
 pub struct StateFunction {
     pub signature: Signature,
     pub(crate) aggregate: Option<Aggregate>,
+    pub(crate) may_be_early: bool,
     body: fn(&mut Bound<'_>, &Context, Mode) -> Result<Report>,
     read: fn(&mut Bound<'_>) -> Result<()>,
 }
@@ -27,6 +28,7 @@ impl StateFunction {
         Self {
             signature: Signature::new(names, doc, example, S::declare),
             aggregate: S::AGGREGATE,
+            may_be_early: S::EARLY,
             body: lifecycle::run::<S>,
             read: |bound| S::take(bound).map(drop),
         }
@@ -53,8 +55,11 @@ impl StateFunction {
     }
 
     pub fn run(&self, args: Args, cx: &Context, mode: Mode) -> Report {
-        let report = self.signature.bind(args).and_then(|mut bound| (self.body)(&mut bound, cx, mode));
-        report.unwrap_or_else(|error| Report::failure(error.message))
+        self.try_run(args, cx, mode).unwrap_or_else(|error| Report::failure(error.message))
+    }
+
+    pub(crate) fn try_run(&self, args: Args, cx: &Context, mode: Mode) -> Result<Report> {
+        (self.body)(&mut self.signature.bind(args)?, cx, mode)
     }
 }
 

@@ -1,49 +1,71 @@
 //! The shared, mutable cell behind lists, dicts and sets.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-/// Readers take a snapshot and hold no lock, so `d.update(d)` or a change during a loop cannot
-/// deadlock. A writer copies the contents only while a snapshot is alive.
-pub(crate) struct Cell<T> {
-    contents: Mutex<Arc<T>>,
+static WATCHED_CHANGES: AtomicU64 = AtomicU64::new(0);
+
+/// How often this process has changed a container that [`Dict::watched_copy`](crate::Dict::watched_copy) marked.
+pub fn watched_changes() -> u64 {
+    WATCHED_CHANGES.load(Ordering::SeqCst)
 }
 
-impl<T: Clone> Cell<T> {
+/// Readers take a snapshot and hold no lock, so `d.update(d)` or a change during a loop cannot
+/// deadlock. A writer copies the contents only while a snapshot is alive.
+#[derive(Default)]
+pub(crate) struct Cell<T> {
+    /// `None` is empty. Many stay so, as most states' changes do.
+    contents: Mutex<Option<Arc<T>>>,
+    /// The lock orders it: a change either shows in a later snapshot or is counted.
+    is_watched: AtomicBool,
+}
+
+impl<T: Clone + Default> Cell<T> {
     pub(crate) fn new(contents: T) -> Self {
-        Self { contents: Mutex::new(Arc::new(contents)) }
+        Self::sharing(Arc::new(contents))
     }
 
     /// A cell that shares its contents with another until either is written to.
     pub(crate) fn sharing(contents: Arc<T>) -> Self {
-        Self { contents: Mutex::new(contents) }
+        Self { contents: Mutex::new(Some(contents)), is_watched: AtomicBool::new(false) }
     }
 
-    pub(crate) fn replace(&self, contents: T) {
-        let _old = std::mem::replace(&mut *self.contents.lock(), Arc::new(contents));
+    pub(crate) fn watch(&self) {
+        self.is_watched.store(true, Ordering::Relaxed);
+    }
+
+    /// For a cell that nobody else holds yet.
+    pub(crate) fn fill(&self, contents: T) {
+        let _old = self.contents.lock().replace(Arc::new(contents));
     }
 
     pub(crate) fn snapshot(&self) -> Arc<T> {
-        self.contents.lock().clone()
+        self.contents.lock().clone().unwrap_or_default()
     }
 
     /// `look` must not touch this cell again.
     pub(crate) fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
-        look(&self.contents.lock())
+        let (contents, empty) = (self.contents.lock(), std::cell::LazyCell::new(T::default));
+        look(contents.as_deref().unwrap_or_else(|| &empty))
     }
 
     /// `change` must not touch this cell again.
     pub(crate) fn write<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
-        change(Arc::make_mut(&mut self.contents.lock()))
+        let mut contents = self.contents.lock();
+        if self.is_watched.load(Ordering::Relaxed) {
+            WATCHED_CHANGES.fetch_add(1, Ordering::SeqCst);
+        }
+        change(Arc::make_mut(contents.get_or_insert_default()))
     }
 }
 
 impl<T> Cell<T> {
     /// Empties the cell on a stack that can grow: a template may nest lists a million deep.
-    pub(crate) fn release(&mut self, clear: impl FnOnce(&mut T)) {
-        if let Some(contents) = Arc::get_mut(self.contents.get_mut()) {
-            crate::grow(|| clear(contents));
+    pub(crate) fn release(&mut self) {
+        if let Some(contents) = self.contents.get_mut().take() {
+            crate::grow(|| drop(contents));
         }
     }
 }

@@ -144,15 +144,20 @@ impl Value {
             Ok(merged)
         }
         if items.iter().all(|(key, _)| key.as_str().is_some()) {
-            let order = |a: &Value, b: &Value| match (a, b) {
-                (Self::Str(a), Self::Str(b)) => a.cmp(b),
-                _ => a.as_str().cmp(&b.as_str()),
-            };
-            items.sort_by(|(a, _), (b, _)| if reverse { order(b, a) } else { order(a, b) });
+            items.sort_by(|(a, _), (b, _)| if reverse { b.text_order(a) } else { a.text_order(b) });
         } else {
             items = sort(items, reverse)?;
         }
         Ok(items.into_iter().map(|(_, item)| item).collect())
+    }
+
+    /// The order of two values that are both text.
+    #[inline]
+    pub fn text_order(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Str(one), Self::Str(other)) => one.cmp(other),
+            _ => self.as_str().cmp(&other.as_str()),
+        }
     }
 
     /// Python's `sorted(items)`.

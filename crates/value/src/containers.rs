@@ -1,7 +1,7 @@
 //! Python's mutable containers. A clone is another handle to the same container.
 
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -21,7 +21,7 @@ struct ListCell {
 
 impl Drop for ListCell {
     fn drop(&mut self) {
-        self.items.release(Vec::clear);
+        self.items.release();
     }
 }
 
@@ -37,6 +37,10 @@ impl List {
 
     pub(crate) fn aggregates(&self) -> bool {
         self.0.aggregates
+    }
+
+    pub(crate) fn cell(&self) -> &Cell<Vec<Value>> {
+        &self.0.items
     }
 
     /// The items as they are now. Later changes to the list do not show in it.
@@ -109,15 +113,13 @@ struct DictCell {
 
 impl Drop for DictCell {
     fn drop(&mut self) {
-        self.entries.release(Map::clear);
+        self.entries.release();
     }
 }
 
 impl Dict {
     pub fn new() -> Self {
-        // Many stay empty, as most states' changes do.
-        static EMPTY: LazyLock<Arc<Map>> = LazyLock::new(Arc::default);
-        Self(Arc::new(DictCell { entries: Cell::sharing(EMPTY.clone()), ordered: false, aggregates: false }))
+        Self(Arc::new(DictCell { entries: Cell::default(), ordered: false, aggregates: false }))
     }
 
     /// An `OrderedDict`. Every dict keeps its order; this one also prints differently, and YAML
@@ -145,8 +147,8 @@ impl Dict {
         Self(Arc::new(DictCell { entries: Cell::sharing(entries.into()), ordered, aggregates }))
     }
 
-    pub(crate) fn replace(&self, entries: Map) {
-        self.0.entries.replace(entries);
+    pub(crate) fn cell(&self) -> &Cell<Map> {
+        &self.0.entries
     }
 
     pub fn is_ordered(&self) -> bool {
@@ -166,14 +168,17 @@ impl Dict {
         self.len() == 0
     }
 
-    pub fn get(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
-        let look = |entries: &Map| entries.get(key).cloned();
+    /// Comparing a key that is not text may look into this very dict, so it is done without the lock.
+    fn search<R>(&self, key: &(impl Key + ?Sized), look: impl FnOnce(&Map) -> R) -> R {
         if key.text().is_some() { self.0.entries.read(look) } else { look(&self.entries()) }
     }
 
+    pub fn get(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
+        self.search(key, |entries| entries.get(key).cloned())
+    }
+
     pub fn contains(&self, key: &(impl Key + ?Sized)) -> bool {
-        let look = |entries: &Map| entries.contains_key(key);
-        if key.text().is_some() { self.0.entries.read(look) } else { look(&self.entries()) }
+        self.search(key, |entries| entries.contains_key(key))
     }
 
     /// The first key and its value.
@@ -209,17 +214,16 @@ impl Dict {
 
     /// Removes a key and keeps the order of the rest.
     pub fn remove(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
-        let look = |entries: &Map| entries.position(key);
-        let index = if key.text().is_some() { self.0.entries.read(look) } else { look(&self.entries()) }?;
+        let index = self.search(key, |entries| entries.position(key))?;
         self.edit(|entries| entries.remove_at(index)).map(|(_, value)| value)
     }
 
     /// Python's `dict.update`: one level deep.
     pub fn update(&self, other: &Dict) {
-        let more = other.entries();
-        if more.is_empty() {
+        if other.is_empty() {
             return;
         }
+        let more = other.entries();
         self.edit(|entries| match entries.is_empty() {
             // This needs no search.
             true => *entries = Map::clone(&more),
@@ -244,6 +248,12 @@ impl Dict {
 
     pub fn deep_copy(&self) -> Dict {
         crate::frozen::Copier::default().dict(self)
+    }
+
+    /// A deep copy, after which any change to it or to the original shows in [`watched_changes`](crate::watched_changes).
+    /// `None` if there is an object in it, whose insides cannot be watched.
+    pub fn watched_copy(&self) -> Option<Dict> {
+        crate::frozen::Copier::watching(self)
     }
 
     /// Changes the dict in place, under the same rule as [`List::edit`].
@@ -280,6 +290,10 @@ pub struct Set(Arc<Cell<Members>>);
 impl Set {
     pub fn new() -> Self {
         Self::from_iter([])
+    }
+
+    pub(crate) fn cell(&self) -> &Cell<Members> {
+        &self.0
     }
 
     /// The members as they are now.

@@ -4,7 +4,8 @@ use std::fmt;
 
 use foldhash::HashMap;
 
-use crate::{Dict, Key, List, Value};
+use crate::cell::Cell;
+use crate::{Dict, Key, List, Set, Value};
 
 /// A dict that nobody can change: it takes a copy going in and gives copies out. Grains, pillar and
 /// options are kept this way, so what a template mutates lasts for its own job only.
@@ -45,17 +46,42 @@ impl fmt::Debug for Frozen {
 #[derive(Default)]
 pub(crate) struct Copier {
     copies: HashMap<usize, Value>,
+    /// Whether each container and its copy are to be watched.
+    is_watching: bool,
+    has_met_object: bool,
 }
 
 impl Copier {
+    pub(crate) fn watching(dict: &Dict) -> Option<Dict> {
+        let mut copier = Self { is_watching: true, ..Self::default() };
+        Some(copier.dict(dict)).filter(|_| !copier.has_met_object)
+    }
+
+    fn watch<T: Clone + Default>(&self, cell: &Cell<T>) {
+        if self.is_watching {
+            cell.watch();
+        }
+    }
+
     pub(crate) fn value(&mut self, value: &Value) -> Value {
         match value {
             Value::List(list) => self.list(list).into(),
             Value::Dict(dict) => self.dict(dict).into(),
-            Value::Set(set) => Value::Set(set.members().iter().cloned().collect()),
+            Value::Set(set) => Value::Set(self.set(set)),
             Value::Tuple(items) => self.tuple(items),
+            Value::Object(_) => {
+                self.has_met_object = true;
+                value.clone()
+            }
             _ => value.clone(),
         }
+    }
+
+    fn set(&self, set: &Set) -> Set {
+        self.watch(set.cell());
+        let copy: Set = set.members().iter().cloned().collect();
+        self.watch(copy.cell());
+        copy
     }
 
     fn tuple(&mut self, items: &[Value]) -> Value {
@@ -76,8 +102,9 @@ impl Copier {
         if list.handles() > 1 {
             self.copies.insert(list.address(), copy.clone().into());
         }
-        let items = crate::grow(|| list.items().iter().map(|item| self.value(item)).collect());
-        copy.edit(|empty| *empty = items);
+        self.watch(list.cell());
+        copy.cell().fill(crate::grow(|| list.items().iter().map(|item| self.value(item)).collect()));
+        self.watch(copy.cell());
         copy
     }
 
@@ -85,23 +112,26 @@ impl Copier {
         if let Some(Value::Dict(copy)) = self.copies.get(&dict.address()) {
             return copy.clone();
         }
+        self.watch(dict.cell());
         let source = dict.entries();
         let copy = dict.like(source.clone());
+        self.watch(copy.cell());
         if dict.handles() > 1 {
             self.copies.insert(dict.address(), copy.clone().into());
         }
-        if source.values().any(Value::is_container) {
+        let is_followed = |value: &Value| value.is_container() || matches!(value, Value::Object(_));
+        if source.values().any(is_followed) {
             // A clone needs no search; only the containers in it need replacing.
             let mut entries = crate::Map::clone(&source);
             crate::grow(|| {
                 for (slot, original) in entries.values_mut().zip(source.values()) {
-                    if original.is_container() {
+                    if is_followed(original) {
                         *slot = Value::None;
                         *slot = self.value(original);
                     }
                 }
             });
-            copy.replace(entries);
+            copy.cell().fill(entries);
         }
         copy
     }
@@ -121,6 +151,20 @@ mod tests {
             [original, deep, shallow]
                 == [dict! { "a" => 2 }, dict! { "a" => 1, "b" => 3 }, dict! { "a" => 1 }]
         );
+    }
+
+    #[test]
+    fn a_change_at_any_depth_on_either_side_of_a_watched_copy_is_counted() {
+        let original = dict! { "outer" => dict! { "items" => vec![dict! { "a" => 1 }] } };
+        let copy = original.watched_copy().unwrap();
+        for side in [&original, &copy] {
+            let items = side.get_dict("outer").unwrap().get("items").unwrap().as_list().unwrap().clone();
+            let before = crate::watched_changes();
+            items.get(0).unwrap().as_dict().unwrap().insert("a", 2);
+            items.push(3);
+            side.deep_copy().insert("unwatched", true);
+            assert_eq!(crate::watched_changes(), before + 2);
+        }
     }
 
     #[test]

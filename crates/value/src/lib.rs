@@ -23,6 +23,7 @@ mod text;
 mod value;
 
 pub use args::Args;
+pub use cell::watched_changes;
 pub use containers::{Dict, List, Members, Set};
 pub use convert::FromValue;
 pub use error::{Error, ErrorKind, Result};

@@ -1,10 +1,10 @@
 //! The value type and its plain accessors.
 
 use std::any::Any;
-use std::collections::HashSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
@@ -287,7 +287,7 @@ impl Value {
         if !is_container(&self) {
             return Ok(self);
         }
-        let (mut pending, mut seen) = (vec![self.clone()], HashSet::new());
+        let (mut pending, mut seen) = (vec![self.clone()], HashSet::default());
         while let Some(value) = pending.pop() {
             if value.address() == Some(address) {
                 return Err(Error::value_error("a list or dict cannot be put inside itself"));

@@ -30,10 +30,15 @@ impl Cache {
 
 static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
 
+/// The document, if it is sure to have no mistake, alias or tag.
+pub fn load_simple(text: &str, dicts: Dicts) -> Option<Value> {
+    quick::read(text, dicts == Dicts::Ordered)
+}
+
 /// As [`load`](crate::load), for text that is likely to be loaded again.
 pub fn load_cached(text: &str, dicts: Dicts) -> Result<Value, YamlError> {
     // That is hardly slower than copying.
-    if let Some(data) = quick::read(text, dicts == Dicts::Ordered) {
+    if let Some(data) = load_simple(text, dicts) {
         return Ok(data);
     }
     if text.len() > LARGEST {

@@ -207,20 +207,24 @@ struct Writer<'a, Emit> {
     seen: HashSet<usize>,
 }
 
-/// A container's members in the order of writing. Keys and values take turns.
-fn members(value: &Value, sorts: bool) -> Vec<Value> {
-    let flat = |mut pairs: Vec<(&Value, &Value)>, sorts: bool| {
-        if sorts {
+/// Lends a container's members in the order of writing. Keys and values take turns.
+fn with_members<R>(value: &Value, sorts: bool, look: impl FnOnce(&[&Value]) -> R) -> R {
+    fn flat<'a>(mut pairs: Vec<[&'a Value; 2]>, sorts: bool) -> Vec<&'a Value> {
+        if sorts && pairs.iter().all(|[key, _]| key.as_str().is_some()) {
+            pairs.sort_unstable_by(|[one, _], [other, _]| one.text_order(other));
+        } else if sorts {
             // Keys that cannot be compared stay as they are.
-            let keyed = pairs.iter().map(|pair| (pair.0.clone(), *pair)).collect();
+            let keyed = pairs.iter().map(|pair| (pair[0].clone(), *pair)).collect();
             pairs = Value::sorted_by_key(keyed, false).unwrap_or(pairs);
         }
-        Vec::from_iter(pairs.into_iter().map(|(key, value)| [key.clone(), value.clone()])).into_flattened()
-    };
+        pairs.into_flattened()
+    }
     match value {
-        Value::Dict(dict) => flat(dict.entries().iter().collect(), sorts && !dict.is_ordered()),
-        Value::Set(set) => flat(set.members().iter().map(|key| (key, &Value::None)).collect(), sorts),
-        _ => value.iterate().unwrap_or_default(),
+        Value::Dict(dict) => {
+            look(&flat(dict.entries().iter().map(Into::into).collect(), sorts && !dict.is_ordered()))
+        }
+        Value::Set(set) => look(&flat(set.members().iter().map(|key| [key, &Value::None]).collect(), sorts)),
+        _ => look(&Vec::from_iter(value.as_sequence().unwrap_or_default().iter())),
     }
 }
 
@@ -238,10 +242,9 @@ impl<Emit: FnMut(Step<'_>) -> Result<()>> Writer<'_, Emit> {
             return Err(Error::too_deep());
         }
         if self.seen.insert(address) {
-            return grow(|| {
-                members(value, sorts)
-                    .iter()
-                    .try_for_each(|member| self.find_anchors(member, sorts, depth + 1))
+            return with_members(value, sorts, |members| {
+                let mut inner = members.iter().filter(|member| is_container(member));
+                grow(|| inner.try_for_each(|member| self.find_anchors(member, sorts, depth + 1)))
             });
         }
         let number = self.anchors.len() + 1;
@@ -258,12 +261,15 @@ impl<Emit: FnMut(Step<'_>) -> Result<()>> Writer<'_, Emit> {
         if depth >= MAX_DEPTH {
             return Err(Error::too_deep());
         }
-        let anchor = self.anchors.get(&address).map(CString::as_c_str);
-        if let Some(anchor) = anchor.filter(|_| !self.seen.insert(address)) {
+        if let Some(anchor) = self.anchors.get(&address).filter(|_| !self.seen.insert(address)) {
             return (self.emit)(Step::Alias(anchor));
         }
-        let members = members(value, self.style.sort_keys);
-        let is_plain = |member: &Value| {
+        with_members(value, self.style.sort_keys, |members| self.container(value, members, depth))
+    }
+
+    fn container(&mut self, value: &Value, members: &[&Value], depth: usize) -> Result<()> {
+        let anchor = value.address().and_then(|address| self.anchors.get(&address)).map(CString::as_c_str);
+        let is_plain = |member: &&Value| {
             self.style.scalars == ScalarStyle::Plain
                 && !is_container(member)
                 && !matches!(member, Value::Bytes(_))

@@ -11,6 +11,21 @@ const WIDTH: usize = 80;
 /// A longer key is written after a `?`.
 const LONGEST_KEY: usize = 100;
 
+const SIGN: u8 = 1;
+const BREAK: u8 = 2;
+const ODD: u8 = 4;
+/// By byte. Those of words, numbers and paths have none of the three.
+static KINDS: [u8; 256] = {
+    let (mut kinds, mut byte) = ([ODD; 256], b' ');
+    while byte <= b'~' {
+        kinds[byte as usize] =
+            if byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'/' | b'.' | b'-') { 0 } else { SIGN };
+        byte += 1;
+    }
+    kinds[b'\n' as usize] = BREAK;
+    kinds
+};
+
 #[derive(Default)]
 pub(crate) struct QuickEmitter {
     pub(crate) text: String,
@@ -154,18 +169,13 @@ impl QuickEmitter {
         if is_key && text.len() > LONGEST_KEY {
             return None;
         }
-        let is_word = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'/');
-        if plain
-            && text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '/')
-            && text.bytes().all(|byte| is_word(byte) || matches!(byte, b'.' | b'-'))
-        {
+        let kinds = text.bytes().fold(0, |kinds, byte| kinds | KINDS[usize::from(byte)]);
+        if plain && kinds == 0 && !text.is_empty() && !text.starts_with(['_', '.', '-']) {
             self.word(text);
             return Some(());
         }
-        let has_breaks = text.contains('\n');
-        if !text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n'))
-            || has_breaks && (is_key || text.contains(" \n") || text.contains("\n "))
-        {
+        let has_breaks = kinds & BREAK != 0;
+        if kinds & ODD != 0 || has_breaks && (is_key || text.contains(" \n") || text.contains("\n ")) {
             return None;
         }
         let margin = (!is_key).then_some(within.margin + INDENT);
@@ -185,8 +195,14 @@ impl QuickEmitter {
     fn wrap(&mut self, text: &str, margin: Option<usize>, is_quoted: bool) {
         let bytes = text.as_bytes();
         let is_solid = |at: usize| bytes.get(at).is_some_and(|byte| *byte != b' ');
-        for (at, byte) in bytes.iter().copied().enumerate() {
+        let mut at = 0;
+        while let Some(&byte) = bytes.get(at) {
+            let run = memchr::memchr3(b' ', b'\n', b'\'', &bytes[at..]).unwrap_or(bytes.len() - at);
             match (byte, margin) {
+                _ if run > 0 => {
+                    self.text.push_str(&text[at..at + run]);
+                    (self.needs_space, self.has_content) = (true, true);
+                }
                 (b' ', Some(margin))
                     if self.column() > WIDTH && is_solid(at.wrapping_sub(1)) && is_solid(at + 1) =>
                 {
@@ -210,6 +226,7 @@ impl QuickEmitter {
                     (self.needs_space, self.has_content) = (true, true);
                 }
             }
+            at += run.max(1);
         }
     }
 }
@@ -222,7 +239,8 @@ fn may_be_plain(text: &[u8], in_flow: bool) -> bool {
         }
         [first, ..] => b" #,[]{}&*!|>'\"%@`".contains(first),
     };
-    let has_sign = text.windows(2).any(|pair| matches!(pair, b": " | b" #"))
-        || in_flow && text.iter().any(|byte| b",?[]{}:".contains(byte));
+    let has_sign = memchr::memchr_iter(b' ', text)
+        .any(|at| text[..at].ends_with(b":") || text[at + 1..].starts_with(b"#"))
+        || in_flow && text.iter().any(|byte| matches!(byte, b',' | b'?' | b'[' | b']' | b'{' | b'}' | b':'));
     !(starts_badly || has_sign || matches!(text.last(), Some(b' ' | b':')))
 }

@@ -47,11 +47,12 @@ impl Key {
         self.exact(context, item).map(|value| self.folded(value))
     }
 
+    fn may_fold(&self, text: &str) -> bool {
+        self.fold_case && text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
+    }
+
     fn folded(&self, value: Value) -> Value {
-        let may_fold = |text: &&str| {
-            self.fold_case && text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
-        };
-        value.as_str().filter(may_fold).map(str::to_lowercase).map_or(value, Value::from)
+        value.as_str().filter(|text| self.may_fold(text)).map(str::to_lowercase).map_or(value, Value::from)
     }
 
     fn of_each(&self, context: &mut dyn Context, items: &Value) -> Result<Vec<Value>> {
@@ -221,6 +222,12 @@ pub fn dictsort(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> 
         _ => return Err(Error::render("You can only sort by either \"key\" or \"value\"")),
     };
     let (key, entries) = (Key::folding(None, case_sensitive)?, entries_of(&value)?);
+    let is_own_key = |name: &Value| name.as_str().is_some_and(|name| !key.may_fold(name));
+    if position == 0 && reverse.is_none() && entries.keys().all(is_own_key) {
+        let mut sorted = Vec::from_iter(entries.iter());
+        sorted.sort_unstable_by(|(one, _), (other, _)| one.text_order(other));
+        return Ok(Value::List(sorted.into_iter().map(pair).collect()));
+    }
     let keyed = entries.iter().map(|entry| (key.folded(<[_; 2]>::from(entry)[position].clone()), entry));
     let sorted = Value::sorted_by_key(keyed.collect(), flag(reverse, false)?)?;
     Ok(Value::List(sorted.into_iter().map(pair).collect()))

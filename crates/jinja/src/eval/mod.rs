@@ -79,7 +79,7 @@ impl<'a> Renderer<'a> {
             closures: Vec::new(),
             sources: Vec::new(),
             loaded: HashMap::default(),
-            out: Output::roomy(),
+            out: Output::roomy(environment.maps_lines),
             captured: None,
             parent: None,
             at: Origin { file: 0, line: 1 },

@@ -64,6 +64,12 @@ impl Shared {
         assigned.get(name).or_else(|| self.layers().find_map(|names| names.get(name))).cloned()
     }
 
+    #[inline(never)]
+    fn export(&self, name: &Str, value: Value) {
+        Arc::make_mut(&mut self.assigned.borrow_mut()).insert(name.into(), value);
+        self.imported.borrow_mut().remove(name);
+    }
+
     pub fn all(&self) -> Dict {
         let assigned = self.assigned.borrow();
         let layers: Vec<&Map> = std::iter::once(&**assigned).chain(self.layers()).collect();
@@ -137,12 +143,11 @@ impl Env {
         self.code().variables[variable].slots.iter().find_map(|slot| self.slot(*slot))
     }
 
+    #[inline]
     pub fn assign(&self, variable: VariableId, value: Value) {
         let variable = &self.code().variables[variable];
         if variable.top_level {
-            Arc::make_mut(&mut self.shared.assigned.borrow_mut())
-                .insert((&variable.name).into(), value.clone());
-            self.shared.imported.borrow_mut().remove(&variable.name);
+            self.shared.export(&variable.name, value.clone());
         }
         self.locals.slots.borrow_mut()[variable.slots[0].index] = Some(value);
     }

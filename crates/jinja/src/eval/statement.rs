@@ -10,7 +10,7 @@ use crate::ast::{Branch, Capture, Expr, Kind, Scoped, Statement, Target};
 use crate::limits::{Bounded, too_much_text};
 use crate::objects::Namespace;
 use crate::operators::{is_true, unpack};
-use crate::output::{Origin, Shape};
+use crate::output::Origin;
 use crate::text::{escaped_if, markup_if, text_of};
 
 /// How a run of statements ended.
@@ -52,11 +52,11 @@ impl Renderer<'_> {
         self.run(env, &scoped.body)
     }
 
-    /// Text and prints are left to [`Self::run`].
     #[inline(never)]
     fn statement(&mut self, env: &Env, kind: &Kind) -> Result<Flow> {
         match kind {
-            Kind::Text(..) | Kind::Print(_) => {}
+            Kind::Text(text, shape) => self.out.literal(text, *shape, self.at)?,
+            Kind::Print(expr) => self.print(env, expr)?,
             Kind::Do(expr) => drop(self.eval(env, expr)?),
             Kind::If(branches) => return self.branch(env, branches),
             Kind::For(items, index) => return self.for_tag(env, items, *index),
@@ -84,9 +84,7 @@ impl Renderer<'_> {
         let mut value = self.eval(env, expr)?;
         match &value {
             Value::Str(text) if !env.escape => return self.emit(text),
-            Value::Int(number) if self.captured.is_none() => {
-                return self.out.value(itoa::Buffer::new().format(*number), Shape::WORD, self.at, None);
-            }
+            Value::Int(number) => return self.emit(itoa::Buffer::new().format(*number)),
             _ => {}
         }
         if matches!(value, Value::List(_) | Value::Tuple(_) | Value::Dict(_) | Value::Set(_)) {
@@ -99,7 +97,7 @@ impl Renderer<'_> {
 
     /// Prints computed text, whose lines keep their origins if a macro or the like has just made them.
     pub(super) fn emit(&mut self, text: &str) -> Result<()> {
-        self.out.value(text, Shape::of(text), self.at, self.captured.take().as_ref())
+        self.out.value(text, self.at, self.captured.take().as_ref())
     }
 
     fn branch(&mut self, env: &Env, branches: &[Branch]) -> Result<Flow> {

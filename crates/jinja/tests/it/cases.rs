@@ -30,6 +30,7 @@ fn run(source: &str, options: &Dict, files: &[(String, String)]) -> Result<Strin
         globals: dict! { "site" => dict! { "name" => "hq", "racks" => list![1, 2] } },
         variables: dict! { "user" => "ann" },
         allow_undefined: options.flag("allow_undefined"),
+        maps_lines: true,
     };
     Ok(Template::parse("top", source, &syntax)?.render(&environment)?.text)
 }

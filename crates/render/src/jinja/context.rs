@@ -1,6 +1,6 @@
 //! The variables that Salt gives a template.
 
-use brine_value::{Dict, Map, Value, dict};
+use brine_value::{Dict, Map, dict};
 
 use super::{Role, salt};
 use crate::{Document, Renderer};
@@ -8,15 +8,13 @@ use crate::{Document, Renderer};
 pub(super) fn variables(renderer: &Renderer, document: &Document<'_>, role: Role) -> Dict {
     let subject = &renderer.subject;
     // With room for a file's usual context.
-    let variables = Dict::from_map(Map::with_capacity(16), false);
-    let usual: [(&str, Value); _] = [
-        ("salt", salt::functions(&renderer.functions)),
-        ("grains", (&subject.grains).into()),
-        ("opts", (&subject.opts).into()),
-        ("pillar", (&subject.pillar).into()),
-        ("saltenv", document.env.into()),
-    ];
-    variables.edit(|all| all.extend(usual.map(|(name, value)| (name.into(), value))));
+    let mut usual = Map::with_capacity(16);
+    usual.append("salt", salt::functions(&renderer.functions));
+    usual.append("grains", (&subject.grains).into());
+    usual.append("opts", (&subject.opts).into());
+    usual.append("pillar", (&subject.pillar).into());
+    usual.append("saltenv", document.env.into());
+    let variables = Dict::from_map(usual, false);
     if role == Role::Pipe {
         variables.update(&dict! { "proxy" => Dict::new(), "rendered_sls" => renderer.rendered.clone() });
         add_place(&variables, document);

@@ -36,6 +36,7 @@ pub(crate) fn render(renderer: &Renderer, document: &Document<'_>, text: &str, r
         globals: variables.shallow_copy(),
         variables,
         allow_undefined: renderer.options().get(opt::ALLOW_UNDEFINED),
+        maps_lines: role == Role::Pipe,
     };
     let rendered =
         Template::parse(document.name, &source, &syntax).and_then(|template| template.render(&environment));

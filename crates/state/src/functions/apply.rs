@@ -6,7 +6,7 @@ use brine_config::{SaltEnv, opt};
 use brine_files::Roots;
 use brine_job::{Function, Job, function};
 use brine_render::Document;
-use brine_value::{Args, Dict, Error, Result, Value, aside, dict};
+use brine_value::{Args, Dict, Error, Result, Value, dict};
 
 use super::disable::objections;
 use super::session::{Session, Step, Stop, no_problems, session};
@@ -65,12 +65,21 @@ fn sls(
 }
 
 fn apply_named(job: &Job, mods: &Names, settings: Settings) -> Result<Value> {
+    make_room(job, &settings);
     session(job, settings, Scope::Named, |session| {
         no_problems(objections(job, &mods.texts()))?;
         sync(session)?;
         session.check_pillar()?;
         apply_cached(session, |session| session.gather_named(mods.texts()))
     })
+}
+
+fn make_room(job: &Job, settings: &Settings) {
+    // A bad name is reported when the cache is used.
+    _ = settings
+        .get("cache_name")
+        .and_then(|name| HighCache::new(job.options(), name))
+        .map(|cache| cache.make_room());
 }
 
 fn sync(session: &Session) -> Result<()> {
@@ -94,20 +103,11 @@ fn apply_cached(session: &mut Session, gather: impl FnOnce(&mut Session) -> Step
     let cached = if session.settings.flag("cache") { cache.load()? } else { None };
     let is_fresh = cached.is_none();
     let high = cached.map_or_else(|| gather(session), Ok)?;
-    let mut compile = |high: Dict| {
-        high::add_exclusions(&high, &session.settings.get::<Names>("exclude")?.0);
-        session.compile(high, Audience::Scheduler)
-    };
-    let graph = if is_fresh && high.len() >= aside::MANY {
-        // Compiling replaces declarations, and changes none in place.
-        let copy = high.shallow_copy();
-        aside::both(|| compile(high), move || cache.save(&copy)).0?
-    } else {
-        if is_fresh {
-            cache.save(&high);
-        }
-        compile(high)?
-    };
+    if is_fresh {
+        cache.save(&high, session.digest());
+    }
+    high::add_exclusions(&high, &session.settings.get::<Names>("exclude")?.0);
+    let graph = session.compile(high, Audience::Scheduler)?;
     let results = session.run(|run| run.whole(graph));
     if session.settings.flag("terse") || session.job.options().get(opt::STATE_DATA) == "terse" {
         let is_quiet = |result: &Dict| result.flag("result") && !result.flag("changes");
@@ -135,6 +135,7 @@ fn highstate(
 }
 
 fn apply_top(job: &Job, settings: Settings) -> Result<Value> {
+    make_room(job, &settings);
     if !objections(job, &["highstate".to_owned()]).is_empty() {
         let name = "Salt highstate run is disabled. To re-enable, run state.enable highstate";
         return Ok(dict! { "name" => name, "result" => "False", "comment" => "Disabled" }.into());

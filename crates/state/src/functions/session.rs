@@ -185,6 +185,11 @@ impl Session {
         no_problems(problems).map(|()| high)
     }
 
+    /// Equal only for gatherings whose high data is.
+    pub(super) fn digest(&self) -> Option<String> {
+        self.sources.digest(self.job.options().get(opt::STATE_AUTO_ORDER))
+    }
+
     /// Applies `extend`, the `_in` requisites and `exclude`, and links what is left.
     pub(super) fn compile(&mut self, high: Dict, audience: Audience) -> Step<Graph> {
         let mut problems = high::extend(&high);

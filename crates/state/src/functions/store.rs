@@ -4,22 +4,28 @@
 //! more key for the version of the format. A file without that key is Salt's own, and is read too.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use brine_config::{Options, opt};
 use brine_job::{Job, function};
-use brine_value::{Dict, Error, Result};
+use brine_value::{Dict, Error, Result, aside};
 
 const FORMAT_KEY: &str = "__format__";
 const FORMAT: i64 = 1;
+/// In cached high data, as the last entry: the digest of what it was made from.
+const DIGEST_KEY: &str = "__digest__";
 const CACHE_SUFFIX: &str = ".cache.p";
 
-pub(super) fn encode(data: &Dict) -> Result<Vec<u8>> {
+fn versioned(data: &Dict) -> Dict {
     let versioned = data.shallow_copy();
     versioned.insert(FORMAT_KEY, FORMAT);
-    brine_msgpack::pack(&versioned.into())
+    versioned
+}
+
+pub(super) fn encode(data: &Dict) -> Result<Vec<u8>> {
+    brine_msgpack::pack(&versioned(data).into())
 }
 
 /// `None` if there is no such file.
@@ -92,15 +98,40 @@ impl HighCache {
     }
 
     pub(super) fn load(&self) -> Result<Option<Dict>> {
-        load(&self.path)
+        Ok(load(&self.path)?.inspect(|high| drop(high.remove(DIGEST_KEY))))
     }
 
-    /// Every run does this, so it does not wait for the disk. The old file goes first because
-    /// renaming over one makes some file systems wait anyway.
-    pub(super) fn save(&self, high: &Dict) {
+    /// The last run is the best guess at how much memory this one needs.
+    pub(super) fn make_room(&self) {
+        const WORTHWHILE: u64 = 100 << 10;
+        const MOST: u64 = 32 << 20;
+        let size = self.path.metadata().map_or(0, |file| file.len());
+        if size >= WORTHWHILE {
+            aside::make_room(
+                size.saturating_mul(std::env::var("ROOM").map_or(6, |v| v.parse().unwrap())).min(MOST)
+                    as usize,
+            );
+        }
+    }
+
+    fn ends_with(&self, digest: &str) -> io::Result<bool> {
+        let (mut file, mut end) = (File::open(&self.path)?, vec![0; digest.len()]);
+        file.seek(SeekFrom::End(-(digest.len() as i64)))?;
+        file.read_exact(&mut end).map(|()| end == digest.as_bytes())
+    }
+
+    /// Every run does this, so it leaves a file with the same digest alone, and does not wait for the
+    /// disk. The old file goes first because renaming over one makes some file systems wait anyway.
+    pub(super) fn save(&self, high: &Dict, digest: Option<String>) {
+        if digest.as_ref().is_some_and(|digest| self.ends_with(digest).unwrap_or(false)) {
+            return;
+        }
         let save = || -> Result<()> {
             remove(&self.path)?;
-            let (bytes, failed) = (encode(high)?, |error: io::Error| Error::io(&error, &self.path));
+            let data = versioned(high);
+            digest.into_iter().for_each(|digest| drop(data.insert(DIGEST_KEY, digest)));
+            let (bytes, failed) =
+                (brine_msgpack::pack(&data.into())?, |error: io::Error| Error::io(&error, &self.path));
             let mut file = tempfile::NamedTempFile::new_in(&self.folder).map_err(failed)?;
             file.write_all(&bytes).map_err(failed)?;
             file.persist(&self.path).map(drop).map_err(|refusal| failed(refusal.error))

@@ -5,8 +5,7 @@ use std::path::Path;
 use brine_config::SaltEnv;
 use brine_render::{Renderer, Sls};
 use brine_text::fnmatch;
-use brine_value::{Dict, List, Result, Str, Value, dict, grow};
-use indexmap::IndexMap;
+use brine_value::{Dict, List, Map, Result, Str, Value, dict, grow};
 
 use super::normalize::{Contents, normalize, number};
 use super::{EXCLUDE, EXTEND, pair};
@@ -29,7 +28,7 @@ pub(crate) struct Gatherer<'a> {
     chain: Vec<SlsKey>,
     high: Dict,
     /// The IDs of the outermost file and its includes, which follow `__extend__` into `high`.
-    found: IndexMap<Value, Dict, foldhash::fast::RandomState>,
+    found: Map,
     problems: Vec<Problem>,
     /// Told of each SLS as soon as it has been rendered, or has failed to be.
     pub(crate) observer: Option<Observer<'a>>,
@@ -44,7 +43,7 @@ impl<'a> Gatherer<'a> {
             wanted: Vec::new(),
             chain: Vec::new(),
             high: Dict::ordered(),
-            found: IndexMap::default(),
+            found: Map::new(),
             problems: Vec::new(),
             observer: None,
         }
@@ -150,7 +149,7 @@ impl<'a> Gatherer<'a> {
         }
         self.chain.pop();
         if let Some(next) = &mut self.next_order {
-            contents.declarations.iter().for_each(|(_, body)| number(body, next));
+            number(&contents.declarations, next);
         }
         Ok(())
     }
@@ -177,16 +176,18 @@ impl<'a> Gatherer<'a> {
             if is_included {
                 body.insert("__sls_included_from__", includers.clone());
             }
-            let earlier = self.found.insert(id.clone(), body.clone());
-            let earlier = earlier.or_else(|| self.high.get(id)?.as_dict().cloned());
-            if let Some(earlier) = earlier.filter(|earlier| earlier != body) {
-                self.problems.push(conflict(id, &earlier, body));
+            let earlier = self.found.insert(id.clone(), body.into()).or_else(|| self.high.get(id));
+            if let Some(earlier) =
+                earlier.as_ref().and_then(Value::as_dict).filter(|earlier| *earlier != body)
+            {
+                self.problems.push(conflict(id, earlier, body));
             }
         }
     }
 
     fn flush(&mut self) {
-        self.high.edit(|high| high.extend(self.found.drain(..).map(|(id, body)| (id, body.into()))));
+        let found = std::mem::take(&mut self.found);
+        self.high.edit(|high| if high.is_empty() { *high = found } else { high.extend(found) });
     }
 
     /// Follows one entry of `include`: `name`, `.relative`, a glob, or `{environment: name}`.

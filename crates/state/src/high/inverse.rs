@@ -1,6 +1,6 @@
 //! The `_in` requisites and `use`, which are rewritten as arguments of the states they affect.
 
-use brine_value::{Dict, List, Str, Value, dict};
+use brine_value::{Dict, List, Str, Value, aside, dict};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -47,12 +47,14 @@ pub(crate) fn invert(high: &Dict, disabled: &[String], audience: Audience) -> Ve
         shared: HashMap::default(),
         problems: Vec::new(),
     };
-    for (id, body) in declarations(high) {
+    let has_inverse =
+        |(_, body): &(Str, Dict)| calls(body).iter().any(|(_, args)| args.iter().any(is_inverse));
+    for (id, body) in
+        aside::share(declarations(high), |block| block.into_iter().filter(has_inverse).collect())
+    {
         for (module, args) in calls(&body) {
             let source = Source { state: Target { id: (&id).into(), module }, body: &body };
-            let inverses =
-                args.iter().filter(|item| argument_name(item).is_some_and(|name| is_inverse(&name)));
-            for (keyword, entries) in inverses.filter_map(argument) {
+            for (keyword, entries) in args.iter().filter(|item| is_inverse(item)).filter_map(argument) {
                 if !disabled.iter().any(|name| **name == *keyword) {
                     inverter.follow(&source, &keyword, &entries);
                 }
@@ -62,10 +64,10 @@ pub(crate) fn invert(high: &Dict, disabled: &[String], audience: Audience) -> Ve
     inverter.finish(high)
 }
 
-fn is_inverse(keyword: &str) -> bool {
+fn is_inverse(item: &Value) -> bool {
     matches!(
-        keyword,
-        "require_in" | "watch_in" | "onfail_in" | "onchanges_in" | "prereq_in" | "use" | "use_in"
+        argument_name(item).as_deref(),
+        Some("require_in" | "watch_in" | "onfail_in" | "onchanges_in" | "prereq_in" | "use" | "use_in")
     )
 }
 

@@ -1,6 +1,7 @@
 //! Turning one file's rendered data into high data: short forms, `extend` and `exclude`.
 
-use brine_value::{Dict, List, Map, Value, dict, list};
+use brine_value::{Dict, List, Map, Value, aside, dict, list};
+use foldhash::{HashSet, HashSetExt};
 
 use super::argument_name;
 use crate::problem::{Problem, Site, SlsKey};
@@ -17,7 +18,14 @@ pub(super) struct Contents {
 pub(super) fn normalize(data: &Dict, file: &SlsKey, problems: &mut Vec<Problem>) -> Contents {
     let sls = &file.sls;
     let mut contents = Contents::default();
-    for (id, body) in data.entries().iter() {
+    let entries = data.entries();
+    let bodies =
+        entries.iter().filter(|(id, _)| !matches!(id.as_str(), Some("include" | "exclude" | "extend")));
+    let mut are_distinct = aside::share(bodies.filter_map(|(_, body)| body.as_dict()).collect(), |block| {
+        block.into_iter().map(|body| (split_functions(body), stamp(body, file)).0).collect()
+    })
+    .into_iter();
+    for (id, body) in entries.iter() {
         let site = || Site::new(file.clone(), id);
         let mut complain = |message: String| problems.push(Problem::new(message).at(site()));
         match (id.as_str(), body) {
@@ -35,12 +43,11 @@ pub(super) fn normalize(data: &Dict, file: &SlsKey, problems: &mut Vec<Problem>)
             }
             (Some("extend"), _) => complain(format!("Extension value in SLS '{sls}' is not a dictionary")),
             (_, Value::Dict(body)) => {
-                if !split_functions(body) {
+                if are_distinct.next() == Some(false) {
                     complain(format!(
                         "ID '{id}' in SLS '{sls}' contains multiple state declarations of the same type"
                     ));
                 }
-                stamp(body, file);
                 contents.declarations.push((id.clone(), body.clone()));
             }
             _ => match body.as_str().and_then(module_and_function) {
@@ -143,15 +150,28 @@ fn stamp(body: &Dict, file: &SlsKey) {
 }
 
 /// Gives each state that has no `order` the next one.
-pub(super) fn number(body: &Dict, next: &mut i64) {
+pub(super) fn number(declarations: &[(Value, Dict)], next: &mut i64) {
     let is_order = |item: &Value| argument_name(item).is_some_and(|name| &*name == "order");
-    for (module, args) in body.entries().iter() {
-        if let (Some(module), Some(args)) = (module.as_str(), args.as_list())
-            && !module.starts_with('_')
-            && !args.items().iter().any(is_order)
-        {
-            args.push(dict! { "order" => *next });
-            *next += 1;
+    let unordered = aside::share(declarations.iter().collect(), |block| {
+        let mut lists = Vec::with_capacity(block.len());
+        for (_, body) in block {
+            let entries = body.entries();
+            let calls = entries
+                .iter()
+                .filter(|(module, _)| module.as_str().is_some_and(|name| !name.starts_with('_')));
+            lists.extend(
+                calls
+                    .filter_map(|(_, args)| args.as_list())
+                    .filter(|args| !args.items().iter().any(is_order))
+                    .cloned(),
+            );
         }
+        lists
+    });
+    // An alias brings the same list again.
+    let mut seen = HashSet::with_capacity(unordered.len());
+    for args in unordered.iter().filter(|args| seen.insert(args.address())) {
+        args.push(dict! { "order" => *next });
+        *next += 1;
     }
 }

@@ -1,14 +1,19 @@
 //! The checks of high data's shape.
 
-use brine_value::{Dict, List, Value};
+use brine_value::{Dict, List, Value, aside};
 
 use super::{argument_name, is_internal, pair};
 use crate::keywords::lists_states;
 use crate::problem::{Problem, Site};
 
 pub(crate) fn verify(high: &Dict) -> Vec<Problem> {
+    let entries = high.entries();
+    aside::share(entries.iter().filter(|(id, _)| !is_internal(id)).collect(), verify_each)
+}
+
+fn verify_each(declarations: Vec<(&Value, &Value)>) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for (id, body) in high.entries().iter().filter(|(id, _)| !is_internal(id)) {
+    for (id, body) in declarations {
         match body {
             Value::Dict(body) => {
                 let sls = body.get("__sls__").unwrap_or_default();

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use brine_text::fnmatch;
-use brine_value::{Dict, Map, Str, Value};
+use brine_value::{Dict, Map, Str, Value, aside};
 use foldhash::{HashMap, HashSet, HashSetExt};
 
 use crate::high::{calls, declarations, pair};
@@ -23,6 +23,10 @@ pub(crate) struct Chunk {
     pub(crate) tag: Str,
     /// `low`, if it may hold one of the engine's settings. Few do, and each is asked for dozens.
     settings: OnceLock<Dict>,
+    /// What linking needs of `low`, noted while that is in the processor's cache.
+    pub(super) has_watch: bool,
+    pub(super) order: Option<Value>,
+    pub(super) is_of_names: bool,
     /// Set once it has run and reported changes.
     pub(crate) changed: AtomicBool,
 }
@@ -34,26 +38,29 @@ impl Chunk {
             let value = entries.get(key).unwrap_or(&Value::None);
             value.to_str().unwrap_or_else(|| value.to_string().into())
         });
-        let tag = [&*module, &id, &name, &function].join("_|-").into();
-        let chunk = Self {
-            low,
-            module,
-            function,
-            id,
-            name,
-            tag,
-            settings: OnceLock::new(),
-            changed: AtomicBool::new(false),
-        };
-        if entries.keys().any(|key| key.as_str().is_some_and(is_setting)) {
-            chunk.expect_settings();
+        let mut tag = String::with_capacity(module.len() + id.len() + name.len() + function.len() + 9);
+        tag.extend([&*module, "_|-", &id, "_|-", &name, "_|-", &function]);
+        let (mut has_settings, mut has_watch, mut order, mut is_of_names) = (false, false, None, false);
+        for (key, value) in entries.iter() {
+            match key.as_str() {
+                Some("watch" | "watch_any") => has_watch = true,
+                Some("order") => order = Some(value.clone()),
+                Some("name_order") => is_of_names = true,
+                key => has_settings |= key.is_some_and(is_setting),
+            }
         }
-        chunk
+        let settings = if has_settings { low.clone().into() } else { OnceLock::new() };
+        let (tag, changed) = (tag.into(), AtomicBool::new(false));
+        Self { low, module, function, id, name, tag, settings, has_watch, order, is_of_names, changed }
     }
 
     /// For one whose `low` may yet gain some.
     pub(crate) fn expect_settings(&self) {
         self.settings.get_or_init(|| self.low.clone());
+    }
+
+    pub(crate) fn may_have_settings(&self) -> bool {
+        self.settings.get().is_some()
     }
 
     /// An argument such as `unless`, `retry` or `parallel`.
@@ -92,24 +99,29 @@ impl Chunk {
 
 /// The chunks of verified high data, in its order.
 pub(crate) fn chunks(high: Dict, orchestration_jid: Option<&Value>) -> Vec<Chunk> {
-    let [state, name, id_key, fun, origin @ ..] =
-        ["state", "name", "__id__", "fun", "__sls__", "__env__", "__sls_included_from__"].map(Value::from);
-    let mut chunks = Vec::with_capacity(high.len());
     let declarations = declarations(&high);
     // Each is then freed as soon as it has been read, while it is still in the processor's cache.
     drop(high);
+    distinct(aside::share(declarations, |block| chunks_of(block, orchestration_jid)))
+}
+
+fn chunks_of(declarations: Vec<(Str, Dict)>, orchestration_jid: Option<&Value>) -> Vec<Chunk> {
+    let mut chunks = Vec::with_capacity(declarations.len());
     for (id, body) in declarations {
         let declared = body.entries();
         for (module, args) in calls(&body) {
             let Some(function) = args.iter().find(|item| item.as_str().is_some()) else { continue };
             let mut low = Map::with_capacity(args.len() + 6);
-            low.extend([(state.clone(), module.into()), (name.clone(), (&id).into())]);
-            low.extend(orchestration_jid.map(|jid| ("__orchestration_jid__".into(), jid.clone())));
-            low.extend(origin.iter().filter_map(|key| Some((key.clone(), declared.get(key)?.clone()))));
-            low.insert(id_key.clone(), (&id).into());
+            low.append("state", module.into());
+            low.append("name", (&id).into());
+            orchestration_jid.into_iter().for_each(|jid| low.append("__orchestration_jid__", jid.clone()));
+            for key in ["__sls__", "__env__", "__sls_included_from__"] {
+                declared.get(key).into_iter().for_each(|value| low.append(key, value.clone()));
+            }
+            low.append("__id__", (&id).into());
             let names = add_arguments(&mut low, &args, &id);
             let mut finish = |mut low: Map| {
-                low.insert(fun.clone(), function.clone());
+                low.insert("fun".into(), function.clone());
                 chunks.push(Chunk::new(Dict::from_map(low, false)));
             };
             if names.is_empty() {
@@ -119,7 +131,7 @@ pub(crate) fn chunks(high: Dict, orchestration_jid: Option<&Value>) -> Vec<Chunk
             }
         }
     }
-    distinct(chunks)
+    chunks
 }
 
 /// Returns the distinct entries of `names`.

@@ -83,8 +83,8 @@ impl Graph {
         Self {
             chunks: Vec::new(),
             nodes: (0..count).map(Node::state).collect(),
-            sets: Vec::new(),
-            edges: Vec::new(),
+            sets: Vec::with_capacity(count),
+            edges: Vec::with_capacity(count),
             links: std::iter::repeat_with(Links::default).take(2 * count).collect(),
             notes: Dict::new(),
         }

@@ -40,7 +40,7 @@ fn is_glob(name: &str) -> bool {
 
 pub(crate) struct Index<'a> {
     chunks: &'a [Chunk],
-    by_name: OnceCell<Table<usize>>,
+    by_name: OnceCell<Table<u32>>,
     by_sls: OnceCell<Table<Range<usize>>>,
 }
 
@@ -49,13 +49,19 @@ impl<'a> Index<'a> {
         Self { chunks, by_name: OnceCell::new(), by_sls: OnceCell::new() }
     }
 
+    /// Builds the table that most requisites need, now.
+    pub(super) fn with_names(self) -> Self {
+        self.by_name();
+        self
+    }
+
     /// The positions of the chunks, in order.
     pub(crate) fn find(&self, reference: &Reference) -> Vec<usize> {
         let Some(name) = reference.name.as_str() else { return Vec::new() };
         let mut found: Vec<usize> = match &*reference.module {
             "sls" => self.by_sls().matching(name).into_iter().cloned().flatten().collect(),
             module => {
-                let named = self.by_name().matching(name).into_iter().copied();
+                let named = self.by_name().matching(name).into_iter().map(|at| *at as usize);
                 named.filter(|&at| module == "id" || *self.chunks[at].module == *module).collect()
             }
         };
@@ -72,19 +78,19 @@ impl<'a> Index<'a> {
         }
         let names = &self.by_name().entries;
         let name = if names.contains_key(name) { name } else { nearest(name, names.keys())? };
-        let chunks = names.get(name)?.iter().map(|&at| &self.chunks[at]);
+        let chunks = names.get(name)?.iter().map(|&at| &self.chunks[at as usize]);
         let chunk = chunks.min_by_key(|chunk| chunk.module != reference.module)?;
         Some(if &*reference.module == "id" { name.to_owned() } else { format!("{}: {name}", chunk.module) })
     }
 
-    fn by_name(&self) -> &Table<usize> {
+    fn by_name(&self) -> &Table<u32> {
         self.by_name.get_or_init(|| {
             let mut table = Table::default();
             table.entries.reserve(2 * self.chunks.len());
             for (at, chunk) in self.chunks.iter().enumerate() {
-                table.add(&chunk.id, at);
+                table.add(&chunk.id, at as u32);
                 if chunk.name != chunk.id {
-                    table.add(&chunk.name, at);
+                    table.add(&chunk.name, at as u32);
                 }
             }
             table

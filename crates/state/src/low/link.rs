@@ -1,9 +1,8 @@
 //! Resolving the requisites of chunks into a graph.
 
 use brine_job::Job;
-use brine_value::{List, Value};
-use foldhash::HashMap;
-use smallvec::SmallVec;
+use brine_value::{List, Value, aside};
+use foldhash::{HashMap, HashMapExt};
 
 use super::graph::Edge;
 use super::{Chunk, Graph, Index, Node, Reference, cycle, order};
@@ -13,29 +12,11 @@ use crate::{StateFunction, foreign};
 
 /// The graph of these chunks, in the order of the run. If there are problems it must not be run.
 pub(crate) fn link(job: &Job, chunks: Vec<Chunk>, disabled: &[String]) -> (Graph, Vec<Problem>) {
-    let mut linker = Linker {
-        chunks: &chunks,
-        index: Index::new(&chunks),
-        graph: Graph::with_room_for(chunks.len()),
-        is_forecast: vec![false; chunks.len()],
-        by_reference: HashMap::default(),
-        by_list: HashMap::default(),
-        prereqs: HashMap::default(),
-        problems: Vec::new(),
-    };
-    let is_enabled = |requisite: &Requisite| !disabled.iter().any(|name| name == requisite.keyword());
-    for (at, chunk) in chunks.iter().enumerate() {
-        demote_watch(job, chunk);
-        let mut lists = SmallVec::<[_; 4]>::new();
-        for (keyword, list) in chunk.low.entries().iter() {
-            if let Some(requisite) = keyword.as_str().and_then(Requisite::named).filter(is_enabled) {
-                lists.push((requisite, list.clone()));
-            }
-        }
-        lists.sort_by_key(|(requisite, _)| Requisite::ALL.iter().position(|known| known == requisite));
-        if let Err(problem) =
-            lists.iter().try_for_each(|(requisite, list)| linker.follow(at, *requisite, list))
-        {
+    chunks.iter().filter(|chunk| chunk.has_watch).for_each(|chunk| demote_watch(job, chunk));
+    let (mut linker, wishes) =
+        aside::both_if(chunks.len(), || Linker::new(&chunks), || wishes(&chunks, disabled));
+    for of_one in wishes.chunk_by(|one, next| one.at == next.at) {
+        if let Err(problem) = of_one.iter().try_for_each(|wish| linker.follow(wish)) {
             linker.problems.push(problem);
         }
     }
@@ -46,6 +27,43 @@ pub(crate) fn link(job: &Job, chunks: Vec<Chunk>, disabled: &[String]) -> (Graph
         None => problems.push(cycle::describe(&graph)),
     }
     (graph, problems)
+}
+
+/// One entry of a requisite of the chunk `at`.
+struct Wish {
+    at: usize,
+    requisite: Requisite,
+    wanted: Wanted,
+}
+
+enum Wanted {
+    One(Reference),
+    /// A nested list of references, which many states may share.
+    All(List),
+}
+
+/// In the order in which they are resolved.
+fn wishes(chunks: &[Chunk], disabled: &[String]) -> Vec<Wish> {
+    let is_enabled = |requisite: &Requisite| !disabled.iter().any(|name| name == requisite.keyword());
+    let mut wishes = Vec::with_capacity(chunks.len());
+    for (at, chunk) in chunks.iter().enumerate() {
+        let first = wishes.len();
+        for (keyword, entries) in chunk.low.entries().iter() {
+            let Some(requisite) = keyword.as_str().and_then(Requisite::named).filter(is_enabled) else {
+                continue;
+            };
+            wishes.extend(entries.to::<Vec<Value>>().unwrap_or_default().into_iter().map(|entry| {
+                let wanted = if let Value::List(shared) = entry {
+                    Wanted::All(shared)
+                } else {
+                    Wanted::One(Reference::new(&entry))
+                };
+                Wish { at, requisite, wanted }
+            }));
+        }
+        wishes[first..].sort_by_key(|wish| Requisite::ALL.iter().position(|known| *known == wish.requisite));
+    }
+    wishes
 }
 
 /// In a module that cannot react to changes, `watch` means `require`.
@@ -91,18 +109,29 @@ struct Linker<'a> {
     problems: Vec<Problem>,
 }
 
-impl Linker<'_> {
-    fn follow(&mut self, at: usize, requisite: Requisite, entries: &Value) -> Result<(), Problem> {
-        for entry in entries.to::<Vec<Value>>().unwrap_or_default() {
-            let set = match &entry {
-                Value::List(shared) => self.resolve_list(at, requisite, shared)?,
-                _ => self.resolve(at, requisite, Reference::new(&entry))?,
-            };
-            match set {
-                Some(set) if requisite == Requisite::Prereq => self.add_prereq(at, set),
-                Some(set) => self.add_edges(at, set, requisite),
-                None => {}
-            }
+impl<'a> Linker<'a> {
+    fn new(chunks: &'a [Chunk]) -> Self {
+        Self {
+            chunks,
+            index: Index::new(chunks).with_names(),
+            graph: Graph::with_room_for(chunks.len()),
+            is_forecast: vec![false; chunks.len()],
+            by_reference: HashMap::with_capacity(chunks.len() / 2),
+            by_list: HashMap::default(),
+            prereqs: HashMap::default(),
+            problems: Vec::new(),
+        }
+    }
+
+    fn follow(&mut self, &Wish { at, requisite, ref wanted }: &Wish) -> Result<(), Problem> {
+        let set = match wanted {
+            Wanted::All(shared) => self.resolve_list(at, requisite, shared)?,
+            Wanted::One(reference) => self.resolve(at, requisite, reference)?,
+        };
+        match set {
+            Some(set) if requisite == Requisite::Prereq => self.add_prereq(at, set),
+            Some(set) => self.add_edges(at, set, requisite),
+            None => {}
         }
         Ok(())
     }
@@ -111,14 +140,14 @@ impl Linker<'_> {
         &mut self,
         at: usize,
         requisite: Requisite,
-        reference: Reference,
+        reference: &Reference,
     ) -> Result<Option<usize>, Problem> {
-        if let Some(&set) = self.by_reference.get(&reference) {
+        if let Some(&set) = self.by_reference.get(reference) {
             return Ok(set);
         }
-        let found = self.find(at, requisite, &reference)?;
+        let found = self.find(at, requisite, reference)?;
         let set = self.add_set(found);
-        self.by_reference.insert(reference, set);
+        self.by_reference.insert(reference.clone(), set);
         Ok(set)
     }
 

@@ -27,19 +27,23 @@ pub(super) fn sort(graph: &Graph) -> Option<Vec<Node>> {
         Reverse(Turn { order: own.min(borrowed), own, chunk: graph.chunk(node), node })
     };
     let mut countdown = Countdown::new(graph);
-    let mut ready: BinaryHeap<_> =
-        graph.nodes.iter().copied().filter(|&node| countdown.is_ready(node)).map(turn).collect();
-    let mut sorted = Vec::with_capacity(graph.nodes.len());
-    while let Some(Reverse(Turn { node, .. })) = ready.pop() {
+    // Those that wait for nothing are nearly in order already, and stay out of the heap to keep it small.
+    let mut free: Vec<_> =
+        graph.nodes.iter().rev().copied().filter(|&node| countdown.is_ready(node)).map(turn).collect();
+    free.sort();
+    let (mut released, mut sorted) = (BinaryHeap::new(), Vec::with_capacity(graph.nodes.len()));
+    while let Some(Reverse(Turn { node, .. })) =
+        if free.last() > released.peek() { free.pop() } else { released.pop() }
+    {
         sorted.push(node);
-        countdown.finish(graph, node, |next| ready.push(turn(next)));
+        countdown.finish(graph, node, |next| released.push(turn(next)));
     }
     (sorted.len() == graph.nodes.len()).then_some(sorted)
 }
 
 /// The `order` of a state that has none.
 fn after_all_numbered(chunks: &[Chunk]) -> i64 {
-    let numbered = chunks.iter().filter_map(|chunk| chunk.low.get("order")?.as_i64());
+    let numbered = chunks.iter().filter_map(|chunk| chunk.order.as_ref()?.as_i64());
     numbered.fold(1, |after, order| if order >= after { order.saturating_add(100) } else { after })
 }
 
@@ -53,8 +57,8 @@ struct Order {
 impl Order {
     fn settle(chunk: &Chunk, unordered: i64) -> Self {
         let last = unordered.saturating_add(FAR);
-        let given = chunk.low.get("order");
-        let mut order = match &given {
+        let given = chunk.order.as_ref();
+        let mut order = match given {
             Some(number) if number.as_f64().is_some() => number.clone(),
             Some(word) if word.as_str() == Some("first") => Value::Int(0),
             Some(word) if word.as_str() == Some("last") => Value::Int(last),
@@ -62,7 +66,9 @@ impl Order {
         };
         let number = |order: &Value| order.as_f64().unwrap_or_default();
         let declared = if given.is_some() { number(&order) } else { f64::INFINITY };
-        if let Some(position) = chunk.low.remove("name_order") {
+        if chunk.is_of_names
+            && let Some(position) = chunk.low.remove("name_order")
+        {
             order = Value::Float(number(&order) + number(&position) / 10_000.0);
         }
         if number(&order) < 0.0 {
@@ -71,7 +77,7 @@ impl Order {
                 .map_or_else(|| Value::Float(number(&order) + last as f64), |n| (n + last).into());
         }
         let settled = number(&order);
-        if given.as_ref() != Some(&order) {
+        if given != Some(&order) {
             chunk.low.insert("order", order);
         }
         Self { declared, settled }

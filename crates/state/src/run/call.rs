@@ -13,18 +13,17 @@ use jiff::Timestamp;
 use super::outcome::{Course, Outcome};
 use super::retry::Retry;
 use super::verdict::Reaction;
-use super::{Rules, arguments, guards, slots};
-use crate::low::{Chunk, Graph, Node};
+use super::{arguments, guards, slots};
+use crate::context::Stage;
+use crate::low::{Chunk, Node};
 use crate::{Context, Mode, Report, StateFunction, foreign};
 
 pub(super) struct Call {
     job: Job,
-    rules: Arc<Rules>,
+    stage: Arc<Stage>,
     mode: Mode,
-    graph: Arc<Graph>,
     node: Node,
     low: Dict,
-    results: Dict,
 }
 
 /// The first half of a call, which happens in the state's turn even if the rest is parallel.
@@ -52,12 +51,12 @@ impl Screened {
 }
 
 impl Call {
-    pub(super) fn new(job: Job, rules: Arc<Rules>, graph: Arc<Graph>, node: Node, results: Dict) -> Self {
-        Self { job, mode: rules.mode, rules, low: graph.chunk(node).low.clone(), graph, node, results }
+    pub(super) fn new(job: Job, stage: Arc<Stage>, node: Node) -> Self {
+        Self { job, mode: stage.rules.mode, low: stage.graph.chunk(node).low.clone(), stage, node }
     }
 
     fn chunk(&self) -> &Chunk {
-        self.graph.chunk(self.node)
+        self.stage.graph.chunk(self.node)
     }
 
     /// The dry run that a `prereq` asks for.
@@ -68,6 +67,18 @@ impl Call {
         };
         let call = Self { job, mode: Mode::Test, ..self };
         call.attempt(call.screen())
+    }
+
+    /// What the call would say, if that can be known before its turn. The chunk has no settings.
+    pub(super) fn early(&self) -> Option<Report> {
+        let Found::Native(function) = arguments::function(&self.job, &self.low).ok()? else { return None };
+        let mut args =
+            function.may_be_early.then(|| arguments::select(&self.low, &function.signature))?.ok()?;
+        let attempt = || match slots::fill(&self.job, &mut args)? {
+            true => Ok(None),
+            false => function.try_run(args, &self.context()?, self.mode).map(Some),
+        };
+        contained(attempt).ok()?
     }
 
     /// Checks the arguments and the conditions.
@@ -148,10 +159,10 @@ impl Call {
         if !has_own_guards && let Some(report) = guards::objection(self.chunk(), || self.job_with(None))? {
             return Ok(Some(report));
         }
-        if self.rules.is_mocked {
+        if self.stage.rules.is_mocked {
             return Ok(Some(Report::success("Not called, mocked")));
         }
-        let is_met = guards::meets_conditions(&self.job, &self.rules.conditions, &self.low)?;
+        let is_met = guards::meets_conditions(&self.job, &self.stage.rules.conditions, &self.low)?;
         Ok((!is_met).then(|| Report::pending("Failed to meet global state conditions. State not called.")))
     }
 
@@ -161,9 +172,8 @@ impl Call {
             job: self.with_providers(job)?,
             saltenv: self.saltenv()?,
             low: self.low.clone(),
-            graph: self.graph.clone(),
+            stage: self.stage.clone(),
             node: self.node,
-            results: self.results.clone(),
         })
     }
 
@@ -188,7 +198,11 @@ impl Call {
 
     fn job_with(&self, umask: Option<u32>) -> Job {
         let runas = self.chunk().setting("runas").filter(Value::is_truthy).map(|user| user.to_string());
-        self.job.with_children(ChildSettings { runas, umask, ..self.job.children().clone() })
+        let usual = self.job.children();
+        match (&runas, umask) == (&usual.runas, usual.umask) {
+            true => self.job.clone(),
+            false => self.job.with_children(ChildSettings { runas, umask, ..usual.clone() }),
+        }
     }
 
     /// `provider` is a name for the state's own module, or a list of `module: name`.
@@ -208,7 +222,8 @@ impl Call {
     }
 
     fn saltenv(&self) -> Result<SaltEnv> {
-        let asked = self.chunk().setting("saltenv").filter(|env| env.is_truthy() && !self.rules.lock_saltenv);
+        let asked =
+            self.chunk().setting("saltenv").filter(|env| env.is_truthy() && !self.stage.rules.lock_saltenv);
         let env = asked.or_else(|| self.low.get("__env__")).filter(Value::is_truthy);
         env.map_or_else(|| Ok(SaltEnv::base()), |env| env.to())
     }

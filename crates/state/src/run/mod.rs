@@ -10,6 +10,7 @@ mod outcome;
 mod pool;
 mod retry;
 mod scheduler;
+mod scout;
 mod slots;
 mod verdict;
 
@@ -52,6 +53,13 @@ pub(crate) struct Rules {
     /// `global_state_conditions`.
     conditions: Dict,
     time_zone: TimeZone,
+}
+
+impl Rules {
+    /// Whether a state without settings is simply called.
+    fn are_plain(&self) -> bool {
+        !self.is_mocked && self.conditions.is_empty()
+    }
 }
 
 /// One run: its job, and the results so far.
@@ -100,6 +108,7 @@ impl Run {
             self.results.insert(tag, result);
         }
         self.schedule(Graph::unlinked(followups::beacons(&graph.chunks)));
+        self.job.free_later(graph);
         self.finish()
     }
 
@@ -146,7 +155,7 @@ impl Run {
         parts.into_iter().for_each(|parts| self.record_parts(chunk, &parts));
         self.announce(chunk, &result, total);
         if chunk.is_set("force_reload_modules") || has_changed && may_add_extensions(chunk) {
-            self.job.reload_extensions();
+            self.job.stirring(|| self.job.reload_extensions());
         }
         if let Err(error) = self.reload(chunk) {
             tracing::error!("Could not reload after '{}': {error}", chunk.id);
@@ -186,10 +195,10 @@ impl Run {
 
     fn reload(&mut self, chunk: &Chunk) -> Result<()> {
         if chunk.is_set("reload_grains") {
-            self.job = self.job.with_identity(with_new_grains(self.job.identity())?);
+            self.job = self.job.with_identity(self.job.stirring(|| with_new_grains(self.job.identity()))?);
         }
         if chunk.is_set("reload_pillar") {
-            let pillar = self.job.uplink().pillar(self.job.identity(), &self.pillar)?;
+            let pillar = self.job.stirring(|| self.job.uplink().pillar(self.job.identity(), &self.pillar))?;
             self.job = self.job.with_identity(self.job.identity().with_pillar(&pillar));
         }
         Ok(())

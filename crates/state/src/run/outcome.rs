@@ -42,24 +42,31 @@ impl Outcome {
         let mut entries = Map::with_capacity(9 + usize::from(self.course != Course::Called));
         let low = chunk.low.entries();
         let field = |key| low.get(key).cloned().unwrap_or_default();
-        let mut put = |key: Value, value: Value| drop(entries.insert(key, value));
-        put("name".into(), field("name"));
-        put("changes".into(), changes.into());
-        put("result".into(), result.into());
-        put("comment".into(), comment.into());
-        extra.entries().iter().for_each(|(key, value)| put(key.to_string().into(), value.clone()));
-        put("__run_num__".into(), number.into());
+        entries.append("name", field("name"));
+        entries.append("changes", changes.into());
+        entries.append("result", result.into());
+        entries.append("comment", comment.into());
+        let has_extra = !extra.is_empty();
+        if has_extra {
+            entries
+                .extend(extra.entries().iter().map(|(key, value)| (key.to_string().into(), value.clone())));
+        }
+        let mut put = |key: &str, value: Value| match has_extra {
+            true => drop(entries.insert(key.into(), value)),
+            false => entries.append(key, value),
+        };
+        put("__run_num__", number.into());
         if self.course != Course::Refused {
-            put("__sls__".into(), field("__sls__"));
-            put("__id__".into(), field("__id__"));
+            put("__sls__", field("__sls__"));
+            put("__id__", field("__id__"));
         }
         if !matches!(self.course, Course::Refused | Course::Foreseen) {
-            put("start_time".into(), time_of_day(self.started, zone));
-            put("duration".into(), (self.duration.as_micros() as f64 / 1000.0).into());
+            put("start_time", time_of_day(self.started, zone));
+            put("duration", (self.duration.as_micros() as f64 / 1000.0).into());
         }
         match self.course {
-            Course::Skipped => put("__state_ran__".into(), false.into()),
-            Course::CalledInParallel => put("__parallel__".into(), true.into()),
+            Course::Skipped => put("__state_ran__", false.into()),
+            Course::CalledInParallel => put("__parallel__", true.into()),
             Course::Refused | Course::Foreseen | Course::Called => {}
         }
         if self.course != Course::Skipped && chunk.is_set("no_log") {

@@ -53,6 +53,10 @@ impl<T: Send + 'static> Pool<T> {
         }
     }
 
+    pub(super) fn is_idle(&self) -> bool {
+        self.outstanding == 0
+    }
+
     /// A result that is already there.
     pub(super) fn poll(&mut self) -> Option<T> {
         if self.outstanding == 0 {

@@ -16,8 +16,10 @@ use foldhash::{HashMap, HashSet};
 use super::call::Call;
 use super::outcome::{Course, Outcome};
 use super::pool::Pool;
+use super::scout::Scouting;
 use super::verdict::{Facts, Reaction, Verdict, judge};
 use super::{Run, aggregate};
+use crate::context::Stage;
 use crate::low::{Countdown, Graph, Node};
 use crate::{Mode, Report};
 
@@ -32,6 +34,8 @@ struct Tally {
 pub(super) struct Scheduler<'a> {
     run: &'a mut Run,
     graph: Arc<Graph>,
+    stage: Arc<Stage>,
+    scouting: Scouting,
     countdown: Countdown,
     tallies: Vec<Tally>,
     /// By chunk: what came of its dry run for a `prereq`.
@@ -47,7 +51,10 @@ pub(super) struct Scheduler<'a> {
 
 impl<'a> Scheduler<'a> {
     pub(super) fn new(run: &'a mut Run, graph: Arc<Graph>) -> Self {
+        let (rules, results) = (run.rules.clone(), run.results.clone());
         Self {
+            stage: Arc::new(Stage { graph: graph.clone(), rules, results, is_early: false }),
+            scouting: Scouting::default(),
             countdown: Countdown::new(&graph),
             tallies: vec![Tally::default(); graph.sets.len()],
             forecasts: HashMap::default(),
@@ -67,6 +74,7 @@ impl<'a> Scheduler<'a> {
             if self.is_halted || !self.run.pauses.allow(&self.run.job, &self.graph.chunk(node).id) {
                 break;
             }
+            self.scouting.reach(turn, &self.run.job, &self.stage, self.pool.is_idle());
             if !self.countdown.is_ready(node) && self.may_put_off(node) {
                 self.graph.sets_of(node).for_each(|set| self.tallies[set].put_off += 1);
                 self.put_off.insert(node.slot(), turn);
@@ -151,13 +159,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn call(&self, node: Node) -> Call {
-        Call::new(
-            self.run.job.clone(),
-            self.run.rules.clone(),
-            self.graph.clone(),
-            node,
-            self.run.results.clone(),
-        )
+        Call::new(self.run.job.clone(), self.stage.clone(), node)
     }
 
     fn forecast(&mut self, node: Node) {
@@ -168,13 +170,19 @@ impl<'a> Scheduler<'a> {
 
     fn start(&mut self, turn: usize, reaction: Reaction) {
         let node = self.graph.nodes[turn];
+        tracing::info!("Running state [{}]", self.graph.chunk(node).id);
+        let is_plain = reaction == Reaction::None && !self.graph.chunk(node).may_have_settings();
+        if is_plain && let Some(outcome) = self.scouting.finding(turn) {
+            let number = self.run.take_numbers(1);
+            return self.conclude(node, outcome, number);
+        }
         let call = self.call(node);
         aggregate::absorb(&call, &self.graph, turn, &self.run.rules.aggregate, |later| {
             self.countdown.is_ready(later) && matches!(self.verdict(later), Verdict::Run(_))
         });
-        tracing::info!("Running state [{}]", self.graph.chunk(node).id);
         let screened = call.screen();
         if screened.is_cleared() && self.graph.chunk(node).is_set("parallel") {
+            self.scouting.recall();
             let number = self.run.take_numbers(1);
             // Holds the result's place, so that results stay in the order of their numbers.
             self.run.results.insert(&self.graph.chunk(node).tag, Value::None);

@@ -1,6 +1,6 @@
 //! What a file should hold: bytes in memory, or another file, which is only ever streamed.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use brine_os::atomic::Replacement;
 use brine_value::Result;
 
 use super::path::At;
+use crate::source::SMALL;
 
 #[derive(Clone)]
 pub enum Content {
@@ -24,6 +25,20 @@ impl Content {
             Self::File(source) => same(current, File::open(source).at(source)?),
         }
         .at(path)
+    }
+
+    /// The same for a regular file that was just looked at. If it is small, one read reaches its end.
+    pub fn is_in_file(&self, path: &Path, seen: &Metadata) -> Result<bool> {
+        if let Self::Bytes(bytes) = self
+            && bytes.len() as u64 == seen.len()
+            && seen.len() <= SMALL
+        {
+            let mut found = vec![0; bytes.len() + 1];
+            if File::open(path).at(path)?.read(&mut found).is_ok_and(|count| count == bytes.len()) {
+                return Ok(found.starts_with(bytes));
+            }
+        }
+        self.is_in(path)
     }
 
     /// The first `limit` bytes.

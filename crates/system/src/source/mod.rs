@@ -18,6 +18,7 @@ use brine_job::{Job, function};
 use brine_os::http;
 use brine_value::{Dict, Error, Result, Value};
 
+pub use self::recent::SMALL;
 use self::web::Download;
 
 pub struct Source {
@@ -43,7 +44,7 @@ impl Source {
     pub fn new(url: &str, env: &SaltEnv) -> Result<Self> {
         let source = |place, env: &SaltEnv| Ok(Self { url: url.to_owned(), env: env.clone(), place });
         if let Some(parsed) = SaltUrl::parse(url)? {
-            return source(Place::Server(parsed.path), parsed.env.as_ref().unwrap_or(env));
+            return source(Place::Server(parsed.path.clone()), parsed.env_or(env));
         }
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         match scheme.to_ascii_lowercase().as_str() {

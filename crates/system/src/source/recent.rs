@@ -1,17 +1,16 @@
 //! The small `salt://` files that a job has just read. A loop in an SLS gives one to many states in a row.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
 use std::sync::Arc;
 
 use brine_config::SaltEnv;
+use brine_files::read_at_most;
 use brine_job::{Job, Lull};
 use brine_value::Result;
 use parking_lot::Mutex;
 
-const LARGEST: u64 = 64 << 10;
+/// The most bytes in a file that counts as small.
+pub const SMALL: u64 = 64 << 10;
 const MOST_FILES: usize = 16;
 
 #[derive(Default)]
@@ -34,9 +33,10 @@ pub(super) fn read(job: &Job, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u
         return Ok(Some(known.contents.clone()));
     }
     let lull = Lull::begin(job);
-    let Some(contents) = job.files().fetch(env, path)?.and_then(|file| read_small(&file)) else {
+    let Some(Ok(contents)) = job.files().fetch(env, path)?.map(|file| read_at_most(&file, SMALL)) else {
         return Ok(None);
     };
+    let contents = Arc::<[u8]>::from(contents);
     let mut recent = recent.0.lock();
     recent.truncate(MOST_FILES - 1);
     recent.push_front(Reading {
@@ -47,12 +47,4 @@ pub(super) fn read(job: &Job, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u
         contents: contents.clone(),
     });
     Ok(Some(contents))
-}
-
-fn read_small(path: &Path) -> Option<Arc<[u8]>> {
-    let file = File::open(path).ok()?;
-    let size = Some(file.metadata().ok()?.len()).filter(|size| *size <= LARGEST)?;
-    let mut contents = Vec::with_capacity(size as usize + 1);
-    let count = file.take(size + 1).read_to_end(&mut contents).ok()?;
-    (count as u64 == size).then(|| contents.into())
 }

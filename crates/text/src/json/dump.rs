@@ -110,7 +110,11 @@ impl Writer<'_> {
             writer.key(key)?;
             writer.value(value, depth + 1)
         };
-        if self.style.sort_keys {
+        if self.style.sort_keys && entries.keys().all(|key| key.as_str().is_some()) {
+            let mut sorted = Vec::from_iter(entries.iter());
+            sorted.sort_unstable_by(|(one, _), (other, _)| one.text_order(other));
+            return self.container(['{', '}'], sorted, depth, member);
+        } else if self.style.sort_keys {
             let keyed = entries.iter().map(|entry| (entry.0.clone(), entry)).collect();
             return self.container(['{', '}'], Value::sorted_by_key(keyed, false)?, depth, member);
         }

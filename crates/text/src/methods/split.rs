@@ -104,7 +104,7 @@ fn is_line_break(c: char) -> bool {
     matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 
-fn lines(mut rest: &str, keep_ends: bool, is_break: fn(char) -> bool) -> Vec<&str> {
+fn lines(mut rest: &str, keep_ends: bool, is_break: impl Fn(char) -> bool + Copy) -> Vec<&str> {
     let mut lines = Vec::new();
     while let Some((at, mark)) = rest.match_indices(is_break).next() {
         let end = at + if rest[at..].starts_with("\r\n") { 2 } else { mark.len() };

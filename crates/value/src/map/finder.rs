@@ -85,6 +85,15 @@ impl Finder {
         }
     }
 
+    /// The caller must put the key, which is missing, at the end of the row.
+    #[inline(always)]
+    pub(super) fn add(&mut self, key: &str, row: &Row) {
+        match self {
+            Self::Marks(marks) if row.len() < FEW => marks[row.len()] = mark(key),
+            _ => _ = self.find_or_add(&key.into(), row),
+        }
+    }
+
     /// Before the entry leaves the row.
     pub(super) fn remove(&mut self, at: usize, row: &Row) {
         match self {

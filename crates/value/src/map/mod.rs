@@ -137,6 +137,14 @@ impl Map {
         }
     }
 
+    /// For a key that cannot be there yet. It is not searched for.
+    #[inline(always)]
+    pub fn append(&mut self, key: &str, value: Value) {
+        debug_assert!(!self.contains_key(key), "{key}");
+        self.finder.add(key, &self.entries);
+        self.entries.push((key.into(), value));
+    }
+
     pub fn get_or_insert(&mut self, key: Value, value: Value) -> &Value {
         let at = self.finder.find_or_add(&key, &self.entries).unwrap_or_else(|| {
             self.entries.push((key, value));
@@ -170,7 +178,11 @@ impl Map {
     }
 
     pub fn reserve(&mut self, more: usize) {
-        self.entries.reserve_exact(more);
+        match self.is_empty() {
+            true => self.entries.reserve_exact(more),
+            // It may be called again and again, and must not copy the entries each time.
+            false => self.entries.reserve(more),
+        }
         self.finder.reserve(more, &self.entries);
     }
 
@@ -305,6 +317,10 @@ mod tests {
                     }
                     1..=2 => prop_assert_eq!(ours.pop(), model.pop()),
                     3..=10 => prop_assert_eq!(ours.remove(&key), model.shift_remove(&key)),
+                    12..=15 if let Some(text) = key.as_str().filter(|_| !model.contains_key(&key)) => {
+                        ours.append(text, turn.into());
+                        model.insert(key, turn.into());
+                    }
                     11 => ours = ours.clone(),
                     _ => prop_assert_eq!(ours.insert(key.clone(), turn.into()), model.insert(key, turn.into())),
                 }

@@ -14,30 +14,35 @@ const DEEPEST: usize = 48;
 const LONGEST_KEY: usize = 1000;
 /// A document of this many bytes is read on two cores.
 const LONG: usize = 200 << 10;
+const PIECE: usize = 32 << 10;
 
 /// `None` says nothing about whether `text` is valid.
 pub(crate) fn read(text: &str, ordered: bool) -> Option<Value> {
     if !has_plain_characters(text) {
         return None;
     }
-    let in_halves = (text.len() >= LONG).then(|| read_in_halves(text, ordered)).flatten();
-    in_halves.or_else(|| Reader::new(text, ordered).document())
+    let in_pieces = (text.len() >= LONG).then(|| read_in_pieces(text, ordered, PIECE)).flatten();
+    in_pieces.or_else(|| Reader::new(text, ordered).document())
 }
 
-/// Cuts before what looks like a key of the top mapping. If it is none, a half fails to be a mapping.
-fn read_in_halves(text: &str, ordered: bool) -> Option<Value> {
+/// Cuts after every `length` bytes, before what looks like a key of the top mapping. If it is none, a
+/// piece fails to be a mapping.
+fn read_in_pieces(mut text: &str, ordered: bool, length: usize) -> Option<Value> {
     let starts_key = |pair: &[u8]| pair[0] == b'\n' && (pair[1].is_ascii_alphanumeric() || pair[1] == b'/');
-    let middle = text.len() / 2;
-    let (first, second) =
-        text.split_at(middle + text.as_bytes()[middle..].windows(2).position(starts_key)? + 1);
-    let read = |half| Reader::new(half, ordered).top_mapping();
-    let (Some(whole), Some(rest)) = aside::both(|| read(first), || read(second)) else { return None };
-    let (count, rest) = (whole.len() + rest.len(), rest.edit(std::mem::take));
-    whole.edit(|entries| {
-        entries.reserve(rest.len());
-        entries.extend(rest);
-    });
-    (whole.len() == count).then(|| whole.into())
+    let mut pieces = Vec::new();
+    while let Some(more) = text.as_bytes().get(length..).and_then(|rest| rest.windows(2).position(starts_key))
+    {
+        let piece;
+        (piece, text) = text.split_at(length + more + 1);
+        pieces.push(piece);
+    }
+    pieces.push(text);
+    let read = |piece| Reader::new(piece, ordered).top_mapping().map(|part| part.edit(std::mem::take));
+    let parts: Vec<Map> = aside::each(pieces, read).into_iter().collect::<Option<_>>()?;
+    let count = parts.iter().map(Map::len).sum();
+    let mut whole = Map::with_capacity(count);
+    whole.extend(parts.into_iter().flatten());
+    (whole.len() == count).then(|| Dict::from_map(whole, ordered).into())
 }
 
 /// Whether the only line break is `\n`, and libyaml would refuse no character.

@@ -55,8 +55,10 @@ two'
 
 /// Tells whether the quick reader took it.
 fn agrees(text: &str) -> bool {
-    let halves = super::has_plain_characters(text).then(|| super::read_in_halves(text, true)).flatten();
-    let Some(quick) = halves.or_else(|| super::read(text, true)) else { return false };
+    let pieces = super::has_plain_characters(text)
+        .then(|| super::read_in_pieces(text, true, text.len() / 4))
+        .flatten();
+    let Some(quick) = pieces.or_else(|| super::read(text, true)) else { return false };
     let full = load_with_libyaml(text, Dicts::Ordered).map(|value| value.repr());
     assert_eq!(Ok(quick.repr()), full.map_err(|error| error.to_string()), "for {text:?}");
     true
@@ -77,7 +79,7 @@ fn rounds() -> usize {
 fn the_usual_forms_are_taken() {
     assert!(agrees(USUAL));
     assert!(super::Reader::new(USUAL, true).document().is_some());
-    assert!(super::read_in_halves(USUAL, true).is_some());
+    assert!(super::read_in_pieces(USUAL, true, USUAL.len() / 4).is_some());
 }
 
 #[test]

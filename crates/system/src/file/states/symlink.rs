@@ -74,6 +74,8 @@ impl State for Symlink {
     type Seen = Seen;
     type Step = Step;
 
+    const EARLY: bool = true;
+
     fn observe(&self, cx: &Context) -> Result<Seen> {
         warn_of_unused("file.symlink", &self.other);
         self.name.check_given("file.symlink")?;

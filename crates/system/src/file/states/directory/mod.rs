@@ -93,7 +93,10 @@ impl State for Directory {
     type Seen = Seen;
     type Step = Step;
 
+    const EARLY: bool = true;
+
     fn observe(&self, cx: &Context) -> Result<Seen> {
+        cx.early_only_if(|| !self.clean && self.recurse.is_empty())?;
         warn_of_unused("file.directory", &self.other);
         self.name.check_given("file.directory")?;
         if self.clean && self.max_depth.is_some() {

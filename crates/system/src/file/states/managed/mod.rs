@@ -138,6 +138,8 @@ impl State for Managed {
     type Seen = Seen;
     type Step = Step;
 
+    const EARLY: bool = true;
+
     fn observe(&self, cx: &Context) -> Result<Seen> {
         self.look(cx)
     }
@@ -198,12 +200,8 @@ impl Managed {
     fn plan_contents(&self, write: Option<Box<Write>>, drift: Drift) -> Plan<Step> {
         let name = &self.name;
         if write.is_none() && drift.is_empty() {
-            let preview = Report::success(format!("The file {name} is in the correct state"));
-            return Plan {
-                steps: Vec::new(),
-                preview,
-                report: Report::success(format!("File {name} is in the correct state")),
-            };
+            let say = |file| Report::success([file, name.as_str(), " is in the correct state"].concat());
+            return Plan { steps: Vec::new(), preview: say("The file "), report: say("File ") };
         }
         let preview = Report::pending(format!(
             "The file {name} is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states."

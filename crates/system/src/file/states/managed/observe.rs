@@ -1,7 +1,7 @@
 //! Comparing a managed file with what it should be.
 
-use std::fs::{self, File, Metadata};
-use std::io::{Read, Write as _};
+use std::fs::{self, Metadata};
+use std::io::Write as _;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use crate::file::labels::{Flags, Relabel};
 use crate::file::path::{self, At};
 use crate::file::permissions::{Mode, Permissions};
 use crate::file::states::{respelt, user_or_owner};
-use crate::source::Place;
+use crate::source::{Place, SMALL};
 
 /// What is at the state's path.
 struct Target {
@@ -32,17 +32,6 @@ struct Target {
     metadata: Option<Metadata>,
     /// The link itself, if it is to give way to a file.
     link: Option<Metadata>,
-}
-
-impl Target {
-    /// Its metadata, if it is a plain file and one read shows that it holds just these bytes.
-    fn holding(&self, bytes: &[u8]) -> Option<&Metadata> {
-        let fits = |old: &&Metadata| self.link.is_none() && old.is_file() && old.len() == bytes.len() as u64;
-        let old = self.metadata.as_ref().filter(fits)?;
-        let mut found = vec![0; bytes.len() + 1];
-        let count = File::open(&self.path).and_then(|mut file| file.read(&mut found)).ok()?;
-        (found[..count] == *bytes).then_some(old)
-    }
 }
 
 impl Managed {
@@ -57,6 +46,13 @@ impl Managed {
         let permissions = Permissions::new(cx.job(), self.user(), self.group.as_ref(), mode);
         let unknown_account = permissions.check_accounts().err();
         let target = self.target();
+        cx.early_only_if(|| {
+            let is_small = |old: &Metadata| old.is_file() && old.len() <= SMALL;
+            self.origin.is_plain()
+                && self.attrs.is_none()
+                && self.selinux.is_none()
+                && target.metadata.as_ref().is_some_and(is_small)
+        })?;
         let finding = if !self.create && !target.metadata.as_ref().is_some_and(Metadata::is_file) {
             Finding::Unwanted
         } else {
@@ -158,9 +154,7 @@ impl Managed {
         let small = chosen.source.glance(job).map_err(Obstacle::Source)?;
         let content = match self.engine() {
             Some(engine) => Content::Bytes(self.render_source(cx, &engine, &chosen, small, &permissions)?),
-            None if let Some(old) = small.and_then(|bytes| target.holding(&bytes)) => {
-                return self.drift(&target, old, &permissions).map(Finding::Current).map_err(Obstacle::Other);
-            }
+            None if let Some(bytes) = small => Content::Bytes(bytes.to_vec()),
             None => Content::File(self.origin.fetch(job, &chosen, &target.path)?),
         };
         let mut finding = self.compare(job, target, Some(content), permissions).map_err(Obstacle::Other)?;
@@ -306,15 +300,12 @@ impl Managed {
         content: Option<Content>,
         permissions: Permissions,
     ) -> Result<Finding> {
-        if let Some(Content::Bytes(bytes)) = &content
-            && let Some(old) = target.holding(bytes)
-        {
-            return self.drift(&target, old, &permissions).map(Finding::Current);
-        }
         let old = target.metadata.clone().filter(Metadata::is_file);
         let (mut diff, mut is_negligible, mut drift) = (None, false, Drift::default());
         match (&old, &content) {
-            (Some(old), Some(content)) if target.link.is_none() && content.is_in(&target.path)? => {
+            (Some(old), Some(content))
+                if target.link.is_none() && content.is_in_file(&target.path, old)? =>
+            {
                 return self.drift(&target, old, &permissions).map(Finding::Current);
             }
             (Some(old), Some(content)) => {

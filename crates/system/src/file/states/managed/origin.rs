@@ -48,6 +48,12 @@ impl Origin {
         self.source.as_ref().is_some_and(|source| source.is_truthy() || source.as_list().is_some())
     }
 
+    /// Whether it is one file of the file server, or none, and getting it leads to nothing more.
+    pub fn is_plain(&self) -> bool {
+        let is_served = |source: &Value| source.as_str().is_some_and(|url| url.starts_with("salt://"));
+        self.source.as_ref().is_none_or(is_served) && self.keep_source && !self.is_signed()
+    }
+
     pub fn choose(&self, job: &Job, env: &SaltEnv, target: &str) -> Result<Chosen, Obstacle> {
         let given = self.source.clone().unwrap_or_default();
         let (source, own_hash) = match given.as_sequence() {

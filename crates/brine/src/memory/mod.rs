@@ -5,6 +5,8 @@
 //! one again. Only this process's own heap is advised, since children inherit more.
 #![allow(unsafe_code)]
 
+mod recycler;
+
 use std::ffi::c_void;
 use std::io::Write;
 use std::time::Duration;
@@ -14,7 +16,7 @@ use nix::libc;
 use nix::sys::prctl;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: recycler::Recycler = recycler::Recycler;
 
 const BETWEEN_PURGES: Duration = Duration::from_secs(5);
 

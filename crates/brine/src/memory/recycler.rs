@@ -1,0 +1,136 @@
+//! A few small blocks that each thread has just freed, in front of mimalloc.
+//!
+//! mimalloc hands out every other free block of a page before one that was just freed, so short-lived
+//! values wander through memory that has left the processor's cache. Here the last freed is the first reused.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::ptr::{self, NonNull};
+
+use mimalloc::MiMalloc;
+
+/// Small blocks come in multiples of this, and are so aligned.
+const STEP: usize = 16;
+const SIZES: usize = 64;
+/// The most blocks of each size that a thread keeps.
+const KEPT: u32 = 32;
+
+type Link = Option<NonNull<u8>>;
+
+/// Free blocks of one size, each of which starts with a link to the next.
+struct Stack {
+    top: Cell<Link>,
+    room: Cell<u32>,
+}
+
+impl Stack {
+    #[inline]
+    fn pop(&self) -> Link {
+        let block = self.top.get()?;
+        // SAFETY: `push` wrote the link, and nobody else has had the block since.
+        self.top.set(unsafe { block.cast::<Link>().read() });
+        self.room.set(self.room.get() + 1);
+        Some(block)
+    }
+
+    /// Tells whether there was room. The block must be free, and of this stack's size.
+    #[inline]
+    unsafe fn push(&self, block: *mut u8) -> bool {
+        let Some(room) = self.room.get().checked_sub(1) else { return false };
+        // SAFETY: the smallest block has the size and the alignment of a link.
+        unsafe { block.cast::<Link>().write(self.top.replace(NonNull::new(block))) };
+        self.room.set(room);
+        true
+    }
+}
+
+/// Empties the stacks for good when their thread ends.
+struct Sweeper;
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        STACKS.with(|stacks| {
+            for (size, stack) in stacks.iter().enumerate() {
+                while let Some(block) = stack.pop() {
+                    // SAFETY: mimalloc gave it out with this layout.
+                    unsafe { MiMalloc.dealloc(block.as_ptr(), layout_of(size)) };
+                }
+                stack.room.set(0);
+            }
+        });
+    }
+}
+
+thread_local! {
+    /// They have no room until the thread has a sweeper.
+    static STACKS: [Stack; SIZES] = const { [const { Stack { top: Cell::new(None), room: Cell::new(0) } }; SIZES] };
+    static HAS_BEGUN: Cell<bool> = const { Cell::new(false) };
+    static SWEEPER: Sweeper = const { Sweeper };
+}
+
+#[inline]
+fn size_of(layout: Layout) -> Option<usize> {
+    Some(layout.size().wrapping_sub(1) / STEP).filter(|size| *size < SIZES && layout.align() <= STEP)
+}
+
+#[inline]
+fn layout_of(size: usize) -> Layout {
+    // SAFETY: the alignment is a power of two, and the size is small.
+    unsafe { Layout::from_size_align_unchecked((size + 1) * STEP, STEP) }
+}
+
+#[inline(never)]
+fn fresh(size: usize) -> *mut u8 {
+    if !HAS_BEGUN.replace(true) && SWEEPER.try_with(|_| ()).is_ok() {
+        STACKS.with(|stacks| stacks.iter().for_each(|stack| stack.room.set(KEPT)));
+    }
+    // SAFETY: the size is not zero.
+    unsafe { MiMalloc.alloc(layout_of(size)) }
+}
+
+pub struct Recycler;
+
+// SAFETY: a small block always comes from mimalloc, and goes back to it, with `layout_of` its size. In
+// between it is either the caller's or on one stack. All else is passed through.
+unsafe impl GlobalAlloc for Recycler {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        match size_of(layout) {
+            Some(size) => {
+                STACKS.with(|stacks| stacks[size].pop()).map_or_else(|| fresh(size), NonNull::as_ptr)
+            }
+            None => unsafe { MiMalloc.alloc(layout) },
+        }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        unsafe { MiMalloc.alloc_zeroed(size_of(layout).map_or(layout, layout_of)) }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        match size_of(layout) {
+            Some(size) if STACKS.with(|stacks| unsafe { stacks[size].push(block) }) => {}
+            size => unsafe { MiMalloc.dealloc(block, size.map_or(layout, layout_of)) },
+        }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, old: Layout, bytes: usize) -> *mut u8 {
+        unsafe {
+            let new = Layout::from_size_align_unchecked(bytes, old.align());
+            match (size_of(old), size_of(new)) {
+                (None, None) => MiMalloc.realloc(block, old, bytes),
+                (before, after) if before == after => block,
+                _ => {
+                    let moved = self.alloc(new);
+                    if !moved.is_null() {
+                        ptr::copy_nonoverlapping(block, moved, old.size().min(bytes));
+                        self.dealloc(block, old);
+                    }
+                    moved
+                }
+            }
+        }
+    }
+}

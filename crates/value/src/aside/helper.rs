@@ -1,0 +1,97 @@
+//! Threads that start on another core.
+//!
+//! The kernel may queue a new thread behind its busy parent for milliseconds while another core sleeps,
+//! above all in a virtual machine. That is as long as the work that these threads are for.
+#![allow(unsafe_code)]
+
+use std::os::unix::thread::JoinHandleExt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use std::thread::{Builder, JoinHandle, Thread};
+
+use libc::cpu_set_t;
+use parking_lot::{Mutex, MutexGuard};
+
+/// The cores that this thread may run on.
+struct Cores {
+    all: cpu_set_t,
+    others: cpu_set_t,
+}
+
+impl Cores {
+    /// `None` if there is only one.
+    fn find() -> Option<Self> {
+        // SAFETY: a set of zeros is empty, the kernel is told its size, and the core's number is within it.
+        unsafe {
+            let mut all: cpu_set_t = std::mem::zeroed();
+            libc::sched_getaffinity(0, size_of::<cpu_set_t>(), &mut all);
+            let here = usize::try_from(libc::sched_getcpu())
+                .ok()
+                .filter(|core| *core < 8 * size_of::<cpu_set_t>())?;
+            let mut others = all;
+            libc::CPU_CLR(here, &mut others);
+            (libc::CPU_COUNT(&others) > 0).then_some(Self { all, others })
+        }
+    }
+
+    /// `gate` must keep the thread from ending: the handle of one that has ended stands for the caller.
+    fn send_away<T>(&self, thread: &JoinHandle<T>, _gate: MutexGuard<'_, ()>) {
+        for cores in [&self.others, &self.all] {
+            // SAFETY: the thread is neither joined nor detached. If this fails, it only stays where it is.
+            unsafe { libc::pthread_setaffinity_np(thread.as_pthread_t(), size_of::<cpu_set_t>(), cores) };
+        }
+    }
+}
+
+/// Gives nothing if there is no other core, or no thread to be had.
+///
+/// # Safety
+/// The thread must be joined before anything that `work` borrows is gone.
+unsafe fn start<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Option<JoinHandle<T>> {
+    let (cores, gate) = (Cores::find()?, Arc::new(Mutex::new(())));
+    let (closed, its_gate) = (gate.lock(), gate.clone());
+    let work = move || {
+        let done = work();
+        drop(its_gate.lock());
+        done
+    };
+    let thread = unsafe { Builder::new().name(name.into()).spawn_unchecked(work) }.ok()?;
+    cores.send_away(&thread, closed);
+    Some(thread)
+}
+
+/// Starts work that nobody waits for, if there is another core to do it.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Option<Thread> {
+    // SAFETY: it borrows nothing.
+    unsafe { start(name, work) }.map(|thread| thread.thread().clone())
+}
+
+/// Works two things out at once. Without another core, `second` waits its turn.
+pub fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    let second = Mutex::new(Some(second));
+    let work_out = || second.lock().take().map(|second| second());
+    // SAFETY: it is joined below, whether or not `first` panics.
+    let helper = unsafe { start("aside", work_out) };
+    let first = catch_unwind(AssertUnwindSafe(first));
+    let second = helper.map_or_else(|| Ok(work_out()), JoinHandle::join);
+    match (first, second) {
+        (Ok(first), Ok(Some(second))) => (first, second),
+        (Err(panic), _) | (_, Err(panic)) => resume_unwind(panic),
+        (_, Ok(None)) => unreachable!("only one thread asks for the second piece of work"),
+    }
+}
+
+#[test]
+fn a_panic_on_either_side_waits_for_the_other_and_reaches_the_caller() {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    for first_fails in [true, false] {
+        let has_ended = AtomicBool::new(false);
+        let side = |fails: bool| {
+            assert!(!fails, "as asked");
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            has_ended.store(true, Ordering::SeqCst);
+        };
+        assert!(catch_unwind(|| both(|| side(first_fails), || side(!first_fails))).is_err());
+        assert!(has_ended.load(Ordering::SeqCst));
+    }
+}
