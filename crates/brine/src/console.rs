@@ -13,8 +13,15 @@ use crate::flags::OutputFlags;
 
 /// Prints a line. A reader that has gone, as `head` does, ends the command quietly.
 pub fn print(text: &str) -> Result<(), Stop> {
-    let mut out = std::io::stdout().lock();
-    out.write_all(text.as_bytes()).and_then(|()| out.write_all(b"\n")).map_err(|error| match error.kind() {
+    print_pieces(&[text])
+}
+
+fn write_line(mut out: impl Write, pieces: &[impl AsRef<str>]) -> std::io::Result<()> {
+    pieces.iter().map(AsRef::as_ref).chain(["\n"]).try_for_each(|piece| out.write_all(piece.as_bytes()))
+}
+
+fn print_pieces(pieces: &[impl AsRef<str>]) -> Result<(), Stop> {
+    write_line(std::io::stdout().lock(), pieces).map_err(|error| match error.kind() {
         ErrorKind::BrokenPipe => Stop::new(141, ""),
         _ => Error::io(&error, "standard output").into(),
     })
@@ -58,11 +65,11 @@ impl Console {
     /// `preferred` is the result's own outputter; a name that Brine lacks means `nested`.
     pub fn show(&self, data: &Value, preferred: Option<&str>, failed: bool) -> Result<(), Stop> {
         let preferred = preferred.and_then(|name| name.parse().ok()).unwrap_or(Outputter::Nested);
-        let text = brine_output::render(data, preferred, failed, &self.settings)?;
+        let pieces = brine_output::render(data, preferred, failed, &self.settings)?;
         match &self.file {
-            _ if text.is_empty() => Ok(()),
-            Some((file, path)) => Ok(writeln!(&*file, "{text}").map_err(|error| Error::io(&error, path))?),
-            None => print(&text),
+            _ if pieces.iter().all(String::is_empty) => Ok(()),
+            Some((file, path)) => Ok(write_line(file, &pieces).map_err(|error| Error::io(&error, path))?),
+            None => print_pieces(&pieces),
         }
     }
 }

@@ -221,16 +221,19 @@ impl Bound<'_> {
     /// The next parameter's value. `None`, where the type has no place for it, means the default.
     #[inline]
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
-        // Most of a state's many parameters are left out, and have no default to copy.
-        if let (
-            [Parameter { role: ParameterRole::Optional(Value::None), .. }, ..],
-            [None, ..],
-            Some(nothing),
-        ) = (self.parameters.as_slice(), self.values.as_slice(), T::NOTHING)
-        {
+        // Most of a state's many parameters are left out, and their default is nothing or a flag.
+        let usual = match (self.parameters.as_slice(), self.values.as_slice()) {
+            ([Parameter { role: ParameterRole::Optional(default), .. }, ..], [None, ..]) => match default {
+                Value::None => T::NOTHING,
+                Value::Bool(flag) => T::FLAG.map(|from| from(*flag)),
+                _ => None,
+            },
+            _ => None,
+        };
+        if let Some(usual) = usual {
             self.parameters.next();
             self.values.next();
-            return Ok(nothing);
+            return Ok(usual);
         }
         self.convert()
     }
@@ -241,7 +244,6 @@ impl Bound<'_> {
             return Err(Error::type_error("more parameters were taken than declared"));
         };
         let converted = match (given, &parameter.role) {
-            (None, ParameterRole::Optional(Value::Bool(flag))) => T::from_value(Value::Bool(*flag)),
             (None, ParameterRole::Optional(default)) => T::from_value(default.deep_copy()),
             (Some(Value::None), ParameterRole::Optional(default)) => {
                 T::from_value(Value::None).or_else(|_| T::from_value(default.deep_copy()))

@@ -55,14 +55,14 @@ impl FromStr for Outputter {
     }
 }
 
-/// The text to print, with no final newline. Data that an outputter has no shape for is `nested`.
-pub fn render(data: &Value, preferred: Outputter, failed: bool, settings: &Settings) -> Result<String> {
+/// The text to print, in pieces and with no final newline. Data that an outputter has no shape for is `nested`.
+pub fn render(data: &Value, preferred: Outputter, failed: bool, settings: &Settings) -> Result<Vec<String>> {
     let indent = settings.options.get(opt::OUTPUT_INDENT);
     // `output: highstate` in a configuration must not garble the results of other functions.
     let shaped = match settings.chosen.filter(|chosen| *chosen != Outputter::Highstate).unwrap_or(preferred) {
         Outputter::Nested => None,
         Outputter::Highstate => highstate::render(data, settings),
-        Outputter::Json => Some(json::dump(data, &json_style(&indent))?),
+        Outputter::Json => return json::dump_in_pieces(data, &json_style(&indent)),
         Outputter::Yaml => Some(brine_yaml::dump(data, &yaml_style(&indent))?),
         Outputter::Txt => Some(txt(data)?),
         Outputter::Raw => Some(data.to_string()),
@@ -75,7 +75,7 @@ pub fn render(data: &Value, preferred: Outputter, failed: bool, settings: &Setti
     let margin = settings.options.get(opt::NESTED_INDENT).into();
     let mut text = shaped.unwrap_or_else(|| nested::render(data, margin, failed, settings));
     text.truncate(text.trim_end().len());
-    Ok(text)
+    Ok(vec![text])
 }
 
 fn json_style(indent: &Value) -> json::Style {
@@ -84,13 +84,7 @@ fn json_style(indent: &Value) -> json::Style {
         Some(spaces) => json::Style::indented(spaces.try_into().unwrap_or(u8::MAX)),
         None => json::Style::indented(4),
     };
-    json::Style {
-        sort_keys: *indent == "pretty",
-        repr_unknown: true,
-        shares_work: true,
-        ensure_ascii: false,
-        ..layout
-    }
+    json::Style { sort_keys: *indent == "pretty", repr_unknown: true, ensure_ascii: false, ..layout }
 }
 
 fn yaml_style(indent: &Value) -> brine_yaml::Style {

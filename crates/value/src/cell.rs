@@ -47,8 +47,15 @@ impl<T: Clone + Default> Cell<T> {
 
     /// `look` must not touch this cell again.
     pub(crate) fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
-        let (contents, empty) = (self.contents.lock(), std::cell::LazyCell::new(T::default));
-        look(contents.as_deref().unwrap_or_else(|| &empty))
+        let empty;
+        let contents = self.contents.lock();
+        look(match contents.as_deref() {
+            Some(contents) => contents,
+            None => {
+                empty = T::default();
+                &empty
+            }
+        })
     }
 
     /// `change` must not touch this cell again.

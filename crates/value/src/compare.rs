@@ -152,7 +152,7 @@ impl Value {
     }
 
     /// The order of two values that are both text.
-    #[inline]
+    #[inline(always)]
     pub fn text_order(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Str(one), Self::Str(other)) => one.cmp(other),

@@ -67,6 +67,8 @@ impl<T: Into<Value>> From<Vec<T>> for Value {
 pub trait FromValue: Sized {
     /// What `None` becomes, for a type that knows without looking.
     const NOTHING: Option<Self> = None;
+    /// Likewise, what `True` and `False` become.
+    const FLAG: Option<fn(bool) -> Self> = None;
 
     fn from_value(value: Value) -> Result<Self>;
 }
@@ -93,6 +95,8 @@ impl FromValue for Value {
 
 /// Python's truthiness, so the string `"False"` is true.
 impl FromValue for bool {
+    const FLAG: Option<fn(bool) -> Self> = Some(|flag| flag);
+
     #[inline]
     fn from_value(value: Value) -> Result<Self> {
         if let Value::Bool(flag) = value { Ok(flag) } else { Ok(value.check_defined()?.is_truthy()) }

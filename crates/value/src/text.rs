@@ -78,12 +78,13 @@ impl Ord for Str {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         // The padding sorts before any byte, and the length settles a tie with a true zero.
-        let number = |bytes: &[u8; SHORT], end: &NonZeroU8| {
-            u128::from_be_bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(end.get())))
+        let key = |bytes: &[u8; SHORT], end: NonZeroU8| {
+            let word = |eight: Option<&[u8; 8]>| eight.map_or(0, |eight| u64::from_be_bytes(*eight));
+            (word(bytes.first_chunk()), word(bytes.last_chunk()), end)
         };
         match (&self.0, &other.0) {
             (Form::Short { bytes, end }, Form::Short { bytes: others, end: other_end }) => {
-                number(bytes, end).cmp(&number(others, other_end))
+                key(bytes, *end).cmp(&key(others, *other_end))
             }
             _ => str::cmp(self, other),
         }

@@ -10,7 +10,7 @@ use num_traits::ToPrimitive;
 
 use crate::{Dict, Error, List, Object, Result, Set, Str};
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub enum Value {
     #[default]
     None,
@@ -28,6 +28,32 @@ pub enum Value {
     Dict(Dict),
     Set(Set),
     Object(Arc<dyn Object>),
+}
+
+impl Clone for Value {
+    /// Most values are text, which is spared a call and a jump through a table.
+    #[inline]
+    fn clone(&self) -> Self {
+        #[inline(never)]
+        fn any(value: &Value) -> Value {
+            match value {
+                Value::None => Value::None,
+                Value::Bool(flag) => Value::Bool(*flag),
+                Value::Int(number) => Value::Int(*number),
+                Value::BigInt(number) => Value::BigInt(number.clone()),
+                Value::Float(number) => Value::Float(*number),
+                Value::Str(text) => Value::Str(text.clone()),
+                Value::Markup(text) => Value::Markup(text.clone()),
+                Value::Bytes(bytes) => Value::Bytes(bytes.clone()),
+                Value::List(list) => Value::List(list.clone()),
+                Value::Tuple(items) => Value::Tuple(items.clone()),
+                Value::Dict(dict) => Value::Dict(dict.clone()),
+                Value::Set(set) => Value::Set(set.clone()),
+                Value::Object(object) => Value::Object(object.clone()),
+            }
+        }
+        if let Self::Str(text) = self { Self::Str(text.clone()) } else { any(self) }
+    }
 }
 
 /// An immutable sequence. Make one with [`Value::tuple`].

@@ -103,7 +103,7 @@ fn pump(gatherer: &mut Gatherer, numbers: std::ops::Range<usize>) {
 
 #[derive(Clone, Copy)]
 struct Reading {
-    /// The highest resident set since the last reading. It goes up and down by a huge page.
+    /// The highest resident set since the last reading.
     kib: usize,
     descriptors: usize,
 }

@@ -1,6 +1,7 @@
 //! The state compiler and scheduler, through `salt-call`.
 
 mod differences;
+mod early;
 mod errors;
 mod locking;
 mod minion;

@@ -18,6 +18,31 @@ fn the_cache_replays_the_last_high_data_until_it_is_cleared() {
 }
 
 #[test]
+fn the_cache_is_rewritten_whenever_the_high_data_may_differ() {
+    let site = Site::of("include: [a, b]")
+        .with("a.sls", "{{ pillar.get('id', 'a') }}: test.nop")
+        .with("b.sls", "b: test.nop");
+    let cached_after = |site: &Site, words: &[&str]| {
+        site.minion.call(&[&["state.apply"], words].concat());
+        ids(&site.minion.call(&["state.apply", "site", "cache=True"]))
+    };
+    assert_eq!(cached_after(&site, &["site"]), ["a", "b"]);
+    assert_eq!(cached_after(&site, &["site", "pillar={id: x}"]), ["x", "b"]);
+    assert_eq!(cached_after(&site, &["a,b"]), ["a", "b"]);
+    assert_eq!(cached_after(&site, &["b,a"]), ["b", "a"]);
+    for id in ["one", "two"] {
+        site.fleet.write_state("b.sls", format!("#!json\n{{\"{id}\": \"test.nop\"}}"));
+        assert_eq!(cached_after(&site, &["b"]), [id]);
+    }
+
+    let folder = site.minion.call(&["config.get", "cachedir"]).local();
+    let file = std::path::Path::new(folder.as_str().unwrap()).join("highstate.cache.p");
+    let written =
+        || (site.minion.call(&["state.apply", "a"]), file.metadata().unwrap().modified().unwrap()).1;
+    assert_eq!(written(), written());
+}
+
+#[test]
 fn a_disabled_sls_is_refused_until_it_is_enabled() {
     let site = Site::of("a: test.nop");
     assert_eq!(site.minion.call(&["state.disable", "site"]).local()["msg"], "Info: site state disabled.");

@@ -29,6 +29,16 @@ fn thousands_may_each_require_thousands() {
 }
 
 #[test]
+fn a_declaration_that_thousands_share_is_ordered_once() {
+    let text =
+        repeated(3000, |n| format!("s{n}: {}", if n == 0 { "&same {test.nop: [], }" } else { "*same" }));
+    let high = Site::of(&text).minion.call(&["state.show_sls", "site"]).local();
+    assert!(
+        (0..3000).all(|n| high[format!("s{n}")]["test"] == brine_testkit::json!(["nop", {"order": 10000}]))
+    );
+}
+
+#[test]
 fn large_high_data_is_cached_as_it_was_rendered() {
     let text = repeated(1500, |n| format!("s{n}: test.nop")) + "last: {test.nop: [require_in: [s0]]}";
     let site = Site::of(&text);

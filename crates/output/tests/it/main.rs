@@ -7,7 +7,7 @@ use brine_value::{Args, Dict, Value, dict};
 fn render(data: &Value, outputter: &str, options: &Dict) -> String {
     let all = Options::from_dict(Role::Master, options).unwrap();
     let settings = Settings::new(&all, options.flag("color"), &Args::default()).unwrap();
-    brine_output::render(data, outputter.parse().unwrap(), false, &settings).unwrap()
+    brine_output::render(data, outputter.parse().unwrap(), false, &settings).unwrap().concat()
 }
 
 #[test]

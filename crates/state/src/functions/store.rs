@@ -103,14 +103,12 @@ impl HighCache {
 
     /// The last run is the best guess at how much memory this one needs.
     pub(super) fn make_room(&self) {
-        const WORTHWHILE: u64 = 100 << 10;
-        const MOST: u64 = 32 << 20;
-        let size = self.path.metadata().map_or(0, |file| file.len());
-        if size >= WORTHWHILE {
-            aside::make_room(
-                size.saturating_mul(std::env::var("ROOM").map_or(6, |v| v.parse().unwrap())).min(MOST)
-                    as usize,
-            );
+        const WORTHWHILE: u64 = 4 << 20;
+        const MOST: u64 = 64 << 20;
+        // High data takes about ten times the room in memory that it does here.
+        let needed = self.path.metadata().map_or(0, |file| file.len().saturating_mul(10));
+        if needed >= WORTHWHILE {
+            aside::make_room(needed.min(MOST) as usize);
         }
     }
 

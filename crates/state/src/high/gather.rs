@@ -7,7 +7,7 @@ use brine_render::{Renderer, Sls};
 use brine_text::fnmatch;
 use brine_value::{Dict, List, Map, Result, Str, Value, dict, grow};
 
-use super::normalize::{Contents, normalize, number};
+use super::normalize::{Contents, normalize};
 use super::{EXCLUDE, EXTEND, pair};
 use crate::problem::{MOST_SUGGESTIONS, Problem, Site, SlsKey, Sources};
 
@@ -149,7 +149,7 @@ impl<'a> Gatherer<'a> {
         }
         self.chain.pop();
         if let Some(next) = &mut self.next_order {
-            number(&contents.declarations, next);
+            contents.number(next);
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use brine_value::{Dict, List, Map, Value, aside, dict, list};
 use foldhash::{HashSet, HashSetExt};
+use smallvec::SmallVec;
 
 use super::argument_name;
 use crate::problem::{Problem, Site, SlsKey};
@@ -13,6 +14,8 @@ pub(super) struct Contents {
     pub(super) extensions: Option<Dict>,
     pub(super) exclusions: Option<Vec<Value>>,
     pub(super) declarations: Vec<(Value, Dict)>,
+    /// The arguments of the states that have no `order`.
+    pub(super) unordered: Vec<List>,
 }
 
 pub(super) fn normalize(data: &Dict, file: &SlsKey, problems: &mut Vec<Problem>) -> Contents {
@@ -21,8 +24,12 @@ pub(super) fn normalize(data: &Dict, file: &SlsKey, problems: &mut Vec<Problem>)
     let entries = data.entries();
     let bodies =
         entries.iter().filter(|(id, _)| !matches!(id.as_str(), Some("include" | "exclude" | "extend")));
-    let mut are_distinct = aside::share(bodies.filter_map(|(_, body)| body.as_dict()).collect(), |block| {
-        block.into_iter().map(|body| (split_functions(body), stamp(body, file)).0).collect()
+    let mut prepared = aside::share(bodies.filter_map(|(_, body)| body.as_dict()).collect(), |block| {
+        let prepare = |body: &Dict| {
+            let is_distinct = split_functions(body, Some(file));
+            (is_distinct, unordered(body))
+        };
+        block.into_iter().map(prepare).collect()
     })
     .into_iter();
     for (id, body) in entries.iter() {
@@ -43,7 +50,9 @@ pub(super) fn normalize(data: &Dict, file: &SlsKey, problems: &mut Vec<Problem>)
             }
             (Some("extend"), _) => complain(format!("Extension value in SLS '{sls}' is not a dictionary")),
             (_, Value::Dict(body)) => {
-                if are_distinct.next() == Some(false) {
+                let (is_distinct, lists) = prepared.next().unwrap_or_default();
+                contents.unordered.extend(lists);
+                if !is_distinct {
                     complain(format!(
                         "ID '{id}' in SLS '{sls}' contains multiple state declarations of the same type"
                     ));
@@ -54,6 +63,7 @@ pub(super) fn normalize(data: &Dict, file: &SlsKey, problems: &mut Vec<Problem>)
                 Some((module, function)) => {
                     let body =
                         dict! { "__sls__" => &file.sls, "__env__" => &file.env, module => list![function] };
+                    contents.unordered.extend(unordered(&body));
                     contents.declarations.push((id.clone(), body));
                 }
                 None => complain(format!("ID {id} in SLS {sls} is not a dictionary")),
@@ -67,8 +77,8 @@ fn normalize_extensions(extensions: &Dict, file: &SlsKey, problems: &mut Vec<Pro
     for (id, body) in extensions.entries().iter() {
         match body {
             Value::Dict(body) => {
-                stamp(body, file);
-                split_functions(body);
+                body.edit(|entries| stamp(entries, file));
+                split_functions(body, None);
             }
             _ => problems.push(
                 Problem::new(format!("Extension name '{id}' in SLS '{}' is not a dictionary", file.sls))
@@ -100,7 +110,7 @@ pub(crate) fn normalize_template(data: &Value, name: &str) -> Result<Dict, Vec<P
                      When not passing any arguments to a state, the colon must be omitted."
                 )
             }));
-            if !split_functions(body) {
+            if !split_functions(body, None) {
                 messages.push(format!(
                     "ID '{id}' in template '{name}' contains multiple state declarations of the same type"
                 ));
@@ -119,59 +129,59 @@ fn module_and_function(name: &str) -> Option<(&str, &str)> {
     Some((module, dot(rest).map_or(rest, |at| &rest[..at])))
 }
 
-/// Rewrites `module.function: [...]` as `module: [..., function]`. False if a module appears twice.
-fn split_functions(body: &Dict) -> bool {
-    let (mut distinct, entries) = (true, body.entries());
+/// Rewrites `module.function: [...]` as `module: [..., function]`, and stamps it with its file. False if a
+/// module appears twice. It is one edit, since an alias may bring the same declaration to another thread.
+fn split_functions(body: &Dict, file: Option<&SlsKey>) -> bool {
     fn parts<'a>((key, args): (&'a Value, &'a Value)) -> Option<((&'a str, &'a str), &'a List)> {
         key.as_str().filter(|name| !name.starts_with('_')).and_then(module_and_function).zip(args.as_list())
     }
-    // With room for what `stamp` and, in the lists, `number` add.
-    let mut split = Map::with_capacity(entries.len() + 2);
-    split.extend(
-        entries.iter().filter(|entry| parts(*entry).is_none()).map(|(key, args)| (key.clone(), args.clone())),
-    );
-    for ((module, function), args) in entries.iter().filter_map(parts) {
-        let args = args.items();
-        let mut all = Vec::with_capacity(args.len() + 2);
-        all.extend_from_slice(&args);
-        all.push(function.into());
-        distinct &= split.insert(module.into(), Value::List(all.into())).is_none();
-    }
-    drop(entries);
-    body.edit(|entries| *entries = split);
-    distinct
-}
-
-fn stamp(body: &Dict, file: &SlsKey) {
     body.edit(|entries| {
-        entries.get_or_insert("__sls__".into(), (&file.sls).into());
-        entries.get_or_insert("__env__".into(), (&file.env).into());
-    });
+        // With room for the stamp and, in the lists, for the order.
+        let (mut split, mut distinct) = (Map::with_capacity(entries.len() + 2), true);
+        split.extend(
+            entries
+                .iter()
+                .filter(|entry| parts(*entry).is_none())
+                .map(|(key, args)| (key.clone(), args.clone())),
+        );
+        for ((module, function), args) in entries.iter().filter_map(parts) {
+            let args = args.items();
+            let mut all = Vec::with_capacity(args.len() + 2);
+            all.extend_from_slice(&args);
+            all.push(function.into());
+            distinct &= split.insert(module.into(), Value::List(all.into())).is_none();
+        }
+        file.into_iter().for_each(|file| stamp(&mut split, file));
+        *entries = split;
+        distinct
+    })
 }
 
-/// Gives each state that has no `order` the next one.
-pub(super) fn number(declarations: &[(Value, Dict)], next: &mut i64) {
+fn stamp(entries: &mut Map, file: &SlsKey) {
+    entries.get_or_insert("__sls__".into(), (&file.sls).into());
+    entries.get_or_insert("__env__".into(), (&file.env).into());
+}
+
+fn unordered(body: &Dict) -> SmallVec<[List; 2]> {
     let is_order = |item: &Value| argument_name(item).is_some_and(|name| &*name == "order");
-    let unordered = aside::share(declarations.iter().collect(), |block| {
-        let mut lists = Vec::with_capacity(block.len());
-        for (_, body) in block {
-            let entries = body.entries();
-            let calls = entries
-                .iter()
-                .filter(|(module, _)| module.as_str().is_some_and(|name| !name.starts_with('_')));
-            lists.extend(
-                calls
-                    .filter_map(|(_, args)| args.as_list())
-                    .filter(|args| !args.items().iter().any(is_order))
-                    .cloned(),
-            );
+    let entries = body.entries();
+    let calls =
+        entries.iter().filter(|(module, _)| module.as_str().is_some_and(|name| !name.starts_with('_')));
+    calls
+        .filter_map(|(_, args)| args.as_list())
+        .filter(|args| !args.items().iter().any(is_order))
+        .cloned()
+        .collect()
+}
+
+impl Contents {
+    /// Gives each state that has no `order` the next one.
+    pub(super) fn number(&self, next: &mut i64) {
+        // An alias brings the same list again.
+        let mut seen = HashSet::with_capacity(self.unordered.len());
+        for args in self.unordered.iter().filter(|args| seen.insert(args.address())) {
+            args.push(dict! { "order" => *next });
+            *next += 1;
         }
-        lists
-    });
-    // An alias brings the same list again.
-    let mut seen = HashSet::with_capacity(unordered.len());
-    for args in unordered.iter().filter(|args| seen.insert(args.address())) {
-        args.push(dict! { "order" => *next });
-        *next += 1;
     }
 }

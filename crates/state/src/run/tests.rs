@@ -41,6 +41,34 @@ impl State for Add {
     }
 }
 
+/// Says on which thread it was observed.
+#[state("bulk.look")]
+struct Look {
+    name: String,
+}
+
+impl State for Look {
+    type Seen = bool;
+    type Step = ();
+
+    const EARLY: bool = true;
+
+    fn observe(&self, _: &Context) -> Result<bool> {
+        if self.name == "s0" {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        Ok(std::thread::current().name() == Some("scout"))
+    }
+
+    fn plan(&self, is_early: bool) -> Result<Plan<()>> {
+        Ok(Plan::settled(Report::success(if is_early { "early" } else { "in turn" })))
+    }
+
+    fn apply(&self, (): (), _: &Context, _: &mut Report) -> Result<()> {
+        Ok(())
+    }
+}
+
 /// A master that keeps the tags of the events sent to it.
 #[derive(Default)]
 struct Master(Mutex<Vec<String>>);
@@ -103,6 +131,14 @@ fn a_state_absorbs_only_those_that_could_run_now() {
                e: {bulk.add: [creates: /no/such]}\nf: {bulk.add: [require: [a]]}";
     assert_eq!(apply(sls, &dict! { "state_aggregate" => vec!["bulk"] }).0, ["ac", "bf", "c", "d", "e", "f"]);
     assert_eq!(apply(sls, &Dict::new()).0, ["a", "b", "c", "d", "e", "f"]);
+}
+
+#[test]
+fn a_long_quiet_run_takes_what_a_second_core_has_found() {
+    let sls = String::from_iter((0..200).map(|n| format!("s{n}: {{bulk.look: [order: {n}]}}\n")));
+    // A busy machine may keep the scout waiting.
+    let is_helped = (0..500).any(|_| apply(&sls, &Dict::new()).0.iter().any(|comment| comment == "early"));
+    assert!(is_helped || std::thread::available_parallelism().unwrap().get() == 1);
 }
 
 #[test]

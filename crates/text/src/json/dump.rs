@@ -1,11 +1,13 @@
 //! Python's `json.dumps`.
 
 use std::fmt::Write;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use brine_value::{Dict, Error, MAX_DEPTH, Result, Value, aside, grow, repr};
 
-/// The most bytes that are set aside before they are needed.
-const MOST_ROOM: usize = 16 << 20;
+/// About the bytes of one state's result.
+const ROOM: usize = 512;
 
 /// The arguments of `json.dumps`, with its defaults.
 #[derive(Clone, Debug)]
@@ -18,20 +20,11 @@ pub struct Style {
     pub ensure_ascii: bool,
     /// `default=repr`: a value that JSON has no form for is written as text instead of refused.
     pub repr_unknown: bool,
-    /// For a command's output: a dict of many results is written on two cores.
-    pub shares_work: bool,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Self {
-            indent: None,
-            separators: None,
-            sort_keys: false,
-            ensure_ascii: true,
-            repr_unknown: false,
-            shares_work: false,
-        }
+        Self { indent: None, separators: None, sort_keys: false, ensure_ascii: true, repr_unknown: false }
     }
 }
 
@@ -42,6 +35,17 @@ impl Style {
 }
 
 pub fn dump(value: &Value, style: &Style) -> Result<String> {
+    write(value, style, false).map(|writer| writer.out)
+}
+
+/// The same text for a command's output, in which a dict of many results is written on two cores.
+pub fn dump_in_pieces(value: &Value, style: &Style) -> Result<Vec<String>> {
+    let Writer { mut pieces, out, .. } = write(value, style, true)?;
+    pieces.push(out);
+    Ok(pieces)
+}
+
+fn write<'a>(value: &Value, style: &'a Style, may_share: bool) -> Result<Writer<'a>> {
     let (after_item, after_key) = match &style.separators {
         Some((item, key)) => (item.as_str(), key.as_str()),
         None => (if style.indent.is_some() { "," } else { ", " }, ": "),
@@ -49,16 +53,21 @@ pub fn dump(value: &Value, style: &Style) -> Result<String> {
     let mut writer = Writer {
         out: String::with_capacity(256),
         margin: "\n".into(),
-        may_share: style.shares_work,
+        pieces: Vec::new(),
+        before: 0,
+        may_share,
         style,
         after_item,
         after_key,
     };
     writer.value(value, 0)?;
-    Ok(writer.out)
+    Ok(writer)
 }
 
 struct Writer<'a> {
+    /// The text before `out`, and its length.
+    pieces: Vec<String>,
+    before: usize,
     out: String,
     /// A line break, and the indentation of the deepest level so far.
     margin: String,
@@ -121,23 +130,35 @@ impl Writer<'_> {
         if !self.may_share || entries.len() < aside::MANY {
             return self.container(['{', '}'], entries.iter(), depth, member);
         }
-        let half = entries.len() / 2;
-        // Room that is never written to costs nothing, and growing would copy.
-        let room = (512 * entries.len()).min(MOST_ROOM);
-        self.out.reserve(room);
-        self.out.push('{');
-        self.may_share = false;
-        let helper = Self { out: String::new(), margin: "\n".into(), ..*self };
-        let (first, second) = aside::both(
-            || self.members(entries.iter().take(half), depth, member),
-            || {
-                let mut helper = Self { out: String::with_capacity(room / 2), margin: "\n".into(), ..helper };
-                helper.members(entries.iter().skip(half), depth, member).map(|_| helper.out)
-            },
-        );
-        self.may_share = true;
-        self.out.extend([self.after_item, &first.and(second)?]);
+        self.share(entries.iter().collect(), depth, member)?;
         self.new_line(depth).map(|()| self.out.push('}'))
+    }
+
+    /// Writes a dict's opening brace and its members, each block of them as a piece.
+    fn share<T: Send>(
+        &mut self,
+        members: Vec<T>,
+        depth: usize,
+        write: impl Fn(&mut Self, T) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let total = AtomicUsize::new(self.before + self.out.len());
+        let piece = |block: Vec<T>| {
+            let before = crate::check_size(total.load(Relaxed))?;
+            let out = String::with_capacity(ROOM * block.len());
+            let mut writer =
+                Self { pieces: Vec::new(), before, out, margin: "\n".into(), may_share: false, ..*self };
+            writer.members(block, depth, &write)?;
+            writer.out.push_str(self.after_item);
+            total.fetch_add(writer.out.len(), Relaxed);
+            Ok(writer.out)
+        };
+        let mut pieces =
+            aside::share(members, |block| vec![piece(block)]).into_iter().collect::<Result<Vec<_>>>()?;
+        pieces.last_mut().into_iter().for_each(|last| last.truncate(last.len() - self.after_item.len()));
+        self.pieces.push(std::mem::take(&mut self.out) + "{");
+        self.pieces.append(&mut pieces);
+        self.before = total.into_inner();
+        Ok(())
     }
 
     fn container<T>(
@@ -177,9 +198,10 @@ impl Writer<'_> {
     }
 
     /// Every member comes through here, so this is where the size is bounded.
+    #[inline]
     fn new_line(&mut self, depth: usize) -> Result<()> {
         let width = self.style.indent.as_ref().map_or(0, String::len);
-        crate::check_size(self.out.len().saturating_add(width.saturating_mul(depth)))?;
+        crate::check_size((self.before + self.out.len()).saturating_add(width.saturating_mul(depth)))?;
         if let Some(indent) = &self.style.indent {
             while self.margin.len() <= width * depth {
                 self.margin.push_str(indent);
@@ -189,6 +211,7 @@ impl Writer<'_> {
         Ok(())
     }
 
+    #[inline]
     fn key(&mut self, key: &Value) -> Result<()> {
         if let Some(text) = key.as_str() {
             self.text(text);
@@ -206,15 +229,23 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn text(&mut self, mut text: &str) {
-        let highest = if self.style.ensure_ascii { b'~' } else { u8::MAX };
-        let needs_escape = |byte: u8| (byte < b' ') | (byte > highest) | (byte == b'"') | (byte == b'\\');
+    #[inline]
+    fn text(&mut self, text: &str) {
         self.out.reserve(text.len() + 2);
         self.out.push('"');
-        let is_plain = is_plain_ascii(text.as_bytes());
-        while !is_plain
-            && let Some((plain, rest)) = text.bytes().position(needs_escape).map(|at| text.split_at(at))
-        {
+        if is_plain_ascii(text.as_bytes()) {
+            self.out.push_str(text)
+        } else {
+            self.escape(text)
+        }
+        self.out.push('"');
+    }
+
+    #[inline(never)]
+    fn escape(&mut self, mut text: &str) {
+        let highest = if self.style.ensure_ascii { b'~' } else { u8::MAX };
+        let needs_escape = |byte: u8| (byte < b' ') | (byte > highest) | (byte == b'"') | (byte == b'\\');
+        while let Some((plain, rest)) = text.bytes().position(needs_escape).map(|at| text.split_at(at)) {
             self.out.push_str(plain);
             let mut chars = rest.chars();
             match chars.next().unwrap_or_default() {
@@ -228,7 +259,6 @@ impl Writer<'_> {
             text = chars.as_str();
         }
         self.out.push_str(text);
-        self.out.push('"');
     }
 }
 
@@ -244,6 +274,7 @@ fn push_short(out: &mut String, separator: &str) {
 }
 
 /// Whether no style escapes any of it, which holds for most text. It tests eight bytes at a time.
+#[inline]
 fn is_plain_ascii(text: &[u8]) -> bool {
     let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
     // A byte's top bit is set, in one of these at least, if it or an earlier byte is odd.
@@ -269,10 +300,7 @@ mod tests {
         let many = |member: Value| Value::Dict((0..aside::MANY + 1).map(|key| (key, &member)).collect());
         let data = Value::from(vec![many(vec![1, 2].into()), Dict::new().into()]);
         for alone in [Style::default(), Style::indented(4)] {
-            assert!(
-                dump(&data, &Style { shares_work: true, ..alone.clone() }).unwrap()
-                    == dump(&data, &alone).unwrap()
-            );
+            assert!(dump_in_pieces(&data, &alone).unwrap().concat() == dump(&data, &alone).unwrap());
         }
     }
 

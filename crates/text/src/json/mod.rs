@@ -3,7 +3,7 @@
 mod dump;
 mod parse;
 
-pub use dump::{Style, dump};
+pub use dump::{Style, dump, dump_in_pieces};
 pub use parse::{SyntaxError, parse, parse_prefix};
 
 #[cfg(test)]

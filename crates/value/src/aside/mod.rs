@@ -1,13 +1,14 @@
 //! Giving part of a large piece of work to another core.
 
 mod helper;
+mod room;
 
-use std::hint::black_box;
 use std::iter::from_fn;
 
 use parking_lot::Mutex;
 
 pub use self::helper::{both, spawn};
+pub use self::room::make_room;
 
 /// With fewer states or results than this, waking another core takes as long as the work that it spares.
 pub const MANY: usize = 1000;
@@ -45,13 +46,6 @@ pub fn each<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Ve
     );
     all.extend(from_end.into_iter().rev());
     all
-}
-
-/// Has another core fault in memory that this one will soon need. It is given back to the allocator at once.
-pub fn make_room(bytes: usize) {
-    /// Small blocks, since the allocator keeps the pages of large ones apart.
-    const BLOCK: usize = 4096;
-    spawn("room", move || drop(black_box(vec![vec![1_u8; BLOCK]; bytes / BLOCK])));
 }
 
 #[test]
