@@ -54,6 +54,11 @@ pub trait Files: Send + Sync {
     /// A local path that holds the file's current contents, for streaming. It must not be changed.
     fn fetch(&self, env: &SaltEnv, path: &str) -> Result<Option<PathBuf>>;
 
+    /// What [`Self::fetch`] would give, if that is a file and is known without asking anyone.
+    fn at_hand(&self, _env: &SaltEnv, _path: &str) -> Option<PathBuf> {
+        None
+    }
+
     /// The whole contents, for rendering.
     fn read(&self, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u8]>>>;
 }

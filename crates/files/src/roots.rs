@@ -187,6 +187,10 @@ impl Files for Roots {
         Ok(self.find(env, path).map(|(file, _)| file))
     }
 
+    fn at_hand(&self, env: &SaltEnv, path: &str) -> Option<PathBuf> {
+        self.find(env, path).map(|(file, _)| file)
+    }
+
     fn read(&self, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u8]>>> {
         self.find(env, path).map(|(file, _)| read_whole(&file).map(Arc::from)).transpose()
     }

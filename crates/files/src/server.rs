@@ -138,6 +138,13 @@ impl Files for FileServer {
         Ok(self.find(env, path)?.map(|found| found.path))
     }
 
+    fn at_hand(&self, env: &SaltEnv, path: &str) -> Option<PathBuf> {
+        match self.backends.first()? {
+            Backend::Roots(roots) => roots.at_hand(env, path),
+            Backend::Git(_) => None,
+        }
+    }
+
     fn read(&self, env: &SaltEnv, path: &str) -> Result<Option<Arc<[u8]>>> {
         self.find(env, path)?.map(|found| read_whole(&found.path).map(Arc::from)).transpose()
     }

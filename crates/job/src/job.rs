@@ -108,18 +108,13 @@ impl Job {
     }
 
     /// A job of its own that sees what this one sees now, in watched copies. The thread's token stops it.
-    pub(crate) fn twin(&self) -> Option<Self> {
-        let seen = dict! { "opts" => self.opts_for_templates(), "grains" => self.grains(), "pillar" => self.pillar() };
+    pub(crate) fn twin(&self, files: Arc<dyn Files>, uplink: Arc<dyn Uplink>) -> Option<Self> {
+        let seen = dict! { "opts" => self.opts(), "grains" => self.grains(), "pillar" => self.pillar() };
         let copy = seen.watched_copy()?;
         let [opts, grains, pillar] =
             ["opts", "grains", "pillar"].map(|key| copy.get_dict(key).unwrap_or_default().into());
         let scope = Arc::new(Scope { identity: self.identity().clone(), grains, pillar, opts });
-        let fresh = Self::new(
-            self.identity().clone(),
-            self.info().clone(),
-            self.files().clone(),
-            self.uplink().clone(),
-        );
+        let fresh = Self::new(self.identity().clone(), self.info().clone(), files, uplink);
         Some(fresh.with(|parts| {
             (parts.scope, parts.children, parts.depth) = (scope, self.children().clone(), self.0.depth)
         }))

@@ -103,6 +103,7 @@ impl Sources {
     /// A digest of all that the high data follows from, unless a renderer other than YAML's had the last word.
     pub(crate) fn digest(&self, auto_order: bool) -> Option<String> {
         let mut hasher = Algorithm::Sha256.hasher();
+        hasher.update(env!("CARGO_PKG_VERSION").as_bytes());
         hasher.update(&[auto_order.into()]);
         for (file, Source { origin, includer }) in &self.files {
             let includer = includer.iter().flat_map(|file| [&*file.env, &*file.sls]);

@@ -209,7 +209,7 @@ struct Writer<'a, Emit> {
 
 /// Lends a container's members in the order of writing. Keys and values take turns.
 fn with_members<R>(value: &Value, sorts: bool, look: impl FnOnce(&[&Value]) -> R) -> R {
-    fn flat<'a>(mut pairs: Vec<[&'a Value; 2]>, sorts: bool) -> Vec<&'a Value> {
+    fn flat(mut pairs: Vec<[&Value; 2]>, sorts: bool) -> Vec<&Value> {
         if sorts && pairs.iter().all(|[key, _]| key.as_str().is_some()) {
             pairs.sort_unstable_by(|[one, _], [other, _]| one.text_order(other));
         } else if sorts {

@@ -12,15 +12,16 @@ use mimalloc::MiMalloc;
 /// Small blocks come in multiples of this, and are so aligned.
 const STEP: usize = 16;
 const SIZES: usize = 64;
-/// The most blocks of each size that a thread keeps.
-const KEPT: u32 = 32;
+/// A thread keeps at most this many blocks of each size, and this many bytes of them: 256 KiB in all.
+const MOST_BLOCKS: usize = 32;
+const MOST_BYTES: usize = 4096;
 
 type Link = Option<NonNull<u8>>;
 
 /// Free blocks of one size, each of which starts with a link to the next.
 struct Stack {
     top: Cell<Link>,
-    room: Cell<u32>,
+    room: Cell<usize>,
 }
 
 impl Stack {
@@ -69,7 +70,7 @@ thread_local! {
 }
 
 #[inline]
-fn size_of(layout: Layout) -> Option<usize> {
+fn class_of(layout: Layout) -> Option<usize> {
     Some(layout.size().wrapping_sub(1) / STEP).filter(|size| *size < SIZES && layout.align() <= STEP)
 }
 
@@ -82,7 +83,9 @@ fn layout_of(size: usize) -> Layout {
 #[inline(never)]
 fn fresh(size: usize) -> *mut u8 {
     if !HAS_BEGUN.replace(true) && SWEEPER.try_with(|_| ()).is_ok() {
-        STACKS.with(|stacks| stacks.iter().for_each(|stack| stack.room.set(KEPT)));
+        for size in 0..SIZES {
+            STACKS.with(|stacks| stacks[size].room.set(MOST_BLOCKS.min(MOST_BYTES / layout_of(size).size())));
+        }
     }
     // SAFETY: the size is not zero.
     unsafe { MiMalloc.alloc(layout_of(size)) }
@@ -95,7 +98,7 @@ pub struct Recycler;
 unsafe impl GlobalAlloc for Recycler {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        match size_of(layout) {
+        match class_of(layout) {
             Some(size) => {
                 STACKS.with(|stacks| stacks[size].pop()).map_or_else(|| fresh(size), NonNull::as_ptr)
             }
@@ -105,12 +108,12 @@ unsafe impl GlobalAlloc for Recycler {
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        unsafe { MiMalloc.alloc_zeroed(size_of(layout).map_or(layout, layout_of)) }
+        unsafe { MiMalloc.alloc_zeroed(class_of(layout).map_or(layout, layout_of)) }
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        match size_of(layout) {
+        match class_of(layout) {
             Some(size) if STACKS.with(|stacks| unsafe { stacks[size].push(block) }) => {}
             size => unsafe { MiMalloc.dealloc(block, size.map_or(layout, layout_of)) },
         }
@@ -119,7 +122,7 @@ unsafe impl GlobalAlloc for Recycler {
     unsafe fn realloc(&self, block: *mut u8, old: Layout, bytes: usize) -> *mut u8 {
         unsafe {
             let new = Layout::from_size_align_unchecked(bytes, old.align());
-            match (size_of(old), size_of(new)) {
+            match (class_of(old), class_of(new)) {
                 (None, None) => MiMalloc.realloc(block, old, bytes),
                 (before, after) if before == after => block,
                 _ => {
@@ -133,4 +136,29 @@ unsafe impl GlobalAlloc for Recycler {
             }
         }
     }
+}
+
+#[test]
+fn blocks_keep_their_contents_and_alignment_through_every_size() {
+    let churn = |seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut all = vec![Vec::<u8>::new(); 64];
+        for round in 0..20_000 {
+            let (mark, length) = (random.u8(..64), random.usize(..1400));
+            let bytes = &mut all[usize::from(mark)];
+            assert!(bytes.iter().all(|byte| *byte == mark));
+            bytes.resize(length, mark);
+            bytes.shrink_to_fit();
+            let zeros = vec![0_u128; round % 80];
+            assert!(zeros.as_ptr().is_aligned() && zeros.iter().all(|word| *word == 0));
+        }
+        all
+    };
+    // They are freed by another thread than made them.
+    let made =
+        [1, 2].map(|seed| std::thread::spawn(move || churn(seed))).map(|thread| thread.join().unwrap());
+    assert!(
+        made.iter()
+            .all(|all| all.iter().zip(0..).all(|(bytes, mark)| bytes.iter().all(|byte| *byte == mark)))
+    );
 }

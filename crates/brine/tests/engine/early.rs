@@ -103,6 +103,32 @@ fn what_a_template_does_happens_once_and_in_its_turn() {
 }
 
 #[test]
+fn another_environments_pillar_is_not_compiled_early() {
+    let site = site("early: test.fail_without_changes", &managed("late", "require: [early]")).with_file(
+        "late",
+        "{{ salt['pillar.get']('deep', pillarenv='base') }}",
+        "",
+    );
+    let log = site.fleet.path("out/log");
+    site.fleet.write_pillar("data.sls", format!("{{% do salt['cmd.shell']('echo >>{}') %}}", log.display()));
+    write(&log, "");
+    let compiles = |words: &[&str]| (site.minion.call(words), site.out("log").unwrap().lines().count()).1;
+    let usual = compiles(&["state.show_sls", "site"]);
+    assert_eq!(compiles(&["state.apply", "site"]), 2 * usual);
+}
+
+#[test]
+fn a_masters_file_is_not_asked_for_before_its_turn() {
+    let early = "early: {file.managed: [name: OUT/../states/late, contents: new, contents_newline: false]}";
+    let site = site(early, &managed("late", "")).with_file("late", "old", "old");
+    let master = site.fleet.master(json!({})).started();
+    let minion = site.fleet.minion("web", &master, json!({})).started();
+    master.wait_for(&["web"]);
+    minion.call(&["state.apply", "site"]);
+    assert_eq!(site.out("late").unwrap(), "new");
+}
+
+#[test]
 fn a_warning_is_given_once_and_only_by_a_state_that_runs() {
     for (early, count) in [("test.nop", 1), ("test.fail_without_changes", 0)] {
         let site =

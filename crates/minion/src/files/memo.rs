@@ -29,6 +29,11 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         }
     }
 
+    /// The answer, if it has come.
+    pub fn known(&self, key: &K) -> Option<V> {
+        self.0.lock().get(key)?.try_lock()?.clone()
+    }
+
     /// Whether it has been asked for, even if the answer has yet to come.
     pub fn has(&self, key: &K) -> bool {
         self.0.lock().contains_key(key)

@@ -212,6 +212,10 @@ impl Files for RemoteFiles {
         })
     }
 
+    fn at_hand(&self, env: &SaltEnv, path: &str) -> Option<PathBuf> {
+        self.fetched.known(&Name::new(env, path)?)?.filter(|cached| cached.exists())
+    }
+
     fn fetch(&self, env: &SaltEnv, path: &str) -> Result<Option<PathBuf>> {
         let Some(name) = Name::new(env, path) else { return Ok(None) };
         match self.fetched.get(name.clone(), || self.update(&name))? {

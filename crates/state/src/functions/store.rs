@@ -97,8 +97,10 @@ impl HighCache {
         Ok(Self { path: folder.join(format!("{name}{CACHE_SUFFIX}")), folder })
     }
 
+    /// A damaged file is removed, since its digest might keep later runs from replacing it.
     pub(super) fn load(&self) -> Result<Option<Dict>> {
-        Ok(load(&self.path)?.inspect(|high| drop(high.remove(DIGEST_KEY))))
+        let high = load(&self.path).inspect_err(|_| _ = remove(&self.path))?;
+        Ok(high.inspect(|high| drop(high.remove(DIGEST_KEY))))
     }
 
     /// The last run is the best guess at how much memory this one needs.

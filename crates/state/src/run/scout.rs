@@ -1,7 +1,7 @@
 //! Observing later states on a second core, while a run finds nothing to change.
 //!
 //! The scout starts some turns ahead of the scheduler, and leaps ahead again whenever it is caught up with.
-//! The scheduler never waits for it: it takes a finding that is there and still counts, or else calls the
+//! The scheduler waits for no finding: it takes one that is there and still counts, or else calls the
 //! state itself. The scout applies nothing, and ends when the run changes anything.
 
 use std::sync::Arc;
@@ -114,7 +114,7 @@ impl Scout {
         let work = move || {
             // Accumulators are notes, and templates see them.
             if route.stage.graph.notes.watched_copy().is_some() {
-                Lookout::post(job, still, &its_stop, |lookout| _ = route.follow(lookout));
+                Lookout::post(job, still, &its_stop, |lookout| route.follow(lookout));
             }
         };
         let thread = aside::spawn("scout", work)?;
@@ -130,10 +130,9 @@ struct Route {
 }
 
 impl Route {
-    /// `None` says that it ended before the last turn.
-    fn follow(&self, lookout: &Lookout) -> Option<()> {
+    fn follow(&self, lookout: &Lookout) {
         let (graph, mut turn, mut last_looked) = (&self.stage.graph, 0, 0);
-        loop {
+        while lookout.lasts() {
             let reached = self.reached.load(Ordering::Acquire);
             // The scheduler got there before the finding did. At the same pace, that would go on.
             if last_looked <= reached {
@@ -141,17 +140,16 @@ impl Route {
                 last_looked = turn;
             } else if turn > reached + FARTHEST {
                 thread::park();
-                lookout.look(|_| ())?;
                 continue;
             }
-            let Some(&node) = graph.nodes.get(turn) else { return Some(()) };
+            let Some(&node) = graph.nodes.get(turn) else { return };
             if is_likely_called(graph, node) {
                 let began = Instant::now();
                 last_looked = turn;
                 if let Some(report) =
-                    lookout.look(|job| Call::new(job.clone(), self.stage.clone(), node).early())?
+                    lookout.look(|job| Call::new(job.clone(), self.stage.clone(), node).early())
                 {
-                    self.sender.send(Finding { turn, report, began, duration: began.elapsed() }).ok()?;
+                    _ = self.sender.send(Finding { turn, report, began, duration: began.elapsed() });
                 }
             }
             turn += 1;

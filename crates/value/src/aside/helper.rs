@@ -51,9 +51,9 @@ unsafe fn start<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Option<
     let (cores, gate) = (Cores::find()?, Arc::new(Mutex::new(())));
     let (closed, its_gate) = (gate.lock(), gate.clone());
     let work = move || {
-        let done = work();
+        let done = catch_unwind(AssertUnwindSafe(work));
         drop(its_gate.lock());
-        done
+        done.unwrap_or_else(|panic| resume_unwind(panic))
     };
     let thread = unsafe { Builder::new().name(name.into()).spawn_unchecked(work) }.ok()?;
     cores.send_away(&thread, closed);

@@ -1,69 +1,20 @@
-//! Looking at the host for a job, on another thread and before the job gets there.
-//!
-//! A lookout has a twin of the job that cannot act. Whatever would have an effect, a line in the log
-//! included, ends the lookout instead. What it saw counts only while the job is [`Still`].
+//! What stands in, for a lookout, for all that could have an effect.
 
 use std::sync::Arc;
 
+use brine_config::{Identity, Jid};
 use brine_os::stop::{Signal, Stop};
 use brine_render::Filter;
-use brine_value::{Args, Result, Value, watched_changes};
-use parking_lot::Mutex;
+use brine_value::{Args, Dict, Result, Value};
 use tracing::level_filters::LevelFilter;
 use tracing::{Dispatch, Event, Metadata, Subscriber, span};
 
 use crate::extension::{Extensions, Foreign, Kind, Reach, Setting, provider};
-use crate::lull::{Stirs, only_looks};
-use crate::{Job, Warden};
-
-/// A time in which a job changes neither its host nor the data that its templates see.
-#[derive(Clone)]
-pub struct Still {
-    stirs: Arc<Stirs>,
-    counts: ([u64; 2], u64),
-}
-
-impl Still {
-    pub fn begin(job: &Job) -> Self {
-        Self { stirs: job.stirs().clone(), counts: (job.stirs().counts(), watched_changes()) }
-    }
-
-    pub fn lasts(&self) -> bool {
-        self.counts == (self.stirs.counts(), watched_changes())
-    }
-}
-
-pub struct Lookout {
-    job: Job,
-    still: Still,
-    looking: Arc<Mutex<()>>,
-}
-
-impl Lookout {
-    /// Lends one to `work` until `stop` ends it. A device, or a job that is only being checked, has none.
-    pub fn post(job: Job, still: Still, stop: &Stop, work: impl FnOnce(&Self)) {
-        if job.device().is_some() || job.warden().is_some() {
-            return;
-        }
-        let Some(twin) = stop.scope(|| job.twin()) else { return };
-        drop(job);
-        let lookout =
-            Self { job: twin.with_warden(Arc::new(Curb(stop.clone()))), still, looking: Arc::default() };
-        *lookout.still.stirs.looking.lock() = Some(lookout.looking.clone());
-        let log = Dispatch::new(Hush { curb: Curb(stop.clone()), real: Dispatch::default() });
-        tracing::dispatcher::with_default(&log, || stop.scope(|| work(&lookout)));
-    }
-
-    /// `None` once what it sees no longer counts.
-    pub fn look<T>(&self, look: impl FnOnce(&Job) -> T) -> Option<T> {
-        let counts = || self.still.lasts() && self.job.stop().cause().is_none();
-        let _looking = self.looking.lock();
-        counts().then(|| look(&self.job)).filter(|_| counts())
-    }
-}
+use crate::lull::only_looks;
+use crate::{Job, MineRequest, PillarRequest, Uplink, Warden};
 
 /// Ends a lookout at the first thing that it may not do.
-struct Curb(Stop);
+pub(super) struct Curb(pub(super) Stop);
 
 impl Curb {
     fn refuse<T: Default>(&self) -> T {
@@ -74,7 +25,8 @@ impl Curb {
 
 impl Warden for Curb {
     fn instead_of(&self, function: &str, _: &Args) -> Option<Value> {
-        (!only_looks(function)).then(|| self.refuse())
+        // `slsutil.renderer` may download its template.
+        (!only_looks(function) || function == "slsutil.renderer").then(|| self.refuse())
     }
 
     fn filter(&self, name: &str) -> Option<Filter> {
@@ -120,10 +72,46 @@ impl Extensions for Curb {
     }
 }
 
+/// `pillar.get` can ask for another environment's pillar, whose templates may run anything.
+impl Uplink for Curb {
+    fn pillar(&self, _: &Identity, _: &PillarRequest) -> Result<Dict> {
+        Ok(self.refuse())
+    }
+
+    fn master_options(&self) -> Result<Dict> {
+        Ok(self.refuse())
+    }
+
+    fn master_tops(&self, _: &Identity) -> Result<Dict> {
+        Ok(self.refuse())
+    }
+
+    fn mine(&self, _: MineRequest) -> Result<Value> {
+        Ok(self.refuse())
+    }
+
+    fn send_event(&self, _: &str, _: &Value) -> Result<bool> {
+        Ok(self.refuse())
+    }
+
+    fn fire_event(&self, _: &str, _: &Value) -> Result<bool> {
+        Ok(self.refuse())
+    }
+
+    fn running(&self, _: &Jid) -> Result<Vec<Dict>> {
+        Ok(self.refuse())
+    }
+
+    fn refresh(&self, _: bool) -> Result<()> {
+        self.refuse::<()>();
+        Ok(())
+    }
+}
+
 /// A line for the log is left to the job, which writes it once and in its place.
-struct Hush {
-    curb: Curb,
-    real: Dispatch,
+pub(super) struct Hush {
+    pub(super) curb: Curb,
+    pub(super) real: Dispatch,
 }
 
 impl Subscriber for Hush {
