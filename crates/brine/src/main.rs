@@ -1,8 +1,11 @@
 //! Salt, rebuilt as one executable.
+#![cfg_attr(all(target_env = "gnu", not(test)), no_main)]
 
 mod account;
 mod commands;
 mod console;
+#[cfg(all(target_env = "gnu", not(test)))]
+mod entry;
 mod exit;
 mod flags;
 mod logging;

@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use brine_value::{Dict, Frozen};
+use brine_os::stop::Stop;
+use brine_value::{Dict, Frozen, aside};
 
 use crate::{MinionId, Options};
 
@@ -68,6 +69,23 @@ impl Identity {
 
     pub fn grains(&self) -> &Frozen {
         self.grains.get()
+    }
+
+    /// Gathers the grains that have not been read, if any has. What a job then changes is not in them.
+    pub fn complete_grains(&self) {
+        let begun = match &self.grains {
+            Data::Known(grains) => Some(grains),
+            Data::OnDemand(grains) => LazyLock::get(grains),
+        };
+        begun.into_iter().for_each(|grains| grains.inspect(Dict::complete));
+    }
+
+    /// Has another core do that, for a job that is sure to need it.
+    pub fn complete_grains_aside(&self) {
+        if let Data::OnDemand(grains) = &self.grains {
+            let (grains, stop) = (Frozen::clone(grains), Stop::current());
+            aside::spawn("grains", move || stop.scope(|| grains.inspect(Dict::complete)));
+        }
     }
 
     pub fn pillar(&self) -> &Frozen {

@@ -134,9 +134,14 @@ impl Options {
 
     /// A private copy of everything: `opts` in a template.
     pub fn to_dict(&self) -> Dict {
-        let all = defaults::of(self.role).thaw();
-        all.update(&self.values.thaw());
-        all
+        self.to_dict_with(&Dict::new())
+    }
+
+    /// The same, with `more` over it.
+    pub fn to_dict_with(&self, more: &Dict) -> Dict {
+        let own = self.values.thaw();
+        own.update(more);
+        Dict::backed(Arc::new(self.role), own.edit(std::mem::take))
     }
 
     /// The options of Salt's that the files set and that Brine does not act on.

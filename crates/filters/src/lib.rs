@@ -22,12 +22,12 @@ mod serialize;
 mod strings;
 mod xml;
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 pub use argument::Bytes;
 use brine_jinja::{ContextFunction, Filter, NameKind, Test};
 use brine_value::Value;
+use foldhash::{HashMap, HashMapExt};
 pub use strings::metric_bytes;
 
 static FILTERS: LazyLock<HashMap<&str, Filter>> = LazyLock::new(|| {
@@ -48,7 +48,9 @@ static FILTERS: LazyLock<HashMap<&str, Filter>> = LazyLock::new(|| {
         strings::FILTERS,
     ];
     let entries = tables.into_iter().flatten();
-    entries.flat_map(|(names, filter)| names.iter().map(|name| (*name, *filter))).collect()
+    let mut by_name = HashMap::with_capacity(entries.clone().map(|(names, _)| names.len()).sum());
+    by_name.extend(entries.flat_map(|(names, filter)| names.iter().map(|name| (*name, *filter))));
+    by_name
 });
 
 const TESTS: [(&str, Test); 2] = [
@@ -61,6 +63,11 @@ pub const NETWORK_FILTERS: [&str; 2] = ["dns_check", "http_query"];
 
 pub fn filter(name: &str) -> Option<Filter> {
     FILTERS.get(name).copied()
+}
+
+/// See [`Host::hollow_filter`](brine_jinja::Host::hollow_filter).
+pub fn hollow_filter(name: &str) -> Option<Filter> {
+    (name == "yaml").then_some(serialize::to_no_yaml)
 }
 
 pub fn test(name: &str) -> Option<Test> {

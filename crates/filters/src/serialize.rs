@@ -32,6 +32,9 @@ pub(crate) fn if_defined(
     value: &Value,
     filter: impl FnOnce() -> Result<Value>,
 ) -> Result<Value> {
+    if matches!(value, Value::Str(_) | Value::Markup(_)) {
+        return filter();
+    }
     let (mut pending, mut seen, mut problems) = (vec![value.clone()], HashSet::default(), Vec::new());
     let has_identity = |value: &&Value| value.address().is_some();
     while let Some(value) = pending.pop() {
@@ -60,6 +63,11 @@ fn yaml_text(value: &Value, flow_style: &Value) -> Result<Value> {
 fn to_yaml(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
     let ([], [flow_style]) = args.bind("yaml", [], ["flow_style"])?;
     if_defined(context, &value, || yaml_text(&value, &flow_style.unwrap_or(true.into())))
+}
+
+pub(crate) fn to_no_yaml(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
+    let ([], [flow_style]) = args.bind("yaml", [], ["flow_style"])?;
+    if_defined(context, &value, || flow_style.unwrap_or_default().to::<Option<bool>>().map(|_| markup("")))
 }
 
 fn to_sls_parameters(context: &mut dyn Context, value: Value, args: Args) -> Result<Value> {
@@ -143,7 +151,7 @@ fn load_yaml(context: &mut dyn Context, value: Value, args: Args) -> Result<Valu
         if let Some(loaded) = brine_yaml::load_simple(text, Dicts::Plain) {
             return Ok(loaded);
         }
-        let loaded = brine_yaml::load_cached(text, Dicts::Plain)
+        let loaded = brine_yaml::load_unusual(text, Dicts::Plain)
             .inspect_err(|error| bad_line.set(Some(error.mark.line)));
         // Salt decodes what it has loaded, which also unties aliases from their anchors.
         let loaded =

@@ -222,6 +222,16 @@ pub struct Arguments {
     pub more_keywords: Option<Expr>,
 }
 
+impl Arguments {
+    /// The only argument, if it is given by position.
+    pub fn lone(&self) -> Option<&Expr> {
+        match (&self.positional[..], &self.keywords[..], &self.more_positional, &self.more_keywords) {
+            ([only], [], None, None) => Some(only),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Arithmetic {
     Add,

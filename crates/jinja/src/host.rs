@@ -71,6 +71,11 @@ pub trait Host {
         None
     }
 
+    /// For where a filter's text would go unread: one that fails as it does, and otherwise gives no text.
+    fn hollow_filter(&self, _name: &str) -> Option<Filter> {
+        None
+    }
+
     fn test(&self, _name: &str) -> Option<Test> {
         None
     }

@@ -1,7 +1,7 @@
 //! Functions that are not built in: a user's own Python, and that of an installed Salt.
 
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use brine_value::{Args, Dict, Error, Result, Value};
 
@@ -92,15 +92,12 @@ pub trait Extensions: Sync {
     fn reload(&self, job: &Job);
 }
 
-/// The crate that runs extensions submits one to `inventory`.
-pub struct Provider(pub &'static dyn Extensions);
-
-inventory::collect!(Provider);
+/// The crate that runs extensions adds itself.
+#[linkme::distributed_slice]
+pub static PROVIDERS: [&'static dyn Extensions];
 
 pub(crate) fn provider() -> Option<&'static dyn Extensions> {
-    static FIRST: LazyLock<Option<&dyn Extensions>> =
-        LazyLock::new(|| inventory::iter::<Provider>.into_iter().next().map(|provider| provider.0));
-    *FIRST
+    PROVIDERS.first().copied()
 }
 
 /// What serves a name for one job.

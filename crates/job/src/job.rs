@@ -187,7 +187,9 @@ impl Job {
 
     /// The same, with its grains and pillar in them.
     pub(crate) fn opts_for_templates(&self) -> &Dict {
-        for (key, data) in [("grains", self.grains()), ("pillar", self.pillar())] {
+        let both = [("grains", self.grains()), ("pillar", self.pillar())];
+        self.0.scope.opts.get_or_init(|| self.options().to_dict_with(&both.into_iter().collect()));
+        for (key, data) in both {
             // Putting it there again would count as a change.
             if self.opts().get_dict(key).is_none_or(|there| there.address() != data.address()) {
                 self.opts().insert(key, data);
@@ -271,7 +273,10 @@ impl Job {
         }
         let call = || brine_value::grow(|| function.call(&self.nested(), args));
         match function {
-            Found::Native(native) if lull::only_looks(native.signature.name()) => call(),
+            Found::Native(native) if lull::changes_nothing(native.signature.name()) => call(),
+            Found::Native(native) if native.signature.name() == "saltutil.sync_all" => {
+                self.stirring_cache(call)
+            }
             _ => self.stirring(call),
         }
     }

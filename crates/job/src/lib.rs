@@ -2,6 +2,7 @@
 
 pub mod device;
 pub mod extension;
+mod index;
 pub mod input;
 mod job;
 mod lookout;
@@ -14,13 +15,14 @@ mod uplink;
 mod warden;
 
 pub use brine_macros::{Parameters, function, state};
-#[doc(hidden)]
-pub use inventory;
+pub use index::{Index, Named};
 pub use job::{ChildSettings, Job, JobInfo};
+#[doc(hidden)]
+pub use linkme;
 pub use lookout::{Lookout, Still};
 pub use lull::Lull;
 pub use outcome::{Failure, Outcome};
-pub use registry::{Function, Registered, functions};
+pub use registry::{FUNCTIONS, Function, functions};
 pub use signature::{Bound, Parameter, ParameterRole, Parameters, Signature};
 pub use uplink::{Events, MineRequest, PillarRequest, Uplink};
 pub use warden::Warden;

@@ -51,6 +51,12 @@ impl Lull {
 impl Job {
     /// Does what may change the host, or waits for someone else to. No lull outlasts its start or its end.
     pub fn stirring<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.identity().complete_grains();
+        self.stirring_cache(work)
+    }
+
+    /// The same for what changes only the minion's cache, of which no grain tells.
+    pub(crate) fn stirring_cache<T>(&self, work: impl FnOnce() -> T) -> T {
         let stir = || {
             self.stirs().count.fetch_add(1, Ordering::SeqCst);
             self.files().doubt();
@@ -65,9 +71,25 @@ impl Job {
     }
 }
 
-/// The built-in functions that templates call most, none of which changes the host.
+/// The built-in functions that templates call most, which read nothing but the job's own data.
 pub(crate) fn only_looks(function: &str) -> bool {
-    let (module, name) = function.split_once('.').unwrap_or_default();
-    matches!(module, "config" | "defaults" | "log" | "match" | "slsutil")
-        || matches!(module, "grains" | "pillar") && matches!(name, "get" | "item" | "filter_by")
+    match function.split_once('.').unwrap_or_default() {
+        // It may download its template.
+        ("slsutil", "renderer") => false,
+        ("config" | "defaults" | "log" | "match" | "slsutil", _) => true,
+        ("grains" | "pillar", name) => matches!(name, "get" | "item" | "filter_by"),
+        _ => false,
+    }
+}
+
+/// Those, and the ones with which templates most often read the host or list the file server.
+pub(crate) fn changes_nothing(function: &str) -> bool {
+    only_looks(function)
+        || matches!(
+            function.split_once('.').unwrap_or_default(),
+            ("cmd", "has_exec" | "which")
+                | ("cp", "list_master" | "list_master_dirs")
+                | ("file", "basename" | "directory_exists" | "dirname" | "file_exists" | "join")
+                | ("group" | "user", "info")
+        )
 }

@@ -1,14 +1,11 @@
 //! Every execution function that is linked into the program.
 
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Relaxed;
 
 use brine_value::{Args, Result, Value};
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
 
-use crate::device::is_drivers;
-use crate::{Bound, Job, Signature};
+use crate::{Bound, Index, Job, Named, Signature};
 
 /// Made by [`function`](crate::function). A runner is one whose first argument is not a job.
 pub struct Function<Caller = Job> {
@@ -21,16 +18,7 @@ pub struct Function<Caller = Job> {
 
 impl Function {
     pub fn find(name: &str) -> Option<&'static Self> {
-        // Most commands look for two or three, and are spared making the index.
-        static SEARCHES_LEFT: AtomicU8 = AtomicU8::new(8);
-        let search = |left: u8| left.checked_sub(1);
-        if !is_drivers(name) && SEARCHES_LEFT.fetch_update(Relaxed, Relaxed, search).is_err() {
-            return functions().get(name).copied();
-        }
-        inventory::iter::<Registered>
-            .into_iter()
-            .map(|entry| entry.0)
-            .find(|it| it.signature.names.contains(&name))
+        INDEX.find(name)
     }
 }
 
@@ -47,18 +35,13 @@ impl<Caller> Function<Caller> {
 }
 
 #[doc(hidden)]
-pub struct Registered(pub &'static Function);
+#[linkme::distributed_slice]
+pub static FUNCTIONS: [Named<Function>];
 
-inventory::collect!(Registered);
+pub(crate) static INDEX: LazyLock<Index<Function>> = LazyLock::new(|| Index::new(&FUNCTIONS));
 
 /// By name and by alias, in no order. Those of drivers are left out.
 pub fn functions() -> &'static HashMap<&'static str, &'static Function> {
-    static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
-        let all = inventory::iter::<Registered>.into_iter();
-        let mut by_name = HashMap::with_capacity(all.clone().count());
-        let all = all.filter(|entry| !entry.0.signature.names.iter().any(|name| is_drivers(name)));
-        by_name.extend(all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))));
-        by_name
-    });
+    static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| INDEX.listed());
     &BY_NAME
 }

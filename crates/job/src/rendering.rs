@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use brine_render::{Extension, Matches, Renderer, Subject, Top};
 use brine_value::{Args, Dict, Error, Result, Value};
+use tracing::level_filters::LevelFilter;
 
-use crate::extension::{Kind, Reach, Setting};
+use crate::extension::{Found, Kind, Reach, Setting};
+use crate::registry::INDEX;
 use crate::{Job, functions};
 
 impl Job {
@@ -42,7 +44,7 @@ impl brine_render::Functions for Job {
     }
 
     fn has_module(&self, module: &str) -> bool {
-        functions().keys().any(|name| name.strip_prefix(module).is_some_and(|rest| rest.starts_with('.')))
+        INDEX.has_module(module)
             || !self.foreigners(Kind::Module, Reach::All, &|name| name == module).is_empty()
     }
 
@@ -58,6 +60,15 @@ impl brine_render::Functions for Job {
 
     fn call(&self, name: &str, args: Args) -> Result<Value> {
         Job::call(self, name, args)
+    }
+
+    fn ignores_text(&self, name: &str) -> bool {
+        let is_silent = match name {
+            "log.debug" => LevelFilter::current() < LevelFilter::DEBUG,
+            "log.info" => LevelFilter::current() < LevelFilter::INFO,
+            _ => false,
+        };
+        is_silent && self.warden().is_none() && matches!(self.function(name), Some(Found::Native(_)))
     }
 
     fn filter(&self, name: &str) -> Option<brine_render::Filter> {

@@ -24,14 +24,14 @@ use syn::{Attribute, Expr, FnArg, Ident, ItemFn, ItemStruct, Lit, LitStr, Meta, 
 /// `fn(job: &Job, ...) -> Result<impl Into<Value>>`. The `&Job` may be left out.
 #[proc_macro_attribute]
 pub fn function(header: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let registry = [quote!(::brine_job::Function), quote!(::brine_job::Registered)];
+    let registry = [quote!(::brine_job::Function), quote!(::brine_job::FUNCTIONS)];
     finish(syn::parse(header).and_then(|header| expand_function(&header, syn::parse(item)?, registry)))
 }
 
 /// As [`macro@function`], for a runner: it gets the client crate's `&Master` in place of a `&Job`.
 #[proc_macro_attribute]
 pub fn runner(header: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let registry = [quote!(crate::runners::Runner), quote!(crate::runners::Registered)];
+    let registry = [quote!(crate::runners::Runner), quote!(crate::runners::RUNNERS)];
     finish(syn::parse(header).and_then(|header| expand_function(&header, syn::parse(item)?, registry)))
 }
 
@@ -130,7 +130,7 @@ fn expand_function(
                 outputter: #outputter,
                 body: |job, bound| self::#ident(#(#arguments),*).map(::core::convert::Into::into),
             };
-            ::brine_job::inventory::submit!(#registered(&DECLARED));
+            #(::brine_job::register!(#registered, ::brine_job::Named<#entry> = ::brine_job::Named::new(#names, &DECLARED));)*
         };
     })
 }
@@ -145,7 +145,10 @@ fn expand_state(header: &Header, item: &ItemStruct) -> syn::Result<TokenStream> 
         const _: () = {
             static DECLARED: ::brine_state::StateFunction =
                 ::brine_state::StateFunction::of::<#ident>(&[#(#names),*], #doc, #example);
-            ::brine_job::inventory::submit!(::brine_state::Registered(&DECLARED));
+            #(::brine_job::register!(
+                ::brine_state::STATES,
+                ::brine_job::Named<::brine_state::StateFunction> = ::brine_job::Named::new(#names, &DECLARED)
+            );)*
         };
     })
 }

@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 use brine_config::{Identity, opt};
 use brine_job::Job;
-use brine_job::extension::{Extensions, Foreign, Kind, Provider, Reach, Setting};
+use brine_job::extension::{Extensions, Foreign, Kind, Reach, Setting};
 use brine_value::{Args, Result, Value, dict};
 use parking_lot::Mutex;
 
@@ -38,7 +38,7 @@ pub use sources::{folders as own_folders, name_of as folder_name};
 
 struct Python;
 
-inventory::submit!(Provider(&Python));
+brine_job::register!(brine_job::extension::PROVIDERS, &dyn Extensions = &Python);
 
 /// What one job knows of one identity's extensions, and the children that it has in use.
 struct Session {

@@ -51,6 +51,11 @@ pub trait Functions: Send + Sync {
 
     fn call(&self, name: &str, args: Args) -> Result<Value>;
 
+    /// See [`Object::ignores_text`](brine_value::Object::ignores_text).
+    fn ignores_text(&self, _name: &str) -> bool {
+        false
+    }
+
     /// One of Salt's filters. A job that may have no effects puts others in place of some.
     fn filter(&self, name: &str) -> Option<Filter> {
         salt_filter(name)

@@ -45,12 +45,13 @@ impl Inspection {
         let mut gatherer = Gatherer::new(&renderer, &mut sources, true);
         gatherer.observer = Some(observer);
         let (high, gathered) = gatherer.matches(matches)?;
-        let (mut linked, malformed) = (high::extend(&high), high::verify(&high));
+        let mut linked = high::extend(&high);
+        let high::Verified { problems: malformed, inverse } = high::verify(&high);
         let disabled = job.options().get(opt::DISABLED_REQUISITES);
         let states = low::chunks(high.clone(), None).into_iter().map(|chunk| chunk.low).collect();
         // What a broken file would have declared is not known, so nothing can be said to be missing.
         if gathered.is_empty() && malformed.is_empty() {
-            linked.extend(high::invert(&high, &disabled, Audience::Scheduler));
+            linked.extend(high::invert(&high, inverse, &disabled, Audience::Scheduler));
             high::exclude(&high);
             linked.extend(low::link(job, low::chunks(high.clone(), None), &disabled).1);
         } else {

@@ -22,6 +22,6 @@ mod run;
 
 pub use context::Context;
 pub use lifecycle::{Aggregate, Mode, Plan, State};
-pub use registry::{Registered, StateFunction, states};
+pub use registry::{STATES, StateFunction, states};
 pub use report::Report;
-pub use run::{GrainSource, Lifeline};
+pub use run::{GRAIN_SOURCES, Lifeline};

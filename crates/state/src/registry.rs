@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
-use brine_job::device::is_drivers;
-use brine_job::{Bound, Signature};
+use brine_job::{Bound, Index, Named, Signature};
 use brine_value::{Args, Result};
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
 
 use crate::{Aggregate, Context, Mode, Report, State, keywords, lifecycle};
 
@@ -35,13 +34,7 @@ impl StateFunction {
     }
 
     pub fn find(name: &str) -> Option<&'static Self> {
-        if !is_drivers(name) {
-            return states().get(name).copied();
-        }
-        inventory::iter::<Registered>
-            .into_iter()
-            .map(|entry| entry.0)
-            .find(|it| it.signature.names.contains(&name))
+        INDEX.find(name)
     }
 
     /// The argument, its own or the engine's, that `name` most likely misspells.
@@ -70,18 +63,13 @@ impl AsRef<Signature> for StateFunction {
 }
 
 #[doc(hidden)]
-pub struct Registered(pub &'static StateFunction);
+#[linkme::distributed_slice]
+pub static STATES: [Named<StateFunction>];
 
-inventory::collect!(Registered);
+static INDEX: LazyLock<Index<StateFunction>> = LazyLock::new(|| Index::new(&STATES));
 
 /// By name and by alias, in no order. Those of drivers are left out.
 pub fn states() -> &'static HashMap<&'static str, &'static StateFunction> {
-    static BY_NAME: LazyLock<HashMap<&str, &StateFunction>> = LazyLock::new(|| {
-        let all = inventory::iter::<Registered>.into_iter();
-        let mut by_name = HashMap::with_capacity(all.clone().count());
-        let all = all.filter(|entry| !entry.0.signature.names.iter().any(|name| is_drivers(name)));
-        by_name.extend(all.flat_map(|entry| entry.0.signature.names.iter().map(|name| (*name, entry.0))));
-        by_name
-    });
+    static BY_NAME: LazyLock<HashMap<&str, &StateFunction>> = LazyLock::new(|| INDEX.listed());
     &BY_NAME
 }

@@ -20,16 +20,25 @@ pub(crate) struct Cell<T> {
     contents: Mutex<Option<Arc<T>>>,
     /// The lock orders it: a change either shows in a later snapshot or is counted.
     is_watched: AtomicBool,
+    /// It lies here because it fits in the padding.
+    pub(crate) flavor: Flavor,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Flavor {
+    pub(crate) is_ordered: bool,
+    /// Whether YAMLEX has marked it `!aggregate`.
+    pub(crate) aggregates: bool,
 }
 
 impl<T: Clone + Default> Cell<T> {
     pub(crate) fn new(contents: T) -> Self {
-        Self::sharing(Arc::new(contents))
+        Self::sharing(Arc::new(contents), Flavor::default())
     }
 
     /// A cell that shares its contents with another until either is written to.
-    pub(crate) fn sharing(contents: Arc<T>) -> Self {
-        Self { contents: Mutex::new(Some(contents)), is_watched: AtomicBool::new(false) }
+    pub(crate) fn sharing(contents: Arc<T>, flavor: Flavor) -> Self {
+        Self { contents: Mutex::new(Some(contents)), is_watched: AtomicBool::new(false), flavor }
     }
 
     pub(crate) fn watch(&self) {

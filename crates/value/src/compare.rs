@@ -151,9 +151,19 @@ impl Value {
         Ok(items.into_iter().map(|(_, item)| item).collect())
     }
 
+    /// Sorts items whose keys are distinct, if all of those are text. Tells whether they are.
+    #[inline]
+    pub fn sort_if_text<T>(items: &mut [T], key: impl Fn(&T) -> &Value) -> bool {
+        let is_text = items.iter().all(|item| key(item).as_str().is_some());
+        if is_text {
+            items.sort_unstable_by(|one, other| key(one).text_order(key(other)));
+        }
+        is_text
+    }
+
     /// The order of two values that are both text.
     #[inline(always)]
-    pub fn text_order(&self, other: &Self) -> Ordering {
+    fn text_order(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Str(one), Self::Str(other)) => one.cmp(other),
             _ => self.as_str().cmp(&other.as_str()),

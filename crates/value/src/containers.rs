@@ -6,8 +6,9 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use crate::cell::Cell;
-use crate::{Key, Map, Str, Value};
+use crate::backing::Pending;
+use crate::cell::{Cell, Flavor};
+use crate::{Backing, Key, Map, Str, Value};
 
 /// The contents of a [`Set`], in insertion order.
 pub type Members = IndexSet<Value, RandomState>;
@@ -16,7 +17,6 @@ pub type Members = IndexSet<Value, RandomState>;
 pub struct List(Arc<ListCell>);
 struct ListCell {
     items: Cell<Vec<Value>>,
-    aggregates: bool,
 }
 
 impl Drop for ListCell {
@@ -32,11 +32,12 @@ impl List {
 
     /// A list that YAMLEX has marked `!aggregate`. Only [`merge::aggregate`](crate::merge::aggregate) minds.
     pub fn aggregating(items: Vec<Value>) -> Self {
-        Self(Arc::new(ListCell { items: Cell::new(items), aggregates: true }))
+        let flavor = Flavor { aggregates: true, ..Flavor::default() };
+        Self(Arc::new(ListCell { items: Cell::sharing(items.into(), flavor) }))
     }
 
     pub(crate) fn aggregates(&self) -> bool {
-        self.0.aggregates
+        self.0.items.flavor.aggregates
     }
 
     pub(crate) fn cell(&self) -> &Cell<Vec<Value>> {
@@ -93,7 +94,7 @@ impl Default for List {
 
 impl From<Vec<Value>> for List {
     fn from(items: Vec<Value>) -> Self {
-        Self(Arc::new(ListCell { items: Cell::new(items), aggregates: false }))
+        Self(Arc::new(ListCell { items: Cell::new(items) }))
     }
 }
 
@@ -107,8 +108,7 @@ impl<T: Into<Value>> FromIterator<T> for List {
 pub struct Dict(Arc<DictCell>);
 struct DictCell {
     entries: Cell<Map>,
-    ordered: bool,
-    aggregates: bool,
+    pending: Option<Box<Pending>>,
 }
 
 impl Drop for DictCell {
@@ -119,7 +119,7 @@ impl Drop for DictCell {
 
 impl Dict {
     pub fn new() -> Self {
-        Self(Arc::new(DictCell { entries: Cell::default(), ordered: false, aggregates: false }))
+        Self(Arc::new(DictCell { entries: Cell::default(), pending: None }))
     }
 
     /// An `OrderedDict`. Every dict keeps its order; this one also prints differently, and YAML
@@ -128,40 +128,83 @@ impl Dict {
         Self::from_map(Map::default(), true)
     }
 
-    pub fn from_map(entries: Map, ordered: bool) -> Self {
-        Self(Arc::new(DictCell { entries: Cell::new(entries), ordered, aggregates: false }))
+    #[inline]
+    pub fn from_map(entries: Map, is_ordered: bool) -> Self {
+        Self::of(entries.into(), Flavor { is_ordered, aggregates: false }, None)
     }
 
     /// An ordered dict that YAMLEX has marked `!aggregate`.
     pub fn aggregating(entries: Map) -> Self {
-        Self(Arc::new(DictCell { entries: Cell::new(entries), ordered: true, aggregates: true }))
+        Self::of(entries.into(), Flavor { is_ordered: true, aggregates: true }, None)
+    }
+
+    /// All that `backing` has, updated with `own`. A look-up by name takes one entry from it, a deep
+    /// copy none, and anything else all.
+    pub fn backed(backing: Arc<dyn Backing>, own: Map) -> Self {
+        Self::of(own.into(), Flavor::default(), Some(Pending::new(backing)))
+    }
+
+    #[inline]
+    fn of(entries: Arc<Map>, flavor: Flavor, pending: Option<Box<Pending>>) -> Self {
+        Self(Arc::new(DictCell { entries: Cell::sharing(entries, flavor), pending }))
     }
 
     pub(crate) fn aggregates(&self) -> bool {
-        self.0.aggregates
+        self.0.entries.flavor.aggregates
     }
 
     /// A dict of the same kind as this one.
     pub(crate) fn like(&self, entries: impl Into<Arc<Map>>) -> Self {
-        let DictCell { ordered, aggregates, .. } = *self.0;
-        Self(Arc::new(DictCell { entries: Cell::sharing(entries.into()), ordered, aggregates }))
+        Self::of(entries.into(), self.0.entries.flavor, None)
     }
 
+    /// The entries that it has taken so far, and a dict with the same backing that shares them.
+    pub(crate) fn twin(&self) -> (Arc<Map>, Self) {
+        let (entries, pending) = match &self.0.pending {
+            Some(pending) => pending.so_far(&self.0.entries),
+            None => (self.0.entries.snapshot(), None),
+        };
+        (entries.clone(), Self::of(entries, self.0.entries.flavor, pending))
+    }
+
+    /// It may lack what a backing has yet to give.
     pub(crate) fn cell(&self) -> &Cell<Map> {
         &self.0.entries
     }
 
+    /// Takes all that is left of a backing.
+    #[inline]
+    pub fn complete(&self) {
+        if let Some(pending) = &self.0.pending {
+            pending.take_all(&self.0.entries);
+        }
+    }
+
+    #[inline]
+    fn whole(&self) -> &Cell<Map> {
+        self.complete();
+        &self.0.entries
+    }
+
+    #[inline]
+    fn having(&self, key: &str) -> &Cell<Map> {
+        if let Some(pending) = &self.0.pending {
+            pending.take_one(key, &self.0.entries);
+        }
+        &self.0.entries
+    }
+
     pub fn is_ordered(&self) -> bool {
-        self.0.ordered
+        self.0.entries.flavor.is_ordered
     }
 
     /// The entries as they are now. Later changes to the dict do not show in them.
     pub fn entries(&self) -> Arc<Map> {
-        self.0.entries.snapshot()
+        self.whole().snapshot()
     }
 
     pub fn len(&self) -> usize {
-        self.0.entries.read(Map::len)
+        self.whole().read(Map::len)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -170,7 +213,10 @@ impl Dict {
 
     /// Comparing a key that is not text may look into this very dict, so it is done without the lock.
     fn search<R>(&self, key: &(impl Key + ?Sized), look: impl FnOnce(&Map) -> R) -> R {
-        if key.text().is_some() { self.0.entries.read(look) } else { look(&self.entries()) }
+        match key.text() {
+            Some(text) => self.having(text).read(look),
+            None => look(&self.entries()),
+        }
     }
 
     pub fn get(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
@@ -183,22 +229,22 @@ impl Dict {
 
     /// The first key and its value.
     pub fn first(&self) -> Option<(Value, Value)> {
-        self.0.entries.read(|entries| entries.first().map(|(key, value)| (key.clone(), value.clone())))
+        self.whole().read(|entries| entries.first().map(|(key, value)| (key.clone(), value.clone())))
     }
 
     /// The first key, if it is text.
     pub fn first_name(&self) -> Option<Str> {
-        self.0.entries.read(|entries| entries.first()?.0.to_str())
+        self.whole().read(|entries| entries.first()?.0.to_str())
     }
 
     /// The value at `key`, if it is text.
     pub fn get_str(&self, key: &str) -> Option<Str> {
-        self.0.entries.read(|entries| entries.get(key)?.to_str())
+        self.having(key).read(|entries| entries.get(key)?.to_str())
     }
 
     /// The value at `key`, if it is a dict.
     pub fn get_dict(&self, key: &str) -> Option<Dict> {
-        self.0.entries.read(|entries| entries.get(key)?.as_dict().cloned())
+        self.having(key).read(|entries| entries.get(key)?.as_dict().cloned())
     }
 
     /// Whether `key` is present and truthy.
@@ -214,6 +260,7 @@ impl Dict {
 
     /// Removes a key and keeps the order of the rest.
     pub fn remove(&self, key: &(impl Key + ?Sized)) -> Option<Value> {
+        self.complete();
         let index = self.search(key, |entries| entries.position(key))?;
         self.edit(|entries| entries.remove_at(index)).map(|(_, value)| value)
     }
@@ -258,7 +305,7 @@ impl Dict {
 
     /// Changes the dict in place, under the same rule as [`List::edit`].
     pub fn edit<R>(&self, change: impl FnOnce(&mut Map) -> R) -> R {
-        self.0.entries.write(change)
+        self.whole().write(change)
     }
 
     /// Python's `id()`: equal for two handles to one dict.

@@ -112,9 +112,12 @@ impl Copier {
         if let Some(Value::Dict(copy)) = self.copies.get(&dict.address()) {
             return copy.clone();
         }
+        if self.is_watching {
+            // Taking from a backing would count as a change.
+            dict.complete();
+        }
         self.watch(dict.cell());
-        let source = dict.entries();
-        let copy = dict.like(source.clone());
+        let (source, copy) = dict.twin();
         self.watch(copy.cell());
         if dict.handles() > 1 {
             self.copies.insert(dict.address(), copy.clone().into());

@@ -6,6 +6,7 @@
 
 mod args;
 pub mod aside;
+mod backing;
 mod cell;
 mod compare;
 mod containers;
@@ -23,6 +24,7 @@ mod text;
 mod value;
 
 pub use args::Args;
+pub use backing::Backing;
 pub use cell::watched_changes;
 pub use containers::{Dict, List, Members, Set};
 pub use convert::FromValue;

@@ -64,6 +64,11 @@ pub trait Object: Any + Send + Sync {
         Err(Error::type_error(format!("'{}' object is not callable", self.type_name())))
     }
 
+    /// Whether a call would now do the same whatever text its arguments held, as a silenced log does.
+    fn ignores_text(&self) -> bool {
+        false
+    }
+
     /// The values that this keeps alive, so that [`Value::check_insertable`] can see through it.
     fn held(&self) -> Vec<Value> {
         Vec::new()

@@ -38,9 +38,11 @@ pub fn load_simple(text: &str, dicts: Dicts) -> Option<Value> {
 /// As [`load`](crate::load), for text that is likely to be loaded again.
 pub fn load_cached(text: &str, dicts: Dicts) -> Result<Value, YamlError> {
     // That is hardly slower than copying.
-    if let Some(data) = load_simple(text, dicts) {
-        return Ok(data);
-    }
+    load_simple(text, dicts).map_or_else(|| load_unusual(text, dicts), Ok)
+}
+
+/// The same, for text that [`load_simple`] has not taken.
+pub fn load_unusual(text: &str, dicts: Dicts) -> Result<Value, YamlError> {
     if text.len() > LARGEST {
         return load_with_libyaml(text, dicts);
     }

@@ -210,9 +210,7 @@ struct Writer<'a, Emit> {
 /// Lends a container's members in the order of writing. Keys and values take turns.
 fn with_members<R>(value: &Value, sorts: bool, look: impl FnOnce(&[&Value]) -> R) -> R {
     fn flat(mut pairs: Vec<[&Value; 2]>, sorts: bool) -> Vec<&Value> {
-        if sorts && pairs.iter().all(|[key, _]| key.as_str().is_some()) {
-            pairs.sort_unstable_by(|[one, _], [other, _]| one.text_order(other));
-        } else if sorts {
+        if sorts && !Value::sort_if_text(&mut pairs, |[key, _]| key) {
             // Keys that cannot be compared stay as they are.
             let keyed = pairs.iter().map(|pair| (pair[0].clone(), *pair)).collect();
             pairs = Value::sorted_by_key(keyed, false).unwrap_or(pairs);

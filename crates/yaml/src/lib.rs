@@ -13,7 +13,7 @@ mod quote;
 mod scalar;
 
 pub use argument::argument;
-pub use cache::{load_cached, load_simple};
+pub use cache::{load_cached, load_simple, load_unusual};
 pub use dump::{Flow, Style, dump};
 pub use error::{Mark, Stage, YamlError};
 pub use libyaml::ScalarStyle;

@@ -13,7 +13,7 @@ use clap::{CommandFactory, Parser};
 use crate::console::{self, Console};
 use crate::exit::{self, Status, Stop};
 use crate::flags::{self, CommonFlags, InputFlags, Lacking, OutputFlags, set};
-use crate::{account, setup};
+use crate::{account, memory, setup};
 
 const LACKING: Lacking = &[(&["resources", "r"], false), (&["tgt"], true), (&["tgt-type"], true)];
 
@@ -94,6 +94,7 @@ struct Flags {
 }
 
 pub fn run(words: Vec<OsString>) -> Status {
+    memory::keep_one_c_heap();
     let flags: Flags = flags::parse(words, &[LACKING, flags::EXECUTORS, flags::PROFILING])?;
     let (function, args) = match &flags.function {
         _ if flags.doc => ("sys.doc", Args::new(&flags.function)),

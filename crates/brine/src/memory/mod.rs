@@ -5,6 +5,7 @@
 //! one again. Only this process's own heap is advised, since children inherit more.
 #![allow(unsafe_code)]
 
+mod nursery;
 mod recycler;
 
 use std::ffi::c_void;
@@ -30,17 +31,27 @@ extern "C" fn use_small_pages() {
     mimalloc::option_set(sys::mi_option_allow_thp, 0);
     // A kernel that always gives huge pages would do so at the first touch, before any advice.
     let is_paused = prctl::get_thp_disable() == Ok(false) && prctl::set_thp_disable(true).is_ok();
-    let first = std::hint::black_box(Box::new(0_u8));
+    // Too large for the nursery.
+    let first = std::hint::black_box(Vec::<u8>::with_capacity(2048));
     // SAFETY: the first two only read settings, and advice on the size of pages changes no contents.
     unsafe {
         let alignment = sys::mi_arena_min_alignment();
         let length = sys::mi_option_get_size(sys::mi_option_arena_reserve);
-        let arena = std::ptr::from_ref(&*first).addr() / alignment * alignment;
+        let arena = first.as_ptr().addr() / alignment * alignment;
         libc::madvise(arena as *mut c_void, length, libc::MADV_NOHUGEPAGE);
     }
     if is_paused {
         _ = prctl::set_thp_disable(false);
     }
+}
+
+/// For a short command, whose threads hardly call C's allocator. Each would map a heap of its own.
+pub fn keep_one_c_heap() {
+    // SAFETY: it only changes a setting.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
 }
 
 /// Ends the process without the exit handlers of C libraries, which only free what the kernel is about to.

@@ -9,10 +9,13 @@ use std::ptr::{self, NonNull};
 
 use mimalloc::MiMalloc;
 
+use super::nursery;
+
 /// Small blocks come in multiples of this, and are so aligned.
 const STEP: usize = 16;
 const SIZES: usize = 64;
-/// A thread keeps at most this many blocks of each size, and this many bytes of them: 256 KiB in all.
+/// A thread keeps at most this many blocks of each size, and this many bytes of them: 256 KiB in all, and
+/// any of the nursery's.
 const MOST_BLOCKS: usize = 32;
 const MOST_BYTES: usize = 4096;
 
@@ -21,7 +24,7 @@ type Link = Option<NonNull<u8>>;
 /// Free blocks of one size, each of which starts with a link to the next.
 struct Stack {
     top: Cell<Link>,
-    room: Cell<usize>,
+    room: Cell<isize>,
 }
 
 impl Stack {
@@ -34,13 +37,16 @@ impl Stack {
         Some(block)
     }
 
-    /// Tells whether there was room. The block must be free, and of this stack's size.
+    /// Tells whether it was taken. The block must be free, and of this stack's size.
     #[inline]
     unsafe fn push(&self, block: *mut u8) -> bool {
-        let Some(room) = self.room.get().checked_sub(1) else { return false };
+        // The nursery takes nothing back.
+        if self.room.get() <= 0 && !nursery::holds(block) {
+            return false;
+        }
         // SAFETY: the smallest block has the size and the alignment of a link.
         unsafe { block.cast::<Link>().write(self.top.replace(NonNull::new(block))) };
-        self.room.set(room);
+        self.room.set(self.room.get() - 1);
         true
     }
 }
@@ -52,7 +58,9 @@ impl Drop for Sweeper {
     fn drop(&mut self) {
         STACKS.with(|stacks| {
             for (size, stack) in stacks.iter().enumerate() {
-                while let Some(block) = stack.pop() {
+                for block in
+                    std::iter::from_fn(|| stack.pop()).filter(|block| !nursery::holds(block.as_ptr()))
+                {
                     // SAFETY: mimalloc gave it out with this layout.
                     unsafe { MiMalloc.dealloc(block.as_ptr(), layout_of(size)) };
                 }
@@ -84,17 +92,18 @@ fn layout_of(size: usize) -> Layout {
 fn fresh(size: usize) -> *mut u8 {
     if !HAS_BEGUN.replace(true) && SWEEPER.try_with(|_| ()).is_ok() {
         for size in 0..SIZES {
-            STACKS.with(|stacks| stacks[size].room.set(MOST_BLOCKS.min(MOST_BYTES / layout_of(size).size())));
+            let room = MOST_BLOCKS.min(MOST_BYTES / layout_of(size).size()).cast_signed();
+            STACKS.with(|stacks| stacks[size].room.update(|owed| owed + room));
         }
     }
     // SAFETY: the size is not zero.
-    unsafe { MiMalloc.alloc(layout_of(size)) }
+    nursery::take(layout_of(size).size()).unwrap_or_else(|| unsafe { MiMalloc.alloc(layout_of(size)) })
 }
 
 pub struct Recycler;
 
-// SAFETY: a small block always comes from mimalloc, and goes back to it, with `layout_of` its size. In
-// between it is either the caller's or on one stack. All else is passed through.
+// SAFETY: a small block comes from the nursery, or else from mimalloc and goes back there, with `layout_of`
+// its size. In between it is either the caller's or on one stack. All else is passed through.
 unsafe impl GlobalAlloc for Recycler {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {

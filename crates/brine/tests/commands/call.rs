@@ -115,3 +115,21 @@ fn link_leaves_another_programs_file_alone() {
     assert_eq!((output.code, other.is_symlink()), (1, false));
     assert!(!fleet.path("out/salt-call").exists());
 }
+
+#[test]
+fn a_closed_stream_is_not_taken_by_a_file_and_a_broken_pipe_is_no_signal() {
+    let fleet = Fleet::new();
+    let minion = fleet.masterless(json!({}));
+    let call = minion.command("salt-call");
+    let out = fleet.path("streams");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "exec \"$@\" <&- >&- 2>&-", "sh"]).arg(call.get_program()).args(call.get_args());
+    shell.arg("--out=json").arg("--out-file").arg(&out).args(["cmd.shell", "readlink /proc/$PPID/fd/[012]"]);
+    assert!(shell.status().unwrap().success());
+    let seen: brine_testkit::Json = fs::read_to_string(out).unwrap().parse().unwrap();
+    assert_eq!(seen["local"], "/dev/null\n/dev/null\n/dev/null");
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert!(minion.command("salt-call").arg("test.ping").stdout(writer).status().unwrap().code().is_some());
+}

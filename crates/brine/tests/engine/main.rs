@@ -9,6 +9,7 @@ mod parallel;
 mod python;
 mod recorded;
 mod scale;
+mod unread;
 
 use brine_testkit::{Fleet, Json, Node, Output, json};
 

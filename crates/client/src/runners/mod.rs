@@ -59,9 +59,8 @@ impl Master {
 
 pub type Runner = Function<Master>;
 
-pub struct Registered(&'static Runner);
-
-inventory::collect!(Registered);
+#[linkme::distributed_slice]
+static RUNNERS: [brine_job::Named<Runner>];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -84,11 +83,7 @@ impl Kind {
             Some(name) => (self == Self::Wheel).then_some(name),
             None => (self == Self::Runner).then_some(name),
         };
-        let all = inventory::iter::<Registered>.into_iter();
-        all.flat_map(|entry| {
-            entry.0.signature.names.iter().filter_map(move |name| Some((own(name)?, entry.0)))
-        })
-        .collect()
+        RUNNERS.iter().filter_map(|named| Some((own(named.name)?, named.declared))).collect()
     }
 }
 

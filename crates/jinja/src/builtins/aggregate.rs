@@ -225,7 +225,7 @@ pub fn dictsort(_: &mut dyn Context, value: Value, args: Args) -> Result<Value> 
     let is_own_key = |name: &Value| name.as_str().is_some_and(|name| !key.may_fold(name));
     if position == 0 && reverse.is_none() && entries.keys().all(is_own_key) {
         let mut sorted = Vec::from_iter(entries.iter());
-        sorted.sort_unstable_by(|(one, _), (other, _)| one.text_order(other));
+        Value::sort_if_text(&mut sorted, |(name, _)| name);
         return Ok(Value::List(sorted.into_iter().map(pair).collect()));
     }
     let keyed = entries.iter().map(|entry| (key.folded(<[_; 2]>::from(entry)[position].clone()), entry));

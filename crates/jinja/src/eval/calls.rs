@@ -1,7 +1,7 @@
 //! Calls of functions, macros, filters and tests.
 
 use brine_text::methods;
-use brine_value::{Args, Dict, Error, Result, Str, Value, repr};
+use brine_value::{Args, Dict, Error, Result, Str, Value, grow, repr};
 
 use super::failure::Miss;
 use super::scope::Env;
@@ -9,7 +9,7 @@ use super::{Renderer, weight};
 use crate::ast::{Applied, Call, Expr, Macro};
 use crate::limits::{check_items, check_text};
 use crate::objects::{BlockRef, LoopState, MacroRef, Module, Reason};
-use crate::text::{markup_if, text_of};
+use crate::text::{self, markup_if, text_of};
 use crate::{Context, ContextFunction, Filter, FrameKind, NameKind, Test, builtins};
 
 impl Renderer<'_> {
@@ -32,7 +32,14 @@ impl Renderer<'_> {
             },
             callee => (self.eval(env, callee)?, None),
         };
-        let mut args = self.arguments(env, &call.arguments)?;
+        let mut args = match (&subject, call.arguments.lone()) {
+            (Value::Object(object), Some(text @ (Expr::Concat(_) | Expr::Filter(_))))
+                if method.is_none() && object.ignores_text() =>
+            {
+                Args::new([self.unread(env, text)?])
+            }
+            _ => self.arguments(env, &call.arguments)?,
+        };
         args.keywords.extend(caller.map(|caller| ("caller".into(), caller)));
         let result = match method {
             Some(name) => {
@@ -43,6 +50,26 @@ impl Renderer<'_> {
             None => self.call(env, &subject, args)?,
         };
         self.accept(result)
+    }
+
+    /// Has the effects and the errors of `expr`, but leaves out text that is dear to make. Formulas
+    /// write their settings as YAML for the debug log, again and again.
+    fn unread(&mut self, env: &Env, expr: &Expr) -> Result<Value> {
+        grow(|| match expr {
+            Expr::Concat(parts) => {
+                let parts = parts.iter().map(|part| self.unread(env, part)).collect::<Result<Vec<_>>>()?;
+                self.spend_on(text::join(&parts, None, env.escape)?)
+            }
+            Expr::Filter(parts) if &*parts.1.name == "indent" => {
+                self.unread(env, &parts.0).and_then(|text| self.apply_filter(env, text, &parts.1))
+            }
+            Expr::Filter(parts) if let Some(hollow) = self.environment.host.hollow_filter(&parts.1.name) => {
+                let (value, args) = (self.eval(env, &parts.0)?, self.arguments(env, &parts.1.arguments)?);
+                self.spend(1 + weight(&value))?;
+                hollow(&mut Running { renderer: self, env }, value, args)
+            }
+            _ => self.eval(env, expr),
+        })
     }
 
     /// Counts and checks the text that code outside the renderer has made, not merely looked up.

@@ -2,8 +2,8 @@
 
 use brine_value::repr;
 
-use super::{Lexer, Opener, Parsed, Problem, Token, skip_space};
-use crate::text::is_word;
+use super::{Lexer, Opener, Parsed, Problem, Token, skip_space, without};
+use crate::text::{is_space, is_word};
 
 impl<'s> Lexer<'s> {
     /// Reads up to the end of the tag, which does not count while a bracket is open.
@@ -22,12 +22,16 @@ impl<'s> Lexer<'s> {
                 self.skip_to(rest);
                 return Ok(());
             }
-            let rest = skip_space(self.rest());
-            if rest.len() < self.rest().len() {
-                self.skip_to(rest);
+            let rest = self.rest();
+            let Some(first) = rest.chars().next() else { return Ok(()) };
+            if let [b' ', b'!'..=b'~', ..] = rest.as_bytes() {
+                self.at += 1;
                 continue;
             }
-            let Some(first) = rest.chars().next() else { return Ok(()) };
+            if !first.is_ascii_graphic() && is_space(first) {
+                self.skip_to(skip_space(rest));
+                continue;
+            }
             let (token, length) = self.token(first).ok_or_else(|| self.unexpected(first))?;
             if let Token::Operator(_) = token {
                 self.balance(first, &mut brackets)?;
@@ -45,8 +49,8 @@ impl<'s> Lexer<'s> {
         match opener {
             Opener::Print => {
                 let delimiter = &*self.syntax.variable_end_string;
-                let stripped = rest.strip_prefix('-').and_then(|rest| rest.strip_prefix(delimiter));
-                stripped.map(skip_space).or_else(|| rest.strip_prefix(delimiter))
+                let stripped = rest.strip_prefix('-').and_then(|rest| without(rest, delimiter));
+                stripped.map(skip_space).or_else(|| without(rest, delimiter))
             }
             Opener::LineStatement => match skip_space(rest) {
                 "" => Some(""),
@@ -109,7 +113,10 @@ impl<'s> Lexer<'s> {
 
 fn name_length(text: &str) -> usize {
     let ascii = text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count();
-    ascii + text[ascii..].find(|c| !is_word(c)).unwrap_or(text.len() - ascii)
+    if text.as_bytes().get(ascii).is_none_or(u8::is_ascii) {
+        return ascii;
+    }
+    text.find(|c| !is_word(c)).unwrap_or(text.len())
 }
 
 fn string_length(text: &[u8]) -> Option<usize> {

@@ -11,11 +11,8 @@ pub use token::{Parsed, Problem, Token};
 use crate::Syntax;
 use crate::text::{count_newlines, is_space};
 
-/// Each token with its line. A problem ends them, but the parser may find an earlier one.
-pub struct Tokens<'s> {
-    pub tokens: Vec<(Token<'s>, u32)>,
-    pub problem: Option<Box<Problem>>,
-}
+/// How many tokens are read at a time, at least.
+const BATCH: usize = 64;
 
 /// Makes every line end in `\n`, and drops the last line ending unless asked to keep it.
 pub fn normalize<'s>(source: &'s str, syntax: &Syntax) -> Cow<'s, str> {
@@ -29,14 +26,6 @@ pub fn normalize<'s>(source: &'s str, syntax: &Syntax) -> Cow<'s, str> {
     } else {
         source.into()
     }
-}
-
-/// `source` has been through [`normalize`], and no delimiter of `syntax` is empty.
-pub fn tokenize<'s>(source: &'s str, syntax: &'s Syntax) -> Tokens<'s> {
-    let tokens = Vec::with_capacity((source.len() / 8).min(4096));
-    let mut lexer = Lexer { source, syntax, openers: openers(syntax), at: 0, line: 1, tokens };
-    let problem = lexer.run().err();
-    Tokens { tokens: lexer.tokens, problem }
 }
 
 /// Of two openers of one length, the later one here wins.
@@ -78,24 +67,68 @@ fn split_sign(text: &str) -> (Sign, &str) {
     }
 }
 
+#[inline]
 fn skip_space(text: &str) -> &str {
-    match text.as_bytes() {
-        [b'!'..=b'~', ..] => text,
-        [b' ', b'!'..=b'~', ..] => &text[1..],
-        _ => text.trim_start_matches(is_space),
+    let rest = &text[text.bytes().take_while(|byte| matches!(byte, b' ' | b'\n')).count()..];
+    if rest.as_bytes().first().is_some_and(u8::is_ascii_graphic) { rest } else { skip_rare_space(rest) }
+}
+
+#[inline(never)]
+fn skip_rare_space(text: &str) -> &str {
+    text.trim_start_matches(is_space)
+}
+
+/// `strip_prefix`, with no call for the usual delimiters.
+#[inline]
+fn without<'s>(text: &'s str, delimiter: &str) -> Option<&'s str> {
+    match <[u8; 2]>::try_from(delimiter.as_bytes()) {
+        Ok(pair) => text.get(2..).filter(|_| text.as_bytes().starts_with(&pair)),
+        Err(_) => text.strip_prefix(delimiter),
     }
 }
 
-struct Lexer<'s> {
+/// Reads one piece, which is a tag and the text before it, ahead of the parser.
+pub struct Lexer<'s> {
     source: &'s str,
     syntax: &'s Syntax,
     openers: Vec<(Opener, &'s str)>,
     at: usize,
     line: u32,
-    tokens: Vec<(Token<'s>, u32)>,
+    /// Each token with its line.
+    pub tokens: Vec<(Token<'s>, u32)>,
+    /// Where in `tokens` the last piece starts, while there is more to read.
+    last_piece: Option<usize>,
+    /// It ends the tokens, but the parser may find an earlier one.
+    pub problem: Option<Box<Problem>>,
 }
 
 impl<'s> Lexer<'s> {
+    /// `source` has been through [`normalize`], and no delimiter of `syntax` is empty.
+    pub fn new(source: &'s str, syntax: &'s Syntax) -> Self {
+        let (openers, tokens) = (openers(syntax), Vec::with_capacity(2 * BATCH));
+        Self { source, syntax, openers, at: 0, line: 1, tokens, last_piece: Some(0), problem: None }
+    }
+
+    /// Sees to it that another piece follows that of the token at `index`, if the template has one.
+    /// Earlier tokens may be dropped, so it returns where that token is now.
+    #[inline]
+    pub fn read_past(&mut self, index: usize) -> usize {
+        if self.last_piece.is_none_or(|start| index < start) {
+            return index;
+        }
+        self.tokens.drain(..index);
+        while self.last_piece.is_some() {
+            let start = self.tokens.len();
+            let has_more = self.piece().map_err(|problem| self.problem = Some(problem));
+            self.last_piece = (has_more == Ok(true)).then_some(start);
+            // A comment gives no token.
+            if start >= BATCH && self.tokens.len() > start {
+                break;
+            }
+        }
+        0
+    }
+
     fn rest(&self) -> &'s str {
         &self.source[self.at..]
     }
@@ -111,28 +144,29 @@ impl<'s> Lexer<'s> {
         self.tokens.push((token, self.line));
     }
 
-    fn run(&mut self) -> Parsed<()> {
-        while let Some((start, opener, after)) = self.next_opener() {
-            if let Some((sign, body)) = self.raw_start(start) {
-                self.text_until(start, sign);
-                self.skip_to(body);
-                self.raw()?;
-                continue;
-            }
-            let (sign, inside) = split_sign(after);
-            self.text_until(
-                start,
-                if opener == Opener::Print && sign == Sign::Absent { Sign::Keep } else { sign },
-            );
-            self.skip_to(inside);
-            match opener {
-                Opener::Comment => self.comment()?,
-                Opener::LineComment => self.skip_to(&inside[inside.find('\n').unwrap_or(inside.len())..]),
-                Opener::Print | Opener::Tag | Opener::LineStatement => self.inside(opener)?,
-            }
+    /// Tells whether it ended with a tag, and not with the template.
+    fn piece(&mut self) -> Parsed<bool> {
+        let Some((start, opener, after)) = self.next_opener() else {
+            self.text_until(self.source.len(), Sign::Keep);
+            return Ok(false);
+        };
+        if let Some((sign, body)) = self.raw_start(start) {
+            self.text_until(start, sign);
+            self.skip_to(body);
+            return self.raw().map(|()| true);
         }
-        self.text_until(self.source.len(), Sign::Keep);
-        Ok(())
+        let (sign, inside) = split_sign(after);
+        self.text_until(
+            start,
+            if opener == Opener::Print && sign == Sign::Absent { Sign::Keep } else { sign },
+        );
+        self.skip_to(inside);
+        match opener {
+            Opener::Comment => self.comment()?,
+            Opener::LineComment => self.skip_to(&inside[inside.find('\n').unwrap_or(inside.len())..]),
+            Opener::Print | Opener::Tag | Opener::LineStatement => self.inside(opener)?,
+        }
+        Ok(true)
     }
 
     /// Where the next opener starts, which it is, and the text after it.
@@ -162,7 +196,7 @@ impl<'s> Lexer<'s> {
             Opener::LineStatement | Opener::LineComment => return None,
             _ => here,
         };
-        here.strip_prefix(text)
+        without(here, text)
     }
 
     /// Emits the text before a tag that starts at `end`, less the whitespace that the tag takes.
@@ -186,11 +220,11 @@ impl<'s> Lexer<'s> {
     /// What follows `delimiter` and the whitespace that it takes, if it closes a tag at the start of `text`.
     fn closes(&self, text: &'s str, delimiter: &str) -> Option<&'s str> {
         let (sign, signed) = split_sign(text);
-        match (sign, signed.strip_prefix(delimiter)) {
+        match (sign, without(signed, delimiter)) {
             (Sign::Strip, Some(rest)) => Some(skip_space(rest)),
             (Sign::Keep, Some(rest)) => Some(rest),
             _ => {
-                let rest = text.strip_prefix(delimiter)?;
+                let rest = without(text, delimiter)?;
                 Some(rest.strip_prefix('\n').filter(|_| self.syntax.trim_blocks).unwrap_or(rest))
             }
         }
@@ -198,7 +232,7 @@ impl<'s> Lexer<'s> {
 
     fn comment(&mut self) -> Parsed<()> {
         let (rest, delimiter) = (self.rest(), &*self.syntax.comment_end_string);
-        let after = rest.find(delimiter).and_then(|end| {
+        let after = memchr::memmem::find(rest.as_bytes(), delimiter.as_bytes()).and_then(|end| {
             let signed = rest[..end].ends_with(['-', '+']);
             self.closes(&rest[end - usize::from(signed)..], delimiter)
         });
@@ -212,7 +246,7 @@ impl<'s> Lexer<'s> {
 
     /// If the tag at `start` begins with `word`, its opening sign and what follows the word.
     fn tag_word(&self, start: usize, word: &str) -> Option<(Sign, &'s str)> {
-        let (sign, inside) = split_sign(self.source[start..].strip_prefix(&*self.syntax.block_start_string)?);
+        let (sign, inside) = split_sign(without(&self.source[start..], &self.syntax.block_start_string)?);
         Some((sign, skip_space(skip_space(inside).strip_prefix(word)?)))
     }
 

@@ -203,6 +203,12 @@ impl Parser<'_> {
 
     /// Strings side by side are one string.
     fn strings(&mut self) -> Parsed<Expr> {
+        if let (Token::String(raw), false) = (self.token(), matches!(self.peek(1), Token::String(_)))
+            && !raw.bytes().any(|byte| matches!(byte, b'\\' | b'\n'))
+        {
+            self.advance();
+            return Ok(Expr::Constant(raw.into()));
+        }
         let mut text = String::new();
         while let Token::String(raw) = self.token() {
             literal::string(&self.with_newlines(raw), &mut text).or_else(|message| self.fail(message))?;

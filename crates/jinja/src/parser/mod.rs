@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::Syntax;
 use crate::ast::{Block, Code, Kind, Loop, Macro, Requirement, Routine, ScopeId, Scoped, Statement};
-use crate::lexer::{self, Parsed, Problem, Token};
+use crate::lexer::{self, Lexer, Parsed, Problem, Token};
 use crate::limits::{MAX_NESTING, MAX_SOURCE};
 use crate::output::Shape;
 use scopes::Scopes;
@@ -25,11 +25,10 @@ pub fn parse(source: &Str, syntax: &Syntax) -> Parsed<Code> {
     }
     syntax.check().map_err(|message| Problem::new(message, 1))?;
     let text = lexer::normalize(source, syntax);
-    let lexer::Tokens { tokens, problem } = lexer::tokenize(&text, syntax);
-    let mut parser = Parser::new(&tokens, syntax);
+    let mut parser = Parser::new(&text, syntax);
     let body = parser.statements(&[]);
     // Running out of tokens is only a symptom of the lexer's problem.
-    if let Some(problem) = problem.filter(|_| parser.at >= tokens.len()) {
+    if let Some(problem) = parser.lexer.problem.take().filter(|_| parser.at >= parser.lexer.tokens.len()) {
         return Err(problem);
     }
     let root = parser.routine(Scoped { scope: Scopes::ROOT, body: body? });
@@ -58,7 +57,7 @@ struct OpenTag<'s> {
 }
 
 struct Parser<'s> {
-    tokens: &'s [(Token<'s>, u32)],
+    lexer: Lexer<'s>,
     at: usize,
     syntax: &'s Syntax,
     scopes: Scopes<'s>,
@@ -75,9 +74,9 @@ struct Parser<'s> {
 }
 
 impl<'s> Parser<'s> {
-    fn new(tokens: &'s [(Token<'s>, u32)], syntax: &'s Syntax) -> Self {
+    fn new(text: &'s str, syntax: &'s Syntax) -> Self {
         Self {
-            tokens,
+            lexer: Lexer::new(text, syntax),
             at: 0,
             syntax,
             scopes: Scopes::new(),
@@ -93,7 +92,7 @@ impl<'s> Parser<'s> {
     }
 
     fn peek(&self, ahead: usize) -> Token<'s> {
-        self.tokens.get(self.at + ahead).map_or(Token::End, |(token, _)| *token)
+        self.lexer.tokens.get(self.at + ahead).map_or(Token::End, |(token, _)| *token)
     }
 
     fn token(&self) -> Token<'s> {
@@ -101,7 +100,7 @@ impl<'s> Parser<'s> {
     }
 
     fn line(&self) -> u32 {
-        self.tokens.get(self.at).or(self.tokens.last()).map_or(1, |(_, line)| *line)
+        self.lexer.tokens.get(self.at).or(self.lexer.tokens.last()).map_or(1, |(_, line)| *line)
     }
 
     fn advance(&mut self) -> Token<'s> {
@@ -215,9 +214,13 @@ impl<'s> Parser<'s> {
 
     fn statements(&mut self, ends: &[&str]) -> Parsed<Vec<Statement>> {
         let mut body = Vec::new();
-        while self.token() != Token::End {
+        loop {
+            self.at = self.lexer.read_past(self.at);
             let line = self.line();
             self.height = 0;
+            if self.token() == Token::End {
+                break;
+            }
             match (self.advance(), self.token()) {
                 (Token::Text(text), _) => {
                     let text: Box<str> = self.with_newlines(text).into();

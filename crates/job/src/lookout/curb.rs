@@ -25,8 +25,7 @@ impl Curb {
 
 impl Warden for Curb {
     fn instead_of(&self, function: &str, _: &Args) -> Option<Value> {
-        // `slsutil.renderer` may download its template.
-        (!only_looks(function) || function == "slsutil.renderer").then(|| self.refuse())
+        (!only_looks(function)).then(|| self.refuse())
     }
 
     fn filter(&self, name: &str) -> Option<Filter> {

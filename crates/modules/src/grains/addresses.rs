@@ -16,7 +16,7 @@ pub(super) fn add(grains: &Dict, root: &Root, options: &Options) {
         tracing::warn!("The network grains are empty: {error}");
         Vec::new()
     });
-    add_names(grains, &interfaces);
+    add_addresses(grains, &interfaces);
     add_interfaces(grains, &interfaces);
     let wants_fqdns = options.get(opt::ENABLE_FQDNS_GRAINS);
     grains.insert("fqdns", if wants_fqdns { resolver::names_of(&interfaces) } else { Vec::new() });
@@ -39,12 +39,18 @@ fn texts(addresses: impl IntoIterator<Item = IpAddr>) -> Vec<String> {
     addresses.into_iter().map(|address| address.to_string()).collect()
 }
 
-fn add_names(grains: &Dict, interfaces: &[Interface]) {
+pub(super) fn add_names(grains: &Dict) {
     let name = host::name();
     let hosts = Hosts::about(&name);
     let fqdn = hosts.canonical(&name).unwrap_or(&name);
     let (short, domain) = fqdn.split_once('.').unwrap_or((fqdn, ""));
     grains.update(&dict! { "localhost" => &name, "fqdn" => fqdn, "host" => short, "domain" => domain });
+}
+
+fn add_addresses(grains: &Dict, interfaces: &[Interface]) {
+    let name = host::name();
+    let hosts = Hosts::about(&name);
+    let fqdn = hosts.canonical(&name).unwrap_or(&name);
     for (family, all, named) in [(Family::V4, "ipv4", "fqdn_ip4"), (Family::V6, "ipv6", "fqdn_ip6")] {
         grains.insert(all, texts(interfaces::ips(interfaces, family)));
         let listed: std::collections::BTreeSet<_> =

@@ -25,7 +25,7 @@ pub(super) fn add(grains: &Dict, identity: &Identity, is_connected: bool) -> Res
     if !is_connected {
         return Ok(());
     }
-    custom::add(grains, identity)?;
+    custom::Modules::find(identity)?.add(grains)?;
     if identity.options().get(opt::PROXY_MERGE_GRAINS_IN_MODULE) != Some(false) {
         grains.update(&proxy::grains(&standalone::errand(identity.clone())?)?);
     }

@@ -6,9 +6,12 @@ use brine_value::{Dict, List, dict};
 use super::root::fields;
 use super::{Root, add_present};
 
-pub(super) fn add(grains: &Dict, root: &Root, options: &Options) {
+pub(super) fn add_capacity(grains: &Dict, root: &Root) {
     add_processors(grains, root);
     add_memory(grains, root);
+}
+
+pub(super) fn add_devices(grains: &Dict, root: &Root, options: &Options) {
     add_firmware(grains, root);
     add_disks(grains, root);
     let gpus = if options.get(opt::ENABLE_GPU_GRAINS) { gpus(root) } else { Vec::new() };
@@ -180,7 +183,8 @@ fn devices_are_read_from_sysfs() {
         ("/usr/share/misc/pci.ids", "#\n15ad  VMware\n\t0405  SVGA II Adapter\n"),
     ]);
     let grains = Dict::new();
-    add(&grains, &root, &Options::from_dict(brine_config::Role::Minion, &Dict::new()).unwrap());
+    add_capacity(&grains, &root);
+    add_devices(&grains, &root, &Options::from_dict(brine_config::Role::Minion, &Dict::new()).unwrap());
     let shown = ["num_cpus", "cpu_model", "mem_total", "ssds", "lvm", "gpus"]
         .map(|name| grains.get(name).unwrap().to_string());
     let gpus = "[{'vendor': 'vmware', 'model': 'SVGA II Adapter'}]";

@@ -5,6 +5,7 @@ mod custom;
 mod device;
 mod distribution;
 mod hardware;
+mod host;
 mod platform;
 mod process;
 mod read;
@@ -13,15 +14,17 @@ mod virtualization;
 mod write;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use brine_config::{Identity, MinionId, Options, opt};
 use brine_text::fnmatch;
 use brine_text::regex::{Flags, Regex};
-use brine_value::{Dict, Result, Value, dict};
+use brine_value::{Backing, Dict, Result, Value, dict};
 
+use host::Host;
 use root::Root;
 
-brine_job::inventory::submit!(brine_state::GrainSource(refresh));
+brine_job::register!(brine_state::GRAIN_SOURCES, fn(&Identity) -> Result<Dict> = refresh);
 
 /// A new identity for the minion that `options` describe, with its grains and no pillar.
 pub fn identify(options: Options) -> Result<Identity> {
@@ -33,29 +36,34 @@ pub fn identify(options: Options) -> Result<Identity> {
 pub(crate) fn identify_on_demand(options: Options) -> Result<Identity> {
     let identity = Identity::new(MinionId::new(&options.get(opt::ID))?, options, &Dict::new());
     Ok(identity.with_grains_on_demand(|identity| {
-        collect(identity, false)
-            .inspect_err(|error| tracing::error!("No grains: {error}"))
-            .unwrap_or_default()
+        gather(identity, false).inspect_err(|error| tracing::error!("No grains: {error}")).unwrap_or_default()
     }))
 }
 
-/// The core grains, then over them those of `_grains`, the `grains` file and the `grains` option.
-/// A device is asked for its own only if it `is_connected`.
 fn collect(identity: &Identity, is_connected: bool) -> Result<Dict> {
-    let (grains, options) = (Dict::new(), identity.options());
+    gather(identity, is_connected).inspect(Dict::complete)
+}
+
+/// The core grains, then over them those of `_grains`, the `grains` file and the `grains` option.
+/// A device is asked for its own only if it `is_connected`. Core grains wait until they are read, if
+/// nothing here depends on them.
+fn gather(identity: &Identity, is_connected: bool) -> Result<Dict> {
+    let (mut grains, options) = (Dict::new(), identity.options());
     if options.get(opt::SKIP_GRAINS) {
         return Ok(grains);
     }
-    process::add(&grains, options);
+    let (blacklist, mut waiting) = (options.get(opt::GRAINS_BLACKLIST), None);
     if options.is_proxy() {
+        process::add(&grains, options);
         device::add(&grains, identity, is_connected)?;
     } else {
-        let root = Root::system();
-        addresses::add(&grains, &root, options);
-        platform::add(&grains, &root);
-        hardware::add(&grains, &root, options);
-        virtualization::add(&grains, &root);
-        custom::add(&grains, identity)?;
+        let (host, custom) = (Host::new(Root::system(), options), custom::Modules::find(identity)?);
+        if custom.is_empty() && !options.get(opt::GRAINS_DEEP_MERGE) && blacklist.is_empty() {
+            waiting = Some(Arc::new(host));
+        } else {
+            grains = host.all();
+            custom.add(&grains)?;
+        }
     }
 
     match read_file(options) {
@@ -63,7 +71,7 @@ fn collect(identity: &Identity, is_connected: bool) -> Result<Dict> {
         Ok(own) => grains.update(&own),
         Err(error) => tracing::warn!("Bad syntax in grains file! Skipping. {error}"),
     }
-    for pattern in options.get(opt::GRAINS_BLACKLIST) {
+    for pattern in blacklist {
         let regex = Regex::new(&pattern, Flags::NONE).ok();
         let is_listed = |name: &str| {
             fnmatch::matches(name, &pattern)
@@ -72,7 +80,10 @@ fn collect(identity: &Identity, is_connected: bool) -> Result<Dict> {
         grains.edit(|entries| entries.retain(|name, _| !name.as_str().is_some_and(is_listed)));
     }
     grains.update(&options.get(opt::GRAINS));
-    Ok(grains)
+    Ok(match waiting {
+        Some(host) => Dict::backed(host, grains.edit(std::mem::take)),
+        None => grains,
+    })
 }
 
 /// Grains as they are now, with the `grains` option as the configuration files have it now.

@@ -2,9 +2,9 @@
 
 use brine_value::{Dict, Value, dict};
 
-use super::{Root, add_present, distribution};
+use super::{Root, add_present};
 
-pub(super) fn add(grains: &Dict, root: &Root) {
+pub(super) fn add_kernel(grains: &Dict) {
     if let Ok(system) = nix::sys::utsname::uname() {
         grains.update(&dict! {
             "kernel" => system.sysname().to_string_lossy(),
@@ -14,7 +14,9 @@ pub(super) fn add(grains: &Dict, root: &Root) {
             "cpuarch" => system.machine().to_string_lossy(),
         });
     }
-    distribution::add(grains, root);
+}
+
+pub(super) fn add(grains: &Dict, root: &Root) {
     let secure_boot =
         root.bytes("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", 8);
     grains.update(&dict! {

@@ -10,14 +10,24 @@ use brine_value::{Dict, dict, list};
 use super::add_present;
 
 pub(super) fn add(grains: &Dict, options: &Options) {
+    add_minion(grains, options);
+    add_surroundings(grains);
+    add_program(grains, options);
+}
+
+pub(super) fn add_minion(grains: &Dict, options: &Options) {
     let id = options.get(opt::ID);
-    let path = variable("PATH").unwrap_or_default();
-    let gid = accounts::current_gid();
-    let release: Vec<i64> = SALT_VERSION.split('.').filter_map(|part| part.parse().ok()).collect();
     grains.update(&dict! {
         "server_id" => server_id(&id),
         "id" => id,
         "master" => options.value("master").unwrap_or("".into()),
+    });
+}
+
+pub(super) fn add_surroundings(grains: &Dict) {
+    let path = variable("PATH").unwrap_or_default();
+    let gid = accounts::current_gid();
+    grains.update(&dict! {
         "cwd" => env::current_dir().unwrap_or_default(),
         "path" => path.trim(),
         "systempath" => path.trim().split(':').collect::<Vec<_>>(),
@@ -28,6 +38,12 @@ pub(super) fn add(grains: &Dict, options: &Options) {
         "gid" => gid,
         "username" => accounts::current_user_name(),
         "groupname" => Group::by_id(gid).map_or(String::new(), |group| group.name),
+    });
+}
+
+pub(super) fn add_program(grains: &Dict, options: &Options) {
+    let release: Vec<i64> = SALT_VERSION.split('.').filter_map(|part| part.parse().ok()).collect();
+    grains.update(&dict! {
         "saltversion" => SALT_VERSION,
         "saltversioninfo" => release,
         "saltpath" => env::current_exe().unwrap_or_default().parent(),

@@ -144,6 +144,10 @@ impl brine_jinja::Host for Host<'_> {
         self.renderer.functions.filter(name)
     }
 
+    fn hollow_filter(&self, name: &str) -> Option<Filter> {
+        brine_filters::hollow_filter(name)
+    }
+
     fn test(&self, name: &str) -> Option<Test> {
         brine_filters::test(name)
     }

@@ -133,4 +133,8 @@ impl Object for Function {
     fn call(&self, args: Args) -> Result<Value> {
         self.functions.call(&self.name, args)
     }
+
+    fn ignores_text(&self) -> bool {
+        self.functions.ignores_text(&self.name)
+    }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use brine_config::{SaltEnv, opt};
+use brine_text::fnmatch;
 use brine_value::{Dict, Error, MAX_DEPTH, Result, Value, dict, grow};
 
 use super::Compiler;
@@ -66,7 +67,10 @@ impl Compiler<'_> {
             }
             let mut env = Environment { name, top, rendered: HashMap::new(), chain: Vec::new() };
             for pattern in patterns {
-                for sls in or_itself(self.files.glob(name, pattern)?, pattern) {
+                // A plain name stands for itself, whether or not it has a file.
+                let found =
+                    fnmatch::has_wildcards(pattern).then(|| self.files.glob(name, pattern)).transpose()?;
+                for sls in or_itself(found.unwrap_or_default(), pattern) {
                     if let Some(data) = self.sls(&mut env, &sls, &Dict::new())? {
                         self.strategy.merge_into(&pillar, &data)?;
                     }

@@ -65,7 +65,7 @@ fn sls(
 }
 
 fn apply_named(job: &Job, mods: &Names, settings: Settings) -> Result<Value> {
-    make_room(job, &settings);
+    get_ready(job, &settings);
     session(job, settings, Scope::Named, |session| {
         no_problems(objections(job, &mods.texts()))?;
         sync(session)?;
@@ -74,7 +74,9 @@ fn apply_named(job: &Job, mods: &Names, settings: Settings) -> Result<Value> {
     })
 }
 
-fn make_room(job: &Job, settings: &Settings) {
+/// Gives the other core what the run will need after its files are rendered.
+fn get_ready(job: &Job, settings: &Settings) {
+    job.identity().complete_grains_aside();
     // A bad name is reported when the cache is used.
     _ = settings
         .get("cache_name")
@@ -135,7 +137,7 @@ fn highstate(
 }
 
 fn apply_top(job: &Job, settings: Settings) -> Result<Value> {
-    make_room(job, &settings);
+    get_ready(job, &settings);
     if !objections(job, &["highstate".to_owned()]).is_empty() {
         let name = "Salt highstate run is disabled. To re-enable, run state.enable highstate";
         return Ok(dict! { "name" => name, "result" => "False", "comment" => "Disabled" }.into());
@@ -206,8 +208,7 @@ fn sls_id(
         let high = session.gather_named(mods.texts())?;
         // What cannot be extended is in files that were not asked for, so it is no fault here.
         high::extend(&high);
-        no_problems(high::verify(&high))?;
-        session.invert(&high, Audience::Scheduler)?;
+        session.invert(&high, Vec::new(), Audience::Scheduler)?;
         let mut graph = session.link(high)?;
         graph.keep_only(&id_);
         if graph.nodes.is_empty() {

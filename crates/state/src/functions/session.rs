@@ -11,7 +11,7 @@ use super::turnstile::{self, Admission};
 use crate::high::{self, Audience, Gatherer};
 use crate::low::{self, Graph};
 use crate::problem::{Problem, Sources};
-use crate::run::{Run, with_new_grains};
+use crate::run::{Results, Run, with_new_grains};
 
 const COMPILER_ERROR: i32 = 1;
 const STATE_FAILURE: i32 = 2;
@@ -192,16 +192,22 @@ impl Session {
 
     /// Applies `extend`, the `_in` requisites and `exclude`, and links what is left.
     pub(super) fn compile(&mut self, high: Dict, audience: Audience) -> Step<Graph> {
-        let mut problems = high::extend(&high);
-        problems.extend(high::verify(&high));
-        no_problems(problems)?;
-        self.invert(&high, audience)?;
+        self.invert(&high, high::extend(&high), audience)?;
         high::exclude(&high);
         self.link(high)
     }
 
-    pub(super) fn invert(&self, high: &Dict, audience: Audience) -> Step<()> {
-        no_problems(high::invert(high, &self.job.options().get(opt::DISABLED_REQUISITES), audience))
+    /// Only if neither the steps before nor the check of its shape find `problems`.
+    pub(super) fn invert(&self, high: &Dict, mut problems: Vec<Problem>, audience: Audience) -> Step<()> {
+        let verified = high::verify(high);
+        problems.extend(verified.problems);
+        no_problems(problems)?;
+        no_problems(high::invert(
+            high,
+            verified.inverse,
+            &self.job.options().get(opt::DISABLED_REQUISITES),
+            audience,
+        ))
     }
 
     pub(super) fn link(&mut self, high: Dict) -> Step<Graph> {
@@ -228,17 +234,13 @@ impl Session {
     }
 
     /// Runs states, and notes the exit status that their results call for.
-    pub(super) fn run(&mut self, how: impl FnOnce(Run) -> Dict) -> Dict {
+    pub(super) fn run(&mut self, how: impl FnOnce(Run) -> Results) -> Dict {
         self.sources = Sources::default();
         let run = Run::new(self.job.clone(), self.pillar.clone(), self.settings.flag("mock"));
         let results = how(run.numbered_from(self.left_out));
-        if results
-            .entries()
-            .values()
-            .any(|result| result.get("result").and_then(|ok| ok.as_bool()) == Some(false))
-        {
+        if results.has_failure {
             self.retcode = STATE_FAILURE;
         }
-        results
+        results.by_tag
     }
 }

@@ -18,7 +18,7 @@ fn show_named<T: Into<Value>>(
     session(job, settings, Scope::Named, |session| {
         session.demand_pillar()?;
         let high = session.gather_named(mods.texts())?;
-        no_problems(high::verify(&high))?;
+        no_problems(high::verify(&high).problems)?;
         show(session, high)
     })
 }
@@ -54,7 +54,7 @@ fn listed(graph: &Graph) -> List {
 
 /// A graph with a cycle is the one most worth drawing, so problems do not stop it.
 fn drawn(session: &mut Session, high: Dict) -> Step<String> {
-    no_problems(high::verify(&high))?;
+    no_problems(high::verify(&high).problems)?;
     Ok(low::link(&session.job, session.chunks(high)?, &[]).0.to_dot())
 }
 

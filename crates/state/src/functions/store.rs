@@ -105,10 +105,10 @@ impl HighCache {
 
     /// The last run is the best guess at how much memory this one needs.
     pub(super) fn make_room(&self) {
-        const WORTHWHILE: u64 = 4 << 20;
+        const WORTHWHILE: u64 = 5 << 20;
         const MOST: u64 = 64 << 20;
-        // High data takes about ten times the room in memory that it does here.
-        let needed = self.path.metadata().map_or(0, |file| file.len().saturating_mul(10));
+        // High data and its graph take about this many times the room in memory that the data does here.
+        let needed = self.path.metadata().map_or(0, |file| file.len().saturating_mul(12));
         if needed >= WORTHWHILE {
             aside::make_room(needed.min(MOST) as usize);
         }

@@ -1,6 +1,6 @@
 //! The `_in` requisites and `use`, which are rewritten as arguments of the states they affect.
 
-use brine_value::{Dict, List, Str, Value, aside, dict};
+use brine_value::{Dict, List, Str, Value, dict};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::exclude::Exclusions;
 use super::extend::{cannot_extend, merge};
 use super::lookup::{Lookup, Target};
-use super::{argument, argument_name, calls, declarations, pair};
+use super::{argument, calls, pair};
 use crate::problem::{MOST_SUGGESTIONS, Problem, Site};
 
 /// Who the result is for. Both forms mean the same.
@@ -38,7 +38,13 @@ const NOT_INHERITED: &[&str] = &[
     "watch_in",
 ];
 
-pub(crate) fn invert(high: &Dict, disabled: &[String], audience: Audience) -> Vec<Problem> {
+/// `inverse` is what [`verify`](super::verify) has noted.
+pub(crate) fn invert(
+    high: &Dict,
+    inverse: Vec<(Str, Dict)>,
+    disabled: &[String],
+    audience: Audience,
+) -> Vec<Problem> {
     let mut inverter = Inverter {
         lookup: Lookup::new(high),
         exclusions: Exclusions::of(high),
@@ -47,14 +53,12 @@ pub(crate) fn invert(high: &Dict, disabled: &[String], audience: Audience) -> Ve
         shared: HashMap::default(),
         problems: Vec::new(),
     };
-    let has_inverse =
-        |(_, body): &(Str, Dict)| calls(body).iter().any(|(_, args)| args.iter().any(is_inverse));
-    for (id, body) in
-        aside::share(declarations(high), |block| block.into_iter().filter(has_inverse).collect())
-    {
+    for (id, body) in inverse {
         for (module, args) in calls(&body) {
             let source = Source { state: Target { id: (&id).into(), module }, body: &body };
-            for (keyword, entries) in args.iter().filter(|item| is_inverse(item)).filter_map(argument) {
+            for (keyword, entries) in
+                args.iter().filter_map(argument).filter(|(keyword, _)| is_inverse(keyword))
+            {
                 if !disabled.iter().any(|name| **name == *keyword) {
                     inverter.follow(&source, &keyword, &entries);
                 }
@@ -64,10 +68,10 @@ pub(crate) fn invert(high: &Dict, disabled: &[String], audience: Audience) -> Ve
     inverter.finish(high)
 }
 
-fn is_inverse(item: &Value) -> bool {
+pub(super) fn is_inverse(keyword: &str) -> bool {
     matches!(
-        argument_name(item).as_deref(),
-        Some("require_in" | "watch_in" | "onfail_in" | "onchanges_in" | "prereq_in" | "use" | "use_in")
+        keyword,
+        "require_in" | "watch_in" | "onfail_in" | "onchanges_in" | "prereq_in" | "use" | "use_in"
     )
 }
 

@@ -21,7 +21,7 @@ pub(crate) use self::extend::extend;
 pub(crate) use self::gather::Gatherer;
 pub(crate) use self::inverse::{Audience, invert};
 pub(crate) use self::normalize::normalize_template;
-pub(crate) use self::verify::verify;
+pub(crate) use self::verify::{Verified, verify};
 
 const EXTEND: &str = "__extend__";
 const EXCLUDE: &str = "__exclude__";

@@ -179,9 +179,11 @@ impl Contents {
     pub(super) fn number(&self, next: &mut i64) {
         // An alias brings the same list again.
         let mut seen = HashSet::with_capacity(self.unordered.len());
-        for args in self.unordered.iter().filter(|args| seen.insert(args.address())) {
-            args.push(dict! { "order" => *next });
-            *next += 1;
-        }
+        let distinct = self.unordered.iter().filter(|args| seen.insert(args.address()));
+        let numbered = Vec::from_iter(distinct.zip(*next..));
+        *next += numbered.len() as i64;
+        aside::share(numbered, |block| {
+            block.into_iter().map(|(args, order)| args.push(dict! { "order" => order })).collect()
+        });
     }
 }

@@ -1,29 +1,44 @@
 //! The checks of high data's shape.
 
-use brine_value::{Dict, List, Value, aside};
+use brine_value::{Dict, List, Str, Value, aside};
 
+use super::inverse::is_inverse;
 use super::{argument_name, is_internal, pair};
 use crate::keywords::lists_states;
 use crate::problem::{Problem, Site};
 
-pub(crate) fn verify(high: &Dict) -> Vec<Problem> {
-    let entries = high.entries();
-    aside::share(entries.iter().filter(|(id, _)| !is_internal(id)).collect(), verify_each)
+#[derive(Default)]
+pub(crate) struct Verified {
+    pub(crate) problems: Vec<Problem>,
+    /// The declarations that [`invert`](super::invert) has to follow. Noting them here spares a pass over all.
+    pub(crate) inverse: Vec<(Str, Dict)>,
 }
 
-fn verify_each(declarations: Vec<(&Value, &Value)>) -> Vec<Problem> {
-    let mut problems = Vec::new();
+pub(crate) fn verify(high: &Dict) -> Verified {
+    let (entries, mut all) = (high.entries(), Verified::default());
+    let declarations = entries.iter().filter(|(id, _)| !is_internal(id)).collect();
+    for block in aside::share(declarations, |block| vec![verify_each(block)]) {
+        all.problems.extend(block.problems);
+        all.inverse.extend(block.inverse);
+    }
+    all
+}
+
+fn verify_each(declarations: Vec<(&Value, &Value)>) -> Verified {
+    let (mut problems, mut inverse) = (Vec::new(), Vec::new());
     for (id, body) in declarations {
-        match body {
-            Value::Dict(body) => {
-                let sls = body.get("__sls__").unwrap_or_default();
-                Check { id, body, sls, problems: &mut problems }.declaration();
-            }
-            _ => problems
-                .push(Problem::new(format!("The type {id} in {body} is not formatted as a dictionary"))),
+        let Value::Dict(body) = body else {
+            problems.push(Problem::new(format!("The type {id} in {body} is not formatted as a dictionary")));
+            continue;
+        };
+        let sls = body.get("__sls__").unwrap_or_default();
+        let mut check = Check { id, body, sls, problems: &mut problems, has_inverse: false };
+        check.declaration();
+        if check.has_inverse {
+            inverse.extend(id.to_str().map(|id| (id, body.clone())));
         }
     }
-    problems
+    Verified { problems, inverse }
 }
 
 struct Check<'a> {
@@ -31,6 +46,7 @@ struct Check<'a> {
     body: &'a Dict,
     sls: Value,
     problems: &'a mut Vec<Problem>,
+    has_inverse: bool,
 }
 
 impl Check<'_> {
@@ -74,11 +90,13 @@ impl Check<'_> {
                      whitespace is not supported, perhaps this is an argument that is missing a \":\"",
                     self.id, self.sls
                 ));
-            } else if let Some(name) =
-                argument_name(item).filter(|name| &**name == "names" || lists_states(name))
-                && let Some((_, value)) = pair(item)
-            {
-                self.argument(&name, &value, item.length() == Some(1));
+            } else if let Some(name) = argument_name(item) {
+                self.has_inverse |= is_inverse(&name);
+                if (&*name == "names" || lists_states(&name))
+                    && let Some((_, value)) = pair(item)
+                {
+                    self.argument(&name, &value, item.length() == Some(1));
+                }
             }
         }
         let inline = module.split_once('.').map(|(_, function)| function);

@@ -1,7 +1,9 @@
 //! Finding the chunks that a requisite refers to. Each table is built when it is first needed.
 
+use std::borrow::Borrow;
 use std::cell::OnceCell;
-use std::ops::Range;
+use std::hash::Hash;
+use std::ops::{Deref, Range};
 
 use brine_text::fnmatch;
 use brine_value::{Str, Value, nearest};
@@ -40,8 +42,8 @@ fn is_glob(name: &str) -> bool {
 
 pub(crate) struct Index<'a> {
     chunks: &'a [Chunk],
-    by_name: OnceCell<Table<u32>>,
-    by_sls: OnceCell<Table<Range<usize>>>,
+    by_name: OnceCell<Table<&'a str, u32>>,
+    by_sls: OnceCell<Table<Str, Range<usize>>>,
 }
 
 impl<'a> Index<'a> {
@@ -83,14 +85,14 @@ impl<'a> Index<'a> {
         Some(if &*reference.module == "id" { name.to_owned() } else { format!("{}: {name}", chunk.module) })
     }
 
-    fn by_name(&self) -> &Table<u32> {
+    fn by_name(&self) -> &Table<&'a str, u32> {
         self.by_name.get_or_init(|| {
             let mut table = Table::default();
             table.entries.reserve(2 * self.chunks.len());
             for (at, chunk) in self.chunks.iter().enumerate() {
-                table.add(&chunk.id, at as u32);
+                table.add(&*chunk.id, at as u32);
                 if chunk.name != chunk.id {
-                    table.add(&chunk.name, at as u32);
+                    table.add(&*chunk.name, at as u32);
                 }
             }
             table
@@ -98,7 +100,7 @@ impl<'a> Index<'a> {
     }
 
     /// An SLS stands for its own states and those of the files that it was the first to include.
-    fn by_sls(&self) -> &Table<Range<usize>> {
+    fn by_sls(&self) -> &Table<Str, Range<usize>> {
         self.by_sls.get_or_init(|| {
             let includers = |chunk: &Chunk| chunk.low.get("__sls_included_from__").unwrap_or_default();
             let file = |chunk: &Chunk| (chunk.sls(), includers(chunk).address());
@@ -106,7 +108,7 @@ impl<'a> Index<'a> {
             for run in self.chunks.chunk_by(|one, next| file(one) == file(next)) {
                 let includers = includers(&run[0]).as_sequence().unwrap_or_default();
                 for sls in includers.iter().chain([&run[0].sls()]).filter_map(Value::to_str) {
-                    table.add(&sls, start..start + run.len());
+                    table.add(sls, start..start + run.len());
                 }
                 start += run.len();
             }
@@ -116,21 +118,21 @@ impl<'a> Index<'a> {
 }
 
 /// Entries by name. A glob reads only the names that share its literal start or its literal end.
-struct Table<T> {
-    entries: HashMap<Str, SmallVec<[T; 2]>>,
-    by_start: OnceCell<Vec<Str>>,
-    by_end: OnceCell<Vec<Str>>,
+struct Table<N, T> {
+    entries: HashMap<N, SmallVec<[T; 2]>>,
+    by_start: OnceCell<Vec<N>>,
+    by_end: OnceCell<Vec<N>>,
 }
 
-impl<T> Default for Table<T> {
+impl<N, T> Default for Table<N, T> {
     fn default() -> Self {
         Self { entries: HashMap::default(), by_start: OnceCell::new(), by_end: OnceCell::new() }
     }
 }
 
-impl<T> Table<T> {
-    fn add(&mut self, name: &Str, entry: T) {
-        self.entries.entry(name.clone()).or_default().push(entry);
+impl<N: Borrow<str> + Deref<Target = str> + Clone + Hash + Ord, T> Table<N, T> {
+    fn add(&mut self, name: N, entry: T) {
+        self.entries.entry(name).or_default().push(entry);
     }
 
     fn matching(&self, pattern: &str) -> Vec<&T> {
@@ -149,21 +151,21 @@ impl<T> Table<T> {
         names.flat_map(|name| entries(name)).collect()
     }
 
-    fn starting_with(&self, start: &str) -> &[Str] {
-        let names = self.by_start.get_or_init(|| self.sorted(Str::cmp));
+    fn starting_with(&self, start: &str) -> &[N] {
+        let names = self.by_start.get_or_init(|| self.sorted(N::cmp));
         let from = &names[names.partition_point(|name| **name < *start)..];
         &from[..from.partition_point(|name| name.starts_with(start))]
     }
 
-    fn ending_with(&self, end: &str) -> &[Str] {
+    fn ending_with(&self, end: &str) -> &[N] {
         let backwards = |one: &str, other: &str| one.bytes().rev().cmp(other.bytes().rev());
         let names = self.by_end.get_or_init(|| self.sorted(|one, other| backwards(one, other)));
         let from = &names[names.partition_point(|name| backwards(name, end).is_lt())..];
         &from[..from.partition_point(|name| name.ends_with(end))]
     }
 
-    fn sorted(&self, compare: impl FnMut(&Str, &Str) -> std::cmp::Ordering) -> Vec<Str> {
-        let mut names: Vec<Str> = self.entries.keys().cloned().collect();
+    fn sorted(&self, compare: impl FnMut(&N, &N) -> std::cmp::Ordering) -> Vec<N> {
+        let mut names: Vec<N> = self.entries.keys().cloned().collect();
         names.sort_unstable_by(compare);
         names
     }
@@ -181,7 +183,7 @@ mod tests {
         };
         let names: Vec<Str> = (0..300).map(|_| word(&["a", "b", "é"]).into()).collect();
         let mut table = Table::default();
-        names.iter().enumerate().for_each(|(at, name)| table.add(name, at));
+        names.iter().enumerate().for_each(|(at, name)| table.add(&**name, at));
         for _ in 0..500 {
             let pattern = word(&["a", "b", "é", "*", "?", "[ab]", "[!a]"]);
             let mut found: Vec<usize> = table.matching(&pattern).into_iter().copied().collect();

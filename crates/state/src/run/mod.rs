@@ -29,14 +29,13 @@ use crate::Mode;
 use crate::functions::Pauses;
 use crate::low::{Chunk, Graph};
 
-/// How `reload_grains` collects grains. The crate that knows how submits one to `inventory`.
-pub struct GrainSource(pub fn(&Identity) -> Result<Dict>);
-
-inventory::collect!(GrainSource);
+/// How `reload_grains` collects grains. The crate that knows how adds it.
+#[linkme::distributed_slice]
+pub static GRAIN_SOURCES: [fn(&Identity) -> Result<Dict>];
 
 pub(crate) fn with_new_grains(identity: &Identity) -> Result<Identity> {
-    match inventory::iter::<GrainSource>.into_iter().next() {
-        Some(GrainSource(collect)) => Ok(identity.with_grains(&collect(identity)?)),
+    match GRAIN_SOURCES.first() {
+        Some(collect) => Ok(identity.with_grains(&collect(identity)?)),
         None => Ok(identity.clone()),
     }
 }
@@ -70,7 +69,15 @@ pub(crate) struct Run {
     pillar: PillarRequest,
     pauses: Pauses,
     results: Dict,
+    /// Whether any was a failure. That spares searching them all.
+    has_seen_failure: bool,
     next_number: usize,
+}
+
+/// The results of a run, by tag.
+pub(crate) struct Results {
+    pub(crate) by_tag: Dict,
+    pub(crate) has_failure: bool,
 }
 
 impl Run {
@@ -89,7 +96,15 @@ impl Run {
             time_zone: brine_os::time_zone(),
         };
         let pauses = Pauses::of(options, &job.info().jid);
-        Self { job, rules: Arc::new(rules), pillar, pauses, results: Dict::new(), next_number: 0 }
+        Self {
+            job,
+            rules: Arc::new(rules),
+            pillar,
+            pauses,
+            results: Dict::new(),
+            has_seen_failure: false,
+            next_number: 0,
+        }
     }
 
     /// Starts `__run_num__` past states that were left out.
@@ -97,15 +112,15 @@ impl Run {
         Self { next_number, ..self }
     }
 
-    /// Runs the graph, then its listeners and beacons. Returns the results by tag.
-    pub(crate) fn whole(mut self, graph: Graph) -> Dict {
+    /// Runs the graph, then its listeners and beacons.
+    pub(crate) fn whole(mut self, graph: Graph) -> Results {
         let graph = self.schedule(graph);
         let (listeners, complaints) =
             followups::listeners(&graph.chunks, graph.nodes.iter().map(|node| node.chunk()));
         self.schedule(Graph::unlinked(listeners));
         for (tag, result) in complaints {
             result.insert("__run_num__", self.take_numbers(1));
-            self.results.insert(tag, result);
+            self.keep(tag, &result);
         }
         self.schedule(Graph::unlinked(followups::beacons(&graph.chunks)));
         self.job.free_later(graph);
@@ -113,7 +128,7 @@ impl Run {
     }
 
     /// Runs the graph and nothing after it.
-    pub(crate) fn only(mut self, graph: Graph) -> Dict {
+    pub(crate) fn only(mut self, graph: Graph) -> Results {
         self.schedule(graph);
         self.finish()
     }
@@ -122,15 +137,24 @@ impl Run {
         let graph = Arc::new(graph);
         if !graph.nodes.is_empty() {
             self.results.edit(|results| results.reserve(graph.nodes.len()));
+            self.job.identity().complete_grains();
             Lifeline::inspect(&self.job, &graph.chunks);
             Scheduler::new(self, graph.clone()).run();
         }
         graph
     }
 
-    fn finish(self) -> Dict {
+    fn finish(self) -> Results {
         self.pauses.clear();
-        self.results
+        // A later result may have taken the tag of a failure.
+        let has_failure = self.has_seen_failure
+            && self.results.entries().values().filter_map(Value::as_dict).any(is_failure);
+        Results { by_tag: self.results, has_failure }
+    }
+
+    fn keep(&mut self, tag: impl Into<Value>, result: &Dict) {
+        self.has_seen_failure |= is_failure(result);
+        self.results.insert(tag, result);
     }
 
     /// Each call of a state's function uses up a number, and its result gets the last.
@@ -151,7 +175,7 @@ impl Run {
         } else {
             tracing::info!("Completed state [{}]: {}", chunk.id, comment());
         }
-        self.results.insert(&chunk.tag, &result);
+        self.keep(&chunk.tag, &result);
         parts.into_iter().for_each(|parts| self.record_parts(chunk, &parts));
         self.announce(chunk, &result, total);
         if chunk.is_set("force_reload_modules") || has_changed && may_add_extensions(chunk) {
@@ -168,7 +192,7 @@ impl Run {
             let tag = Chunk::new(part.remove("low").and_then(|low| low.to().ok()).unwrap_or_default()).tag;
             let number = self.take_numbers(1);
             part.update(&brine_value::dict! { "__state_ran__" => true, "__run_num__" => number, "__sls__" => chunk.sls() });
-            self.results.insert(tag, part);
+            self.keep(tag, &part);
         }
     }
 
@@ -203,6 +227,10 @@ impl Run {
         }
         Ok(())
     }
+}
+
+fn is_failure(result: &Dict) -> bool {
+    result.get("result").and_then(|ok| ok.as_bool()) == Some(false)
 }
 
 /// Whether its changes may let a module load that did not before.

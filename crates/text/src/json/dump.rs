@@ -119,13 +119,15 @@ impl Writer<'_> {
             writer.key(key)?;
             writer.value(value, depth + 1)
         };
-        if self.style.sort_keys && entries.keys().all(|key| key.as_str().is_some()) {
+        if self.style.sort_keys {
             let mut sorted = Vec::from_iter(entries.iter());
-            sorted.sort_unstable_by(|(one, _), (other, _)| one.text_order(other));
+            if !Value::sort_if_text(&mut sorted, |(key, _)| key) {
+                sorted = Value::sorted_by_key(
+                    sorted.into_iter().map(|entry| (entry.0.clone(), entry)).collect(),
+                    false,
+                )?;
+            }
             return self.container(['{', '}'], sorted, depth, member);
-        } else if self.style.sort_keys {
-            let keyed = entries.iter().map(|entry| (entry.0.clone(), entry)).collect();
-            return self.container(['{', '}'], Value::sorted_by_key(keyed, false)?, depth, member);
         }
         if !self.may_share || entries.len() < aside::MANY {
             return self.container(['{', '}'], entries.iter(), depth, member);

@@ -7,12 +7,15 @@
 use std::os::unix::thread::JoinHandleExt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
 use std::thread::{Builder, JoinHandle, Thread};
+use std::time::{Duration, Instant};
 
 use libc::cpu_set_t;
 use parking_lot::{Mutex, MutexGuard};
 
 /// The cores that this thread may run on.
+#[derive(Clone, Copy)]
 struct Cores {
     all: cpu_set_t,
     others: cpu_set_t,
@@ -36,24 +39,29 @@ impl Cores {
 
     /// `gate` must keep the thread from ending: the handle of one that has ended stands for the caller.
     fn send_away<T>(&self, thread: &JoinHandle<T>, _gate: MutexGuard<'_, ()>) {
-        for cores in [&self.others, &self.all] {
-            // SAFETY: the thread is neither joined nor detached. If this fails, it only stays where it is.
-            unsafe { libc::pthread_setaffinity_np(thread.as_pthread_t(), size_of::<cpu_set_t>(), cores) };
-        }
+        // SAFETY: the thread is neither joined nor detached. If this fails, it only stays where it is.
+        unsafe { libc::pthread_setaffinity_np(thread.as_pthread_t(), size_of::<cpu_set_t>(), &self.others) };
+    }
+
+    /// Lets the calling thread run on any again.
+    fn release(&self) {
+        // SAFETY: the kernel is told the set's size.
+        unsafe { libc::sched_setaffinity(0, size_of::<cpu_set_t>(), &self.all) };
     }
 }
 
 /// Gives nothing if there is no other core, or no thread to be had.
 ///
 /// # Safety
-/// The thread must be joined before anything that `work` borrows is gone.
+/// The thread must have finished `work` before anything that `work` borrows is gone.
 unsafe fn start<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Option<JoinHandle<T>> {
     let (cores, gate) = (Cores::find()?, Arc::new(Mutex::new(())));
     let (closed, its_gate) = (gate.lock(), gate.clone());
     let work = move || {
-        let done = catch_unwind(AssertUnwindSafe(work));
+        // If it has taken its parent's core, it gives that back here.
         drop(its_gate.lock());
-        done.unwrap_or_else(|panic| resume_unwind(panic))
+        cores.release();
+        work()
     };
     let thread = unsafe { Builder::new().name(name.into()).spawn_unchecked(work) }.ok()?;
     cores.send_away(&thread, closed);
@@ -68,22 +76,35 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Option<Thread>
 
 /// Works two things out at once. Without another core, `second` waits its turn.
 pub fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
-    let second = Mutex::new(Some(second));
-    let work_out = || second.lock().take().map(|second| second());
-    // SAFETY: it is joined below, whether or not `first` panics.
+    let (second, result) = (Mutex::new(Some(second)), Mutex::new(None));
+    let work_out =
+        || *result.lock() = second.lock().take().map(|second| catch_unwind(AssertUnwindSafe(second)));
+    // SAFETY: its work is waited for below, whether or not `first` panics.
     let helper = unsafe { start("aside", work_out) };
     let first = catch_unwind(AssertUnwindSafe(first));
-    let second = helper.map_or_else(|| Ok(work_out()), JoinHandle::join);
-    match (first, second) {
-        (Ok(first), Ok(Some(second))) => (first, second),
-        (Err(panic), _) | (_, Err(panic)) => resume_unwind(panic),
-        (_, Ok(None)) => unreachable!("only one thread asks for the second piece of work"),
+    helper.map_or_else(work_out, wait_for_work);
+    match (first, result.into_inner()) {
+        (Ok(first), Some(Ok(second))) => (first, second),
+        (Err(panic), _) | (_, Some(Err(panic))) => resume_unwind(panic),
+        (_, None) => unreachable!("one thread takes the second piece of work"),
     }
+}
+
+/// The two sides mostly end together. Going to sleep, and waiting for the thread to tidy up, would take longer.
+fn wait_for_work(helper: JoinHandle<()>) {
+    let began = Instant::now();
+    while !helper.is_finished() {
+        if began.elapsed() > Duration::from_millis(1) {
+            return drop(helper.join());
+        }
+        std::thread::yield_now();
+    }
+    fence(Ordering::Acquire);
 }
 
 #[test]
 fn a_panic_on_either_side_waits_for_the_other_and_reaches_the_caller() {
-    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::sync::atomic::AtomicBool;
     for first_fails in [true, false] {
         let has_ended = AtomicBool::new(false);
         let side = |fails: bool| {

@@ -1,5 +1,4 @@
 //! Faulting memory in before it is needed.
-#![allow(unsafe_code)]
 
 /// Large enough for the allocator to give it pages of its own, which any size can then reuse.
 const BLOCK: usize = 1 << 20;
@@ -11,12 +10,11 @@ pub fn make_room(bytes: usize) {
         // All are taken first, or each would be the one that was just handed back.
         let blocks = Vec::from_iter((0..bytes.div_ceil(BLOCK)).map(|_| Vec::<u8>::with_capacity(BLOCK)));
         for mut block in blocks {
-            let skipped = block.as_ptr().align_offset(PAGE);
-            let pages = &mut block.spare_capacity_mut()[skipped..];
-            // SAFETY: the pages are the block's own, and keep their contents. An old kernel refuses.
-            unsafe {
-                libc::madvise(pages.as_mut_ptr().cast(), pages.len() / PAGE * PAGE, libc::MADV_POPULATE_WRITE)
-            };
+            // `MADV_POPULATE_WRITE` is quicker, but holds a lock for which other threads then wait milliseconds.
+            for byte in block.spare_capacity_mut().iter_mut().step_by(PAGE) {
+                byte.write(0);
+            }
+            std::hint::black_box(block);
         }
     });
 }

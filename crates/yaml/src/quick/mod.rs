@@ -438,11 +438,12 @@ impl<'a> Reader<'a> {
         (self.next() != b'\t' && (self.at > self.line || !matches!(self.next(), b'-' | b'.'))).then_some(())
     }
 
-    /// Within brackets, a plain value goes on if a later line starts with a word.
+    /// Within brackets, a plain value goes on if a later line starts with no sign that ends it.
     fn continued(&mut self, first: &str) -> Option<Value> {
         let mut text = first.to_owned();
+        let goes_on = |c| !matches!(c, ',' | '[' | ']' | '{' | '}' | '#' | ':');
         while self.next() == b'\n'
-            && self.text[self.at..].trim_start_matches([' ', '\n']).starts_with(char::is_alphanumeric)
+            && self.text[self.at..].trim_start_matches([' ', '\n']).starts_with(goes_on)
         {
             self.fold(&mut text)?;
             text.push_str(self.plain(Within::Flow)?);

@@ -38,9 +38,9 @@ include: [a.b, .c]
   0644: [
     x:1,  # why
     {a: b c
-      d
+      /d
 
-  e}, 'f  
+  'e}, 'f  
 
      g', "h\t 
  i"
