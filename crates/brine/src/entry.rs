@@ -1,7 +1,7 @@
 //! Where the process starts.
 //!
-//! Rust's own entry also prepares to name a stack overflow. For that it reads `/proc/self/maps`, and gives
-//! each thread a second stack, which a short command feels.
+//! Rust's own entry also names the main thread, and prepares to report a stack overflow. For that it reads
+//! `/proc/self/maps`, and gives each thread a second stack, which a short command feels.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;

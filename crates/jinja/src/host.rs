@@ -71,7 +71,7 @@ pub trait Host {
         None
     }
 
-    /// For where a filter's text would go unread: one that fails as it does, and otherwise gives no text.
+    /// For where a filter's text would go unread: one that checks the same arguments, and gives no text.
     fn hollow_filter(&self, _name: &str) -> Option<Filter> {
         None
     }

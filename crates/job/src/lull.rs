@@ -71,7 +71,7 @@ impl Job {
     }
 }
 
-/// The built-in functions that templates call most, which read nothing but the job's own data.
+/// The built-in functions that templates call most, none of which changes the host.
 pub(crate) fn only_looks(function: &str) -> bool {
     match function.split_once('.').unwrap_or_default() {
         // It may download its template.

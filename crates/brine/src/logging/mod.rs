@@ -68,11 +68,12 @@ impl Outlet {
         let now = brine_os::local_time();
         let level = if *about.level() == Level::WARN { "WARNING" } else { about.level().as_str() };
         let (name, process) = (about.target(), std::process::id());
+        let is_main = nix::unistd::gettid() == nix::unistd::getpid();
         let fields = dict! {
             "message" => message, "levelname" => level, "name" => name, "module" => name, "process" => process,
             "lineno" => about.line().unwrap_or_default(), "pathname" => about.file(), "filename" => about.file(),
             "asctime" => jiff::fmt::strtime::format(&self.date_layout, &now).unwrap_or_default(),
-            "msecs" => i32::from(now.millisecond()), "threadName" => std::thread::current().name(),
+            "msecs" => i32::from(now.millisecond()), "threadName" => std::thread::current().name().or(is_main.then_some("main")),
             "colormsg" => message, "colorlevel" => format!("[{level:<8}]"), "colorname" => format!("[{name:<17}]"),
             "colorprocess" => format!("[{process}]"), "bracketlevel" => format!("[{level:<8}]"),
             "bracketname" => format!("[{name:<17}]"), "bracketprocess" => format!("[{process}]"),

@@ -133,3 +133,10 @@ fn a_closed_stream_is_not_taken_by_a_file_and_a_broken_pipe_is_no_signal() {
     drop(reader);
     assert!(minion.command("salt-call").arg("test.ping").stdout(writer).status().unwrap().code().is_some());
 }
+
+#[test]
+fn the_log_names_the_main_thread() {
+    let fleet = Fleet::new();
+    let minion = fleet.masterless(json!({"log_fmt_console": "[%(threadName)s] %(message)s"}));
+    assert_eq!(minion.call(&["log.warning", "hello"]).stderr, "[main] hello\n");
+}

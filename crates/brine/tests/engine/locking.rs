@@ -94,3 +94,14 @@ fn a_run_can_be_paused_resumed_and_ended() {
         assert_eq!(site.out("log").as_deref(), log);
     }
 }
+
+#[test]
+fn a_queued_run_has_the_grains_of_its_turn() {
+    let site = site().with("role.sls", "role: {file.touch: [name: OUT/{{ grains.get('role') }}]}");
+    let holder = hold(&site);
+    let queued = spawn(&site, &["state.apply", "role", "queue=True"]);
+    wait_until("the run to queue", || running(&site).len() == 2);
+    write(site.minion.config_dir().join("grains"), "role: web");
+    release(&site, [holder, queued]);
+    assert!(site.out("web").is_some());
+}

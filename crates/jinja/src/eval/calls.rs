@@ -52,8 +52,8 @@ impl Renderer<'_> {
         self.accept(result)
     }
 
-    /// Has the effects and the errors of `expr`, but leaves out text that is dear to make. Formulas
-    /// write their settings as YAML for the debug log, again and again.
+    /// Has the effects and the errors of `expr`, but leaves out text that is dear to make, and so the limits on
+    /// that. Formulas write their settings as YAML for the debug log, again and again.
     fn unread(&mut self, env: &Env, expr: &Expr) -> Result<Value> {
         grow(|| match expr {
             Expr::Concat(parts) => {

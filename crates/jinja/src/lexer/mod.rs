@@ -87,7 +87,7 @@ fn without<'s>(text: &'s str, delimiter: &str) -> Option<&'s str> {
     }
 }
 
-/// Reads one piece, which is a tag and the text before it, ahead of the parser.
+/// Stays at least one piece, which is a tag and the text before it, ahead of the parser.
 pub struct Lexer<'s> {
     source: &'s str,
     syntax: &'s Syntax,

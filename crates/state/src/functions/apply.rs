@@ -65,18 +65,17 @@ fn sls(
 }
 
 fn apply_named(job: &Job, mods: &Names, settings: Settings) -> Result<Value> {
-    get_ready(job, &settings);
+    make_room(job, &settings);
     session(job, settings, Scope::Named, |session| {
         no_problems(objections(job, &mods.texts()))?;
         sync(session)?;
+        session.job.identity().complete_grains_aside();
         session.check_pillar()?;
         apply_cached(session, |session| session.gather_named(mods.texts()))
     })
 }
 
-/// Gives the other core what the run will need after its files are rendered.
-fn get_ready(job: &Job, settings: &Settings) {
-    job.identity().complete_grains_aside();
+fn make_room(job: &Job, settings: &Settings) {
     // A bad name is reported when the cache is used.
     _ = settings
         .get("cache_name")
@@ -137,7 +136,7 @@ fn highstate(
 }
 
 fn apply_top(job: &Job, settings: Settings) -> Result<Value> {
-    get_ready(job, &settings);
+    make_room(job, &settings);
     if !objections(job, &["highstate".to_owned()]).is_empty() {
         let name = "Salt highstate run is disabled. To re-enable, run state.enable highstate";
         return Ok(dict! { "name" => name, "result" => "False", "comment" => "Disabled" }.into());
@@ -166,6 +165,7 @@ fn apply_assigned(session: &mut Session) -> Step<Dict> {
         Stop::failure(dict! { "no_|-states_|-states_|-None" => result })
     };
     sync(session)?;
+    session.job.identity().complete_grains_aside();
     // Pillar may fail only for want of a grain or a module that is about to be synced.
     let top = session.top();
     if let Ok(matches) = &top

@@ -4,6 +4,7 @@
 //! above all in a virtual machine. That is as long as the work that these threads are for.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::os::unix::thread::JoinHandleExt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -100,6 +101,20 @@ fn wait_for_work(helper: JoinHandle<()>) {
         std::thread::yield_now();
     }
     fence(Ordering::Acquire);
+    LAST_HELPER.set(Ending(Some(helper)));
+}
+
+/// A thread that is joined when this is dropped. Detaching one as it ends can crash glibc.
+struct Ending(Option<JoinHandle<()>>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        _ = self.0.take().map(JoinHandle::join);
+    }
+}
+
+thread_local! {
+    static LAST_HELPER: Cell<Ending> = const { Cell::new(Ending(None)) };
 }
 
 #[test]
