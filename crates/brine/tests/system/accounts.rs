@@ -15,7 +15,7 @@ const STORIES: [&str; 3] = ["users", "keys", "cron"];
 const KEY: &str = "AAAAC3NzaC1lZDI1NTE5AAAAIBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBB";
 
 /// The stories use the same accounts under Brine and under Salt.
-fn turn() -> MutexGuard<'static, ()> {
+pub(crate) fn turn() -> MutexGuard<'static, ()> {
     static ACCOUNTS: Mutex<()> = Mutex::new(());
     ACCOUNTS.lock().unwrap_or_else(PoisonError::into_inner)
 }

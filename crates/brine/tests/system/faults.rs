@@ -113,13 +113,15 @@ fn only_a_file_signed_by_the_right_key_is_installed() {
 #[ignore = "needs root"]
 fn an_account_that_changes_during_a_run_is_looked_up_again() {
     use std::os::unix::fs::MetadataExt;
-    let host = Host::new();
+    // Another test's new user would get the next number.
+    let (host, _turn) = (Host::new(), crate::accounts::turn());
     let sls = "useradd -u 54321 brine-test: cmd.run\n\
                {{ out }}/before: {file.directory: [user: brine-test]}\n\
                usermod -u 54322 brine-test: cmd.run\n\
                {{ out }}/after: {file.directory: [user: brine-test]}\n\
                userdel brine-test: cmd.run";
-    assert_eq!(host.apply(sls, &[]).code, 0);
+    let output = host.apply(sls, &[]);
+    assert_eq!(output.code, 0, "{}", output.stdout);
     assert_eq!(["before", "after"].map(|name| host.out(name).metadata().unwrap().uid()), [54321, 54322]);
 }
 
