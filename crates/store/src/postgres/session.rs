@@ -50,7 +50,7 @@ impl Session {
         log::read(&mut self.connection, after)
     }
 
-    /// Whether this session now holds the duty. It must not hold it already.
+    /// Whether this connection now holds the duty. It must not hold it already.
     pub fn take_up(&mut self, duty: Duty) -> Result<bool> {
         self.connection.one("SELECT pg_try_advisory_lock($1, $2)", &[&lock::DUTY, &(duty as i32)])
     }
