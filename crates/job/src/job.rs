@@ -272,12 +272,11 @@ impl Job {
             return Ok(answer);
         }
         let call = || brine_value::grow(|| function.call(&self.nested(), args));
-        match function {
-            Found::Native(native) if lull::changes_nothing(native.signature.name()) => call(),
-            Found::Native(native) if native.signature.name() == "saltutil.sync_all" => {
-                self.stirring_cache(call)
-            }
-            _ => self.stirring(call),
+        let Found::Native(native) = function else { return self.stirring(call) };
+        match lull::Effect::of(native.signature.name()) {
+            lull::Effect::None | lull::Effect::Reads => call(),
+            lull::Effect::Cache => self.stirring_cache(call),
+            lull::Effect::Any => self.stirring(call),
         }
     }
 

@@ -71,25 +71,31 @@ impl Job {
     }
 }
 
-/// The built-in functions that templates call most, none of which changes the host.
-pub(crate) fn only_looks(function: &str) -> bool {
-    match function.split_once('.').unwrap_or_default() {
-        // It may download its template.
-        ("slsutil", "renderer") => false,
-        ("config" | "defaults" | "log" | "match" | "slsutil", _) => true,
-        ("grains" | "pillar", name) => matches!(name, "get" | "item" | "filter_by"),
-        _ => false,
-    }
+/// The most that a built-in function may do. Only those that runs call most are told apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    /// It looks at the job's own data, or logs.
+    None,
+    /// It reads the host, or lists the file server.
+    Reads,
+    /// It changes the minion's cache.
+    Cache,
+    Any,
 }
 
-/// Those, and the ones with which templates most often read the host or list the file server.
-pub(crate) fn changes_nothing(function: &str) -> bool {
-    only_looks(function)
-        || matches!(
-            function.split_once('.').unwrap_or_default(),
+impl Effect {
+    pub(crate) fn of(function: &str) -> Self {
+        match function.split_once('.').unwrap_or_default() {
+            // It may download its template.
+            ("slsutil", "renderer") => Self::Any,
+            ("config" | "defaults" | "log" | "match" | "slsutil", _)
+            | ("grains" | "pillar", "get" | "item" | "filter_by") => Self::None,
             ("cmd", "has_exec" | "which")
-                | ("cp", "list_master" | "list_master_dirs")
-                | ("file", "basename" | "directory_exists" | "dirname" | "file_exists" | "join")
-                | ("group" | "user", "info")
-        )
+            | ("cp", "list_master" | "list_master_dirs")
+            | ("file", "basename" | "directory_exists" | "dirname" | "file_exists" | "join")
+            | ("group" | "user", "info") => Self::Reads,
+            ("saltutil", "sync_all") => Self::Cache,
+            _ => Self::Any,
+        }
+    }
 }

@@ -27,7 +27,7 @@ pub use merge::Strategy;
 pub use origin::Origin;
 pub use pipe::RENDERERS;
 pub use renderer::{Document, Renderer, Subject};
-pub use sls::Sls;
+pub use sls::{Draft, Sls};
 pub use top::{Matches, Top};
 
 /// A part of rendering that an extension may provide, by its name.

@@ -87,23 +87,16 @@ impl Text {
 pub struct Origin {
     name: Str,
     yaml: Option<formats::Keys>,
-    /// Whether nothing was done to the data after it was read from that YAML.
-    is_as_read: bool,
 }
 
 impl Origin {
-    pub(crate) fn new(name: Str, yaml: Option<Text>, is_as_read: bool) -> Self {
-        Self { name, yaml: yaml.map(formats::Keys::new), is_as_read }
+    pub(crate) fn new(name: Str, yaml: Option<Text>) -> Self {
+        Self { name, yaml: yaml.map(formats::Keys::new) }
     }
 
     /// What errors call the file.
     pub fn file(&self) -> &Str {
         &self.name
-    }
-
-    /// The YAML, if the file's data follows from that alone.
-    pub fn whole_yaml(&self) -> Option<&str> {
-        self.yaml.as_ref().filter(|_| self.is_as_read).map(|keys| keys.text.text.as_str())
     }
 
     pub fn place(&self, path: &[&str]) -> Option<Place> {

@@ -1,7 +1,7 @@
 //! Render pipes such as `#!jinja|yaml|gpg`.
 
 use brine_config::{Options, opt};
-use brine_value::{Dict, Error, Result, Value, nearest};
+use brine_value::{Error, Result, Value, nearest};
 
 use crate::origin::{Lines, Text};
 use crate::renderer::source_text;
@@ -52,21 +52,45 @@ impl Stream {
     }
 }
 
+/// What a pipe has made, with a last `yaml` step left to do.
+pub(crate) enum Output {
+    Yaml(Text),
+    Data(Value, Origin),
+}
+
+impl Output {
+    pub(crate) fn finish(self) -> Result<(Value, Origin)> {
+        match self {
+            Self::Yaml(text) => Ok((formats::yaml(&text)?, Origin::new(text.name.clone(), Some(text)))),
+            Self::Data(data, origin) => Ok((data, origin)),
+        }
+    }
+}
+
 pub(crate) fn run(renderer: &Renderer, document: &Document<'_>) -> Result<(Value, Origin)> {
+    start(renderer, document)?.finish()
+}
+
+pub(crate) fn start(renderer: &Renderer, document: &Document<'_>) -> Result<Output> {
+    let own = |text| Text { name: document.name.into(), text, lines: Lines::Own };
     let text = source_text(document.name, document.bytes)?;
     if text.trim().is_empty() {
-        let nothing = Text { name: document.name.into(), text, lines: Lines::Own };
-        return Ok((Dict::new().into(), Origin::new(document.name.into(), Some(nothing), true)));
+        return Ok(Output::Yaml(own(String::new())));
     }
     let pipe = match shebang(&text).or(document.pipe) {
         Some(pipe) => pipe.to_owned(),
         None => renderer.options().get(opt::RENDERER),
     };
-    let mut stream = Stream::Text(Text { name: document.name.into(), text, lines: Lines::Own });
-    let mut is_as_read = false;
-    for command in commands(&pipe) {
-        is_as_read = command == "yaml" && matches!(stream, Stream::Text(_));
+    let (mut stream, mut commands) = (Stream::Text(own(text)), commands(&pipe));
+    let last_yaml = commands.pop_if(|last| *last == "yaml" && is_allowed(renderer.options(), last));
+    for command in commands {
         stream = step(renderer, document, command, stream)?;
+    }
+    if let Some(name) = last_yaml {
+        match foreign::step(renderer, document, (name, ""), true, &stream) {
+            Some(output) => stream = output?,
+            None => return stream.into_text(document, name).map(Output::Yaml),
+        }
     }
     if let Stream::Text(Text { text, .. }) = &mut stream
         && document.bytes.windows(2).any(|pair| pair == b"\r\n")
@@ -75,7 +99,7 @@ pub(crate) fn run(renderer: &Renderer, document: &Document<'_>) -> Result<(Value
         *text = text.replace('\n', "\r\n");
     }
     let (data, yaml) = stream.into_data();
-    Ok((data, Origin::new(document.name.into(), yaml, is_as_read)))
+    Ok(Output::Data(data, Origin::new(document.name.into(), yaml)))
 }
 
 impl Renderer {

@@ -18,6 +18,26 @@ pub struct Sls {
     pub origin: Origin,
 }
 
+/// An SLS whose templates have run. If it ends as YAML, that is yet to be read.
+pub struct Draft {
+    pub source: String,
+    output: pipe::Output,
+}
+
+impl Draft {
+    /// The YAML, if the file's data follows from that alone.
+    pub fn yaml(&self) -> Option<&str> {
+        match &self.output {
+            pipe::Output::Yaml(text) => Some(&text.text),
+            pipe::Output::Data(..) => None,
+        }
+    }
+
+    pub fn finish(self) -> Result<Sls> {
+        self.output.finish().map(|(data, origin)| Sls { data, source: self.source, origin })
+    }
+}
+
 impl Renderer {
     /// Renders `web.conf` from `web/conf.sls` or `web/conf/init.sls`. `None` if neither exists.
     pub fn sls(&self, env: &SaltEnv, name: &str) -> Result<Option<Sls>> {
@@ -26,12 +46,16 @@ impl Renderer {
 
     /// Like [`Renderer::sls`], with more variables for its templates.
     pub fn sls_with(&self, env: &SaltEnv, name: &str, context: Option<&Dict>) -> Result<Option<Sls>> {
+        self.draft(env, name, context)?.map(Draft::finish).transpose()
+    }
+
+    pub fn draft(&self, env: &SaltEnv, name: &str, context: Option<&Dict>) -> Result<Option<Draft>> {
         let Some((path, bytes)) = self.locate(env, name)? else { return Ok(None) };
         let file = self.file_name(env, &path);
         let document = Document { sls: Some((name, &path)), context, ..Document::new(&file, &bytes, env) };
-        let (data, origin) = pipe::run(self, &document)?;
+        let output = pipe::start(self, &document)?;
         self.rendered.edit(|names| names.insert(format!("{env}:{name}").into()));
-        Ok(Some(Sls { data, source: format!("salt://{path}"), origin }))
+        Ok(Some(Draft { source: format!("salt://{path}"), output }))
     }
 
     /// Renders a file of this machine as an SLS.

@@ -4,7 +4,7 @@ use brine_config::{SaltEnv, opt};
 use brine_job::Job;
 use brine_value::{Dict, Place, Result, Str};
 
-use crate::high::{self, Audience, Gatherer};
+use crate::high::{self, Audience, Gatherer, Tree};
 use crate::problem::{Problem, Sources};
 use crate::{keywords, low};
 
@@ -41,8 +41,8 @@ impl Inspection {
         matches: &[(SaltEnv, Vec<String>)],
         observer: &mut dyn FnMut(&SaltEnv, &str),
     ) -> Result<Self> {
-        let (renderer, mut sources) = (job.renderer(), Sources::default());
-        let mut gatherer = Gatherer::new(&renderer, &mut sources, true);
+        let (mut tree, mut sources) = (Tree::new(job.renderer()), Sources::default());
+        let mut gatherer = Gatherer::new(&mut tree, &mut sources, true);
         gatherer.observer = Some(observer);
         let (high, gathered) = gatherer.matches(matches)?;
         let mut linked = high::extend(&high);
@@ -51,7 +51,9 @@ impl Inspection {
         let states = low::chunks(high.clone(), None).into_iter().map(|chunk| chunk.low).collect();
         // What a broken file would have declared is not known, so nothing can be said to be missing.
         if gathered.is_empty() && malformed.is_empty() {
-            linked.extend(high::invert(&high, inverse, &disabled, Audience::Scheduler));
+            let inverted = high::invert(&high, inverse, &disabled, Audience::Scheduler);
+            inverted.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            linked.extend(inverted.problems);
             high::exclude(&high);
             linked.extend(low::link(job, low::chunks(high.clone(), None), &disabled).1);
         } else {

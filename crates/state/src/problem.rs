@@ -2,7 +2,6 @@
 
 use std::fmt::{Display, Write};
 
-use brine_os::digest::Algorithm;
 use brine_render::Origin;
 use brine_value::{Dict, Str};
 use foldhash::fast::RandomState;
@@ -98,22 +97,6 @@ impl Sources {
 
     pub(crate) fn origin(&self, env: Str, sls: Str) -> Option<&Origin> {
         self.files.get(&SlsKey { env, sls })?.origin.as_ref()
-    }
-
-    /// A digest of all that the high data follows from, unless a renderer other than YAML's had the last word.
-    pub(crate) fn digest(&self, auto_order: bool) -> Option<String> {
-        let mut hasher = Algorithm::Sha256.hasher();
-        hasher.update(env!("CARGO_PKG_VERSION").as_bytes());
-        hasher.update(&[auto_order.into()]);
-        for (file, Source { origin, includer }) in &self.files {
-            let includer = includer.iter().flat_map(|file| [&*file.env, &*file.sls]);
-            hasher.update(&[includer.clone().count() as u8]);
-            for part in [&*file.env, &*file.sls, origin.as_ref()?.whole_yaml()?].into_iter().chain(includer) {
-                hasher.update(&part.len().to_le_bytes());
-                hasher.update(part.as_bytes());
-            }
-        }
-        Some(hasher.finish_hex())
     }
 
     /// What Salt does not say about a problem, as lines to follow its message. It may be empty.

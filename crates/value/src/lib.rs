@@ -13,6 +13,7 @@ mod containers;
 mod convert;
 mod error;
 mod frozen;
+pub mod image;
 mod map;
 pub mod merge;
 mod object;

@@ -18,11 +18,12 @@ const MINIONS: [&str; 3] = ["host0", "host1", "host2"];
 /// Sets one side up in a fleet, and returns what measures one round of it.
 type Workload = fn(&Fleet, &Path) -> Box<dyn Fn() -> f64>;
 
-const WORKLOADS: [(&str, &str, Workload); 11] = [
+const WORKLOADS: [(&str, &str, Workload); 12] = [
     ("start", "ms", start),
     ("first-run", "ms", |fleet, bin| sites::first_run(fleet, masterless_apply(fleet, bin))),
     ("converged", "ms", |fleet, bin| sites::converge(fleet, 1, 500, masterless_apply(fleet, bin))),
     ("converged-5000", "ms", |fleet, bin| sites::converge(fleet, 1, 5000, masterless_apply(fleet, bin))),
+    ("edited-5000", "ms", |fleet, bin| sites::edited(fleet, 5000, masterless_apply(fleet, bin))),
     ("show-nginx", "ms", |fleet, bin| {
         formulas::show_sls(fleet, bin, "nginx", "test/salt/default/pillar/nginx.sls")
     }),

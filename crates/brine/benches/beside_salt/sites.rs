@@ -78,6 +78,19 @@ pub fn converge(
     Box::new(move || checked(apply(), hosts * states, false))
 }
 
+/// The same for one host, whose SLS gains a comment before each run and so is compiled afresh.
+pub fn edited(
+    fleet: &Fleet,
+    states: usize,
+    apply: impl Fn() -> (f64, Json) + 'static,
+) -> Box<dyn Fn() -> f64> {
+    let (round, file) = (converge(fleet, 1, states, apply), fleet.path("states/sites/init.sls"));
+    Box::new(move || {
+        brine_testkit::write(&file, std::fs::read_to_string(&file).expect("read the SLS") + "# edited\n");
+        round()
+    })
+}
+
 /// Times 500 states that must all make changes, on a minion with an empty cache folder.
 pub fn first_run(fleet: &Fleet, apply: impl Fn() -> (f64, Json) + 'static) -> Box<dyn Fn() -> f64> {
     write(fleet, 500);

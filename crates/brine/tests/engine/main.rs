@@ -8,6 +8,7 @@ mod minion;
 mod parallel;
 mod python;
 mod recorded;
+mod reuse;
 mod scale;
 mod unread;
 

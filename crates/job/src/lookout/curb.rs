@@ -10,7 +10,7 @@ use tracing::level_filters::LevelFilter;
 use tracing::{Dispatch, Event, Metadata, Subscriber, span};
 
 use crate::extension::{Extensions, Foreign, Kind, Reach, Setting, provider};
-use crate::lull::only_looks;
+use crate::lull::Effect;
 use crate::{Job, MineRequest, PillarRequest, Uplink, Warden};
 
 /// Ends a lookout at the first thing that it may not do.
@@ -25,7 +25,7 @@ impl Curb {
 
 impl Warden for Curb {
     fn instead_of(&self, function: &str, _: &Args) -> Option<Value> {
-        (!only_looks(function)).then(|| self.refuse())
+        (Effect::of(function) != Effect::None).then(|| self.refuse())
     }
 
     fn filter(&self, name: &str) -> Option<Filter> {

@@ -9,9 +9,9 @@ use brine_render::Document;
 use brine_value::{Args, Dict, Error, Result, Value, dict};
 
 use super::disable::objections;
+use super::reuse::{self, HeadStart};
 use super::session::{Session, Step, Stop, no_problems, session};
 use super::settings::{Names, Scope, Settings};
-use super::store::HighCache;
 use crate::foreign;
 use crate::high::{self, Audience};
 use crate::low::{Chunk, Graph};
@@ -65,22 +65,16 @@ fn sls(
 }
 
 fn apply_named(job: &Job, mods: &Names, settings: Settings) -> Result<Value> {
-    make_room(job, &settings);
+    let early = HeadStart::new(job, &settings);
     session(job, settings, Scope::Named, |session| {
         no_problems(objections(job, &mods.texts()))?;
         sync(session)?;
         session.job.identity().complete_grains_aside();
         session.check_pillar()?;
-        apply_cached(session, |session| session.gather_named(mods.texts()))
+        let graph =
+            reuse::graph(session, early, |session| Ok(vec![(session.saltenv(), mods.texts())]), |_| Ok(()))?;
+        run_whole(session, graph)
     })
-}
-
-fn make_room(job: &Job, settings: &Settings) {
-    // A bad name is reported when the cache is used.
-    _ = settings
-        .get("cache_name")
-        .and_then(|name| HighCache::new(job.options(), name))
-        .map(|cache| cache.make_room());
 }
 
 fn sync(session: &Session) -> Result<()> {
@@ -98,17 +92,7 @@ fn sync(session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// Applies what `gather` renders, or what it rendered last time if the run asks for that.
-fn apply_cached(session: &mut Session, gather: impl FnOnce(&mut Session) -> Step<Dict>) -> Step<Dict> {
-    let cache = HighCache::new(session.job.options(), session.settings.get("cache_name")?)?;
-    let cached = if session.settings.flag("cache") { cache.load()? } else { None };
-    let is_fresh = cached.is_none();
-    let high = cached.map_or_else(|| gather(session), Ok)?;
-    if is_fresh {
-        cache.save(&high, session.digest());
-    }
-    high::add_exclusions(&high, &session.settings.get::<Names>("exclude")?.0);
-    let graph = session.compile(high, Audience::Scheduler)?;
+fn run_whole(session: &mut Session, graph: Graph) -> Step<Dict> {
     let results = session.run(|run| run.whole(graph));
     if session.settings.flag("terse") || session.job.options().get(opt::STATE_DATA) == "terse" {
         let is_quiet = |result: &Dict| result.flag("result") && !result.flag("changes");
@@ -136,12 +120,11 @@ fn highstate(
 }
 
 fn apply_top(job: &Job, settings: Settings) -> Result<Value> {
-    make_room(job, &settings);
     if !objections(job, &["highstate".to_owned()]).is_empty() {
         let name = "Salt highstate run is disabled. To re-enable, run state.enable highstate";
         return Ok(dict! { "name" => name, "result" => "False", "comment" => "Disabled" }.into());
     }
-    session(job, settings, Scope::Top, apply_assigned)
+    apply_assigned(job, settings)
 }
 
 /// As `state.highstate`, with the top file `topfn` in place of the usual one.
@@ -154,10 +137,18 @@ fn top(
     #[kwargs] kwargs: Dict,
 ) -> Result<Value> {
     let settings = Settings::new(kwargs)?.with([("test", test), ("queue", queue)]);
-    session(job, settings.forcing("state_top", topfn), Scope::Top, apply_assigned)
+    apply_assigned(job, settings.forcing("state_top", topfn))
 }
 
-fn apply_assigned(session: &mut Session) -> Step<Dict> {
+fn apply_assigned(job: &Job, settings: Settings) -> Result<Value> {
+    let early = HeadStart::new(job, &settings);
+    session(job, settings, Scope::Top, |session| {
+        let graph = assigned_graph(session, early)?;
+        run_whole(session, graph)
+    })
+}
+
+fn assigned_graph(session: &mut Session, early: HeadStart) -> Step<Graph> {
     let nothing = |why: &str| {
         let result = dict! {
             "result" => false, "comment" => why, "name" => "No States", "changes" => Dict::new(), "__run_num__" => 0,
@@ -174,7 +165,7 @@ fn apply_assigned(session: &mut Session) -> Step<Dict> {
         session.autoload(matches)?;
     }
     session.check_pillar()?;
-    apply_cached(session, |session| {
+    let matches = |session: &Session| {
         let mut matches = top?;
         if matches.is_empty() {
             return Err(nothing(
@@ -185,9 +176,11 @@ fn apply_assigned(session: &mut Session) -> Step<Dict> {
         if !whitelist.is_empty() {
             matches.iter_mut().for_each(|(_, names)| names.retain(|name| whitelist.contains(name)));
         }
-        let high = session.gather(&matches)?;
-        if high.is_empty() { Err(nothing("No states found for this minion")) } else { Ok(high) }
-    })
+        Ok(matches)
+    };
+    let vet =
+        |high: &Dict| if high.is_empty() { Err(nothing("No states found for this minion")) } else { Ok(()) };
+    reuse::graph(session, early, matches, vet)
 }
 
 /// Applies the state `id_` of the SLS files `mods`, and the states that it needs.

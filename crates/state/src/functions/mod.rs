@@ -2,9 +2,11 @@
 
 mod apply;
 mod disable;
+mod graph_file;
 mod package;
 mod pause;
 mod request;
+mod reuse;
 mod session;
 mod settings;
 mod show;

@@ -8,7 +8,7 @@ use brine_value::{Args, Dict, Error, Result, Value};
 use super::disable::disabled;
 use super::settings::{Scope, Settings};
 use super::turnstile::{self, Admission};
-use crate::high::{self, Audience, Gatherer};
+use crate::high::{self, Audience, Gatherer, Tree};
 use crate::low::{self, Graph};
 use crate::problem::{Problem, Sources};
 use crate::run::{Results, Run, with_new_grains};
@@ -59,7 +59,9 @@ pub(super) struct Session {
     pillar: PillarRequest,
     sources: Sources,
     /// How many chunks `state.disable` has kept out of the graph.
-    left_out: usize,
+    pub(super) left_out: usize,
+    /// What compiling has logged.
+    pub(super) warnings: Vec<String>,
     retcode: i32,
 }
 
@@ -80,7 +82,15 @@ pub(super) fn session<T: Into<Value>>(
         }
     };
     let (job, pillar) = settings.job(caller, scope)?;
-    let mut session = Session { job, settings, pillar, sources: Sources::default(), left_out: 0, retcode: 0 };
+    let mut session = Session {
+        job,
+        settings,
+        pillar,
+        sources: Sources::default(),
+        left_out: 0,
+        warnings: Vec::new(),
+        retcode: 0,
+    };
     let (answer, retcode) = match work(&mut session) {
         Ok(answer) => (answer.into(), session.retcode),
         Err(Stop::Problems(problems)) => (session.word(&problems).into(), COMPILER_ERROR),
@@ -180,14 +190,22 @@ impl Session {
         &mut self,
         read: impl FnOnce(Gatherer<'_>) -> Result<(Dict, Vec<Problem>)>,
     ) -> Step<Dict> {
-        let (renderer, auto_order) = (self.job.renderer(), self.job.options().get(opt::STATE_AUTO_ORDER));
-        let (high, problems) = read(Gatherer::new(&renderer, &mut self.sources, auto_order))?;
+        self.gather_from(&mut Tree::new(self.job.renderer()), read)
+    }
+
+    pub(super) fn gather_from(
+        &mut self,
+        tree: &mut Tree,
+        read: impl FnOnce(Gatherer<'_>) -> Result<(Dict, Vec<Problem>)>,
+    ) -> Step<Dict> {
+        let auto_order = self.job.options().get(opt::STATE_AUTO_ORDER);
+        let (high, problems) = read(Gatherer::new(tree, &mut self.sources, auto_order))?;
         no_problems(problems).map(|()| high)
     }
 
-    /// Equal only for gatherings whose high data is.
-    pub(super) fn digest(&self) -> Option<String> {
-        self.sources.digest(self.job.options().get(opt::STATE_AUTO_ORDER))
+    pub(super) fn warn(&mut self, warnings: Vec<String>) {
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        self.warnings.extend(warnings);
     }
 
     /// Applies `extend`, the `_in` requisites and `exclude`, and links what is left.
@@ -198,16 +216,14 @@ impl Session {
     }
 
     /// Only if neither the steps before nor the check of its shape find `problems`.
-    pub(super) fn invert(&self, high: &Dict, mut problems: Vec<Problem>, audience: Audience) -> Step<()> {
+    pub(super) fn invert(&mut self, high: &Dict, mut problems: Vec<Problem>, audience: Audience) -> Step<()> {
         let verified = high::verify(high);
         problems.extend(verified.problems);
         no_problems(problems)?;
-        no_problems(high::invert(
-            high,
-            verified.inverse,
-            &self.job.options().get(opt::DISABLED_REQUISITES),
-            audience,
-        ))
+        let disabled = self.job.options().get(opt::DISABLED_REQUISITES);
+        let inverted = high::invert(high, verified.inverse, &disabled, audience);
+        self.warn(inverted.warnings);
+        no_problems(inverted.problems)
     }
 
     pub(super) fn link(&mut self, high: Dict) -> Step<Graph> {

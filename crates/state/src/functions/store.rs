@@ -1,6 +1,6 @@
 //! What the engine keeps in the cache folder.
 //!
-//! Each file is a MessagePack dictionary under the name and in the layout that Salt uses, with one
+//! Each file but a graph is a MessagePack dictionary under the name and in the layout that Salt uses, with one
 //! more key for the version of the format. A file without that key is Salt's own, and is read too.
 
 use std::fs::{self, DirBuilder, File};
@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 
 use brine_config::{Options, opt};
 use brine_job::{Job, function};
-use brine_value::{Dict, Error, Result, aside};
+use brine_value::{Dict, Error, Result};
 
 const FORMAT_KEY: &str = "__format__";
 const FORMAT: i64 = 1;
 /// In cached high data, as the last entry: the digest of what it was made from.
 const DIGEST_KEY: &str = "__digest__";
 const CACHE_SUFFIX: &str = ".cache.p";
+const GRAPH_SUFFIX: &str = ".cache.graph";
 
 fn versioned(data: &Dict) -> Dict {
     let versioned = data.shallow_copy();
@@ -82,9 +83,10 @@ pub(super) fn if_present<T>(result: io::Result<T>, path: &Path) -> Result<Option
     }
 }
 
-/// The high data of the last run, for `cache=True`.
+/// The high data of the last run, for `cache=True`, and perhaps its [graph](super::graph_file).
 pub(super) struct HighCache {
     folder: PathBuf,
+    name: String,
     path: PathBuf,
 }
 
@@ -94,7 +96,7 @@ impl HighCache {
         if name.contains(['/', '\0']) {
             return Err(Error::invocation(format!("The cache_name {name:?} is not a file name")));
         }
-        Ok(Self { path: folder.join(format!("{name}{CACHE_SUFFIX}")), folder })
+        Ok(Self { path: folder.join(format!("{name}{CACHE_SUFFIX}")), name: name.to_owned(), folder })
     }
 
     /// A damaged file is removed, since its digest might keep later runs from replacing it.
@@ -103,42 +105,50 @@ impl HighCache {
         Ok(high.inspect(|high| drop(high.remove(DIGEST_KEY))))
     }
 
-    /// The last run is the best guess at how much memory this one needs.
-    pub(super) fn make_room(&self) {
-        const WORTHWHILE: u64 = 5 << 20;
-        const MOST: u64 = 64 << 20;
-        // High data and its graph take about this many times the room in memory that the data does here.
-        let needed = self.path.metadata().map_or(0, |file| file.len().saturating_mul(12));
-        if needed >= WORTHWHILE {
-            aside::make_room(needed.min(MOST) as usize);
-        }
+    pub(super) fn graph_path(&self) -> PathBuf {
+        self.folder.join(format!("{}{GRAPH_SUFFIX}", self.name))
     }
 
-    fn ends_with(&self, digest: &str) -> io::Result<bool> {
-        let (mut file, mut end) = (File::open(&self.path)?, vec![0; digest.len()]);
-        file.seek(SeekFrom::End(-(digest.len() as i64)))?;
-        file.read_exact(&mut end).map(|()| end == digest.as_bytes())
+    /// In bytes.
+    pub(super) fn size(&self) -> usize {
+        self.path.metadata().map_or(0, |file| file.len() as usize)
     }
 
-    /// Every run does this, so it leaves a file with the same digest alone, and does not wait for the
-    /// disk. The old file goes first because renaming over one makes some file systems wait anyway.
-    pub(super) fn save(&self, high: &Dict, digest: Option<String>) {
-        if digest.as_ref().is_some_and(|digest| self.ends_with(digest).unwrap_or(false)) {
-            return;
-        }
-        let save = || -> Result<()> {
-            remove(&self.path)?;
-            let data = versioned(high);
-            digest.into_iter().for_each(|digest| drop(data.insert(DIGEST_KEY, digest)));
-            let (bytes, failed) =
-                (brine_msgpack::pack(&data.into())?, |error: io::Error| Error::io(&error, &self.path));
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder).map_err(failed)?;
-            file.write_all(&bytes).map_err(failed)?;
-            file.persist(&self.path).map(drop).map_err(|refusal| failed(refusal.error))
+    /// Whether it was saved with this digest.
+    pub(super) fn has(&self, digest: &str) -> bool {
+        let end = || -> io::Result<_> {
+            let (mut file, mut end) = (File::open(&self.path)?, vec![0; digest.len()]);
+            file.seek(SeekFrom::End(-(digest.len() as i64)))?;
+            file.read_exact(&mut end).map(|()| end)
         };
-        if let Err(error) = save() {
+        end().is_ok_and(|end| end == digest.as_bytes())
+    }
+
+    /// The graph goes, so that no secret outlasts the high data that held it.
+    pub(super) fn save(&self, high: &Dict, digest: Option<String>) {
+        let data = versioned(high);
+        digest.into_iter().for_each(|digest| drop(data.insert(DIGEST_KEY, digest)));
+        let saved = remove(&self.graph_path())
+            .and_then(|()| self.replace(&self.path, || brine_msgpack::pack(&data.into())));
+        if let Err(error) = saved {
             tracing::warn!("Could not cache the high data: {error}");
         }
+    }
+
+    pub(super) fn save_graph(&self, bytes: Vec<u8>) {
+        if let Err(error) = self.replace(&self.graph_path(), || Ok(bytes)) {
+            tracing::warn!("Could not cache the compiled states: {error}");
+        }
+    }
+
+    /// A run does not wait for the disk. The old file goes first because renaming over one makes some file
+    /// systems wait anyway.
+    fn replace(&self, path: &Path, contents: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
+        remove(path)?;
+        let (bytes, failed) = (contents()?, |error: io::Error| Error::io(&error, path));
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder).map_err(failed)?;
+        file.write_all(&bytes).map_err(failed)?;
+        file.persist(path).map(drop).map_err(|refusal| failed(refusal.error))
     }
 }
 
@@ -147,6 +157,10 @@ impl HighCache {
 fn clear_cache(job: &Job) -> Result<Vec<String>> {
     let folder = job.options().get(opt::CACHEDIR);
     let mut names = list(&folder)?;
+    names
+        .iter()
+        .filter(|name| name.ends_with(GRAPH_SUFFIX))
+        .try_for_each(|name| remove(&folder.join(name)))?;
     names.retain(|name| name.ends_with(CACHE_SUFFIX) && folder.join(name).is_file());
     names.iter().try_for_each(|name| remove(&folder.join(name)))?;
     Ok(names)

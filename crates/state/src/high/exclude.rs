@@ -11,6 +11,7 @@ use super::{EXCLUDE, pair};
 pub(super) struct Exclusions {
     files: HashSet<Str>,
     ids: HashSet<Value>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Exclusions {
@@ -21,7 +22,9 @@ impl Exclusions {
             match kind.as_str() {
                 Some("sls") => exclusions.files.extend(name.to_str()),
                 Some("id") => drop(exclusions.ids.insert(name)),
-                _ => tracing::warn!("Ignoring the exclude entry {entry}: it names neither an sls nor an id"),
+                _ => exclusions
+                    .warnings
+                    .push(format!("Ignoring the exclude entry {entry}: it names neither an sls nor an id")),
             }
         }
         exclusions
@@ -46,7 +49,7 @@ pub(crate) fn exclude(high: &Dict) {
     if !high.contains(EXCLUDE) {
         return;
     }
-    let Exclusions { files, ids } = Exclusions::of(high);
+    let Exclusions { files, ids, .. } = Exclusions::of(high);
     let mut verdicts = HashMap::<Str, bool>::default();
     let mut is_excluded = |sls: Str| {
         let verdict = verdicts.entry(sls);

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use brine_config::SaltEnv;
-use brine_render::{Renderer, Sls};
+use brine_render::Sls;
 use brine_text::fnmatch;
 use brine_value::{Dict, List, Map, Result, Str, Value, dict, grow};
 
 use super::normalize::{Contents, normalize};
-use super::{EXCLUDE, EXTEND, pair};
+use super::{EXCLUDE, EXTEND, Tree, pair};
 use crate::problem::{MOST_SUGGESTIONS, Problem, Site, SlsKey, Sources};
 
 /// The longest chain of SLS files that include each other.
@@ -18,7 +18,7 @@ const FIRST_ORDER: i64 = 10_000;
 type Observer<'a> = &'a mut dyn FnMut(&SaltEnv, &str);
 
 pub(crate) struct Gatherer<'a> {
-    renderer: &'a Renderer,
+    tree: &'a mut Tree,
     sources: &'a mut Sources,
     /// `None` without `state_auto_order`.
     next_order: Option<i64>,
@@ -35,9 +35,9 @@ pub(crate) struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub(crate) fn new(renderer: &'a Renderer, sources: &'a mut Sources, auto_order: bool) -> Self {
+    pub(crate) fn new(tree: &'a mut Tree, sources: &'a mut Sources, auto_order: bool) -> Self {
         Self {
-            renderer,
+            tree,
             sources,
             next_order: auto_order.then_some(FIRST_ORDER),
             wanted: Vec::new(),
@@ -54,7 +54,7 @@ impl<'a> Gatherer<'a> {
         self.wanted = matches.iter().map(|(env, _)| env.clone()).collect();
         for (env, patterns) in matches {
             for pattern in patterns {
-                if !self.serves(env)? {
+                if !self.tree.serves(env)? {
                     let message = format!("No matching salt environment for environment '{env}' found");
                     self.problems.push(Problem::new(message));
                 }
@@ -76,7 +76,7 @@ impl<'a> Gatherer<'a> {
             let message = format!("Specified SLS {path} on local filesystem cannot be found.");
             return Ok((self.high, vec![Problem::new(message)]));
         }
-        let rendered = self.renderer.local_sls(Path::new(path), env);
+        let rendered = self.tree.renderer.local_sls(Path::new(path), env);
         self.take(key(env, path), env, rendered)?;
         self.flush();
         Ok(self.finish())
@@ -86,19 +86,14 @@ impl<'a> Gatherer<'a> {
         (self.high, self.problems)
     }
 
-    fn serves(&self, env: &str) -> Result<bool> {
-        let names = |served: &SaltEnv| [env, "__env__"].contains(&served.as_str());
-        Ok(env == "base" || self.renderer.environments()?.iter().any(names))
-    }
-
     /// A glob that matches nothing stands for itself, and so is reported as missing.
-    fn expand(&self, env: &SaltEnv, pattern: &str) -> Result<Vec<String>> {
-        let names = if fnmatch::has_wildcards(pattern) { self.renderer.glob(env, pattern)? } else { vec![] };
+    fn expand(&mut self, env: &SaltEnv, pattern: &str) -> Result<Vec<String>> {
+        let names = if fnmatch::has_wildcards(pattern) { self.tree.glob(env, pattern)? } else { vec![] };
         Ok(if names.is_empty() { vec![pattern.to_owned()] } else { names })
     }
 
     fn nearest(&self, env: &SaltEnv, sls: &str) -> Option<String> {
-        (self.problems.len() < MOST_SUGGESTIONS).then(|| self.renderer.nearest_sls(env, sls))?
+        (self.problems.len() < MOST_SUGGESTIONS).then(|| self.tree.renderer.nearest_sls(env, sls))?
     }
 
     /// Takes in an SLS unless that was done before. False if there is no such file.
@@ -107,7 +102,7 @@ impl<'a> Gatherer<'a> {
         if self.sources.contains(&file) {
             return Ok(true);
         }
-        match self.renderer.sls(env, sls).transpose() {
+        match self.tree.sls(env, sls).transpose() {
             Some(rendered) => grow(|| self.take(file, env, rendered)).map(|()| true),
             None => Ok(false),
         }
@@ -205,7 +200,7 @@ impl<'a> Gatherer<'a> {
             return fail(format!("Badly formatted include {name} found in include in {here}"));
         };
         let env = match env_name.to::<SaltEnv>() {
-            Ok(env) if env == *own_env || self.serves(&env)? => env,
+            Ok(env) if env == *own_env || self.tree.serves(&env)? => env,
             _ => {
                 return fail(format!(
                     "Nonexistent saltenv '{env_name}' found in include of '{name}' within {here}"

@@ -38,16 +38,24 @@ const NOT_INHERITED: &[&str] = &[
     "watch_in",
 ];
 
+pub(crate) struct Inverted {
+    pub(crate) problems: Vec<Problem>,
+    /// For the log. They are returned, since a run that reuses this one's graph must repeat them.
+    pub(crate) warnings: Vec<String>,
+}
+
 /// `inverse` is what [`verify`](super::verify) has noted.
 pub(crate) fn invert(
     high: &Dict,
     inverse: Vec<(Str, Dict)>,
     disabled: &[String],
     audience: Audience,
-) -> Vec<Problem> {
+) -> Inverted {
+    let mut exclusions = Exclusions::of(high);
     let mut inverter = Inverter {
         lookup: Lookup::new(high),
-        exclusions: Exclusions::of(high),
+        warnings: std::mem::take(&mut exclusions.warnings),
+        exclusions,
         audience,
         additions: IndexMap::default(),
         shared: HashMap::default(),
@@ -106,6 +114,7 @@ struct Inverter<'a> {
     /// By SLS and requisite: the states that point at the whole of that SLS.
     shared: HashMap<(Value, Str), List>,
     problems: Vec<Problem>,
+    warnings: Vec<String>,
 }
 
 impl Inverter<'_> {
@@ -119,7 +128,11 @@ impl Inverter<'_> {
                 .iter()
                 .map(|entry| pair(entry).unwrap_or_else(|| ("id".into(), entry.clone())))
                 .collect(),
-            _ => return tracing::warn!("Ignoring {keyword} of '{}': it is not a list", source.state.id),
+            _ => {
+                return self
+                    .warnings
+                    .push(format!("Ignoring {keyword} of '{}': it is not a list", source.state.id));
+            }
         };
         let requisite = keyword.trim_end_matches("_in");
         // Salt goes over all the targets so far at each entry, and starts afresh at an `sls:`.
@@ -164,10 +177,9 @@ impl Inverter<'_> {
             ("id", _) => {
                 let target = self.lookup.bare(&name);
                 if target.is_none() {
-                    tracing::warn!(
-                        "'{}' in SLS '{sls}' refers to '{name}', which is no state",
-                        source.state.id
-                    );
+                    let id = &source.state.id;
+                    self.warnings
+                        .push(format!("'{id}' in SLS '{sls}' refers to '{name}', which is no state"));
                 }
                 return target.map(|target| vec![target]);
             }
@@ -231,15 +243,15 @@ impl Inverter<'_> {
         args.unwrap_or_default().iter().filter(|item| item.length() == Some(1)).filter_map(argument).collect()
     }
 
-    fn finish(mut self, high: &Dict) -> Vec<Problem> {
+    fn finish(mut self, high: &Dict) -> Inverted {
         for (name, Additions { by_module, asker: (asker, body) }) in self.additions {
             for (position, (module, args)) in by_module.into_iter().enumerate() {
                 match self.lookup.ids(&Target { id: name.clone(), module: module.clone() }).as_slice() {
                     [id] => merge(high, id, &module.into(), &args.into()),
                     // Salt checks only the first module that a name is given with, and trees lean on it.
-                    _ if position > 0 => {
-                        tracing::warn!("A requisite refers to '{module}: {name}', which is no state")
-                    }
+                    _ if position > 0 => self
+                        .warnings
+                        .push(format!("A requisite refers to '{module}: {name}', which is no state")),
                     _ => {
                         let nearest =
                             (self.problems.len() < MOST_SUGGESTIONS).then(|| self.lookup.nearest(&name));
@@ -250,6 +262,6 @@ impl Inverter<'_> {
                 }
             }
         }
-        self.problems
+        Inverted { problems: self.problems, warnings: self.warnings }
     }
 }

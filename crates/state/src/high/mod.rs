@@ -9,6 +9,7 @@ mod gather;
 mod inverse;
 mod lookup;
 mod normalize;
+mod trail;
 mod verify;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub(crate) use self::extend::extend;
 pub(crate) use self::gather::Gatherer;
 pub(crate) use self::inverse::{Audience, invert};
 pub(crate) use self::normalize::normalize_template;
+pub(crate) use self::trail::{Trail, Tree, digest};
 pub(crate) use self::verify::{Verified, verify};
 
 const EXTEND: &str = "__extend__";

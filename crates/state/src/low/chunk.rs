@@ -24,7 +24,7 @@ pub(crate) struct Chunk {
     /// `low`, if it may hold one of the engine's settings. Few do, and each is asked for dozens.
     settings: OnceLock<Dict>,
     /// What linking needs of `low`, noted while that is in the processor's cache.
-    pub(super) has_watch: bool,
+    pub(crate) has_watch: bool,
     pub(super) order: Option<Value>,
     pub(super) is_of_names: bool,
     /// Set once it has run and reported changes.

@@ -94,6 +94,10 @@ impl Graph {
         self.links.len()
     }
 
+    pub(super) fn node_at(&self, slot: usize) -> Option<Node> {
+        (slot < self.slots()).then_some(Node(slot as u32))
+    }
+
     pub(crate) fn chunk(&self, node: Node) -> &Chunk {
         &self.chunks[node.chunk()]
     }

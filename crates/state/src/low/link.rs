@@ -66,17 +66,19 @@ fn wishes(chunks: &[Chunk], disabled: &[String]) -> Vec<Wish> {
     wishes
 }
 
-/// In a module that cannot react to changes, `watch` means `require`.
-fn demote_watch(job: &Job, chunk: &Chunk) {
+/// Whether a state function can react to changes.
+pub(crate) fn reacts(job: &Job, module: &str, function: &str) -> bool {
     // Salt's modules that react. Should one be missing here, its states fail by name when they run.
     const REACTIVE: [&str; 9] = ["at", "cmd", "etcd", "event", "module", "mount", "pkg", "service", "test"];
-    let reacts = || {
-        REACTIVE.contains(&&*chunk.module)
-            || StateFunction::find(&format!("{}.mod_watch", chunk.module)).is_some()
-            || foreign::hook(job, &chunk.module, &chunk.function, "mod_watch").is_some()
-    };
+    REACTIVE.contains(&module)
+        || StateFunction::find(&format!("{module}.mod_watch")).is_some()
+        || foreign::hook(job, module, function, "mod_watch").is_some()
+}
+
+/// For one that cannot, `watch` means `require`.
+fn demote_watch(job: &Job, chunk: &Chunk) {
     for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
-        if chunk.low.contains(watch) && !reacts() {
+        if chunk.low.contains(watch) && !reacts(job, &chunk.module, &chunk.function) {
             let lists = [chunk.low.get(require), chunk.low.remove(watch)];
             let entries = lists
                 .into_iter()

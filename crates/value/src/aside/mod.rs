@@ -8,7 +8,7 @@ use std::iter::from_fn;
 use parking_lot::Mutex;
 
 pub use self::helper::{both, spawn};
-pub use self::room::make_room;
+pub use self::room::{fault_in, make_room};
 
 /// With fewer states or results than this, waking another core takes as long as the work that it spares.
 pub const MANY: usize = 1000;

@@ -1,0 +1,95 @@
+//! The file that keeps a run's graph for the next run.
+//!
+//! It is [`MAGIC`], the length of the head, two images (the head and the graph), and a CRC-32 of all that.
+//! Only the executable that wrote it reads it. Any other, or any doubt, means compiling afresh.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use brine_value::image::{Reader, Writer};
+use brine_value::{Dict, aside};
+use parking_lot::Mutex;
+
+use crate::low::Graph;
+
+/// With the version of the format.
+const MAGIC: &[u8] = b"brine graph 1\n";
+
+/// Differs between builds, which may compile differently whatever their version.
+fn build() -> Option<String> {
+    let own = std::fs::metadata("/proc/self/exe").ok()?;
+    Some(format!("{} {} {}.{}", own.ino(), own.len(), own.ctime(), own.ctime_nsec()))
+}
+
+fn checksum(bytes: &[u8]) -> [u8; 4] {
+    let mut crc = flate2::Crc::new();
+    crc.update(bytes);
+    crc.sum().to_le_bytes()
+}
+
+/// `None` if the graph has no exact image.
+pub(super) fn encode(head: &Dict, graph: &Graph) -> Option<Vec<u8>> {
+    let (mut first, mut second) = (Writer::default(), Writer::default());
+    first.value(&build()?.into())?;
+    first.dict(head)?;
+    graph.write(&mut second)?;
+    let (first, second) = (first.finish(), second.finish());
+    let mut bytes = [MAGIC, &u32::try_from(first.len()).ok()?.to_le_bytes(), &first, &second].concat();
+    bytes.extend(checksum(&bytes));
+    Some(bytes)
+}
+
+/// Each part is read once, by the first thread that wants it.
+pub(super) struct GraphFile {
+    pub(super) path: PathBuf,
+    /// The head, and the image of the graph.
+    parts: OnceLock<Option<(Dict, Vec<u8>)>>,
+    graph: OnceLock<Mutex<Option<Graph>>>,
+}
+
+impl GraphFile {
+    pub(super) fn new(path: PathBuf) -> Arc<Self> {
+        Arc::new(Self { path, parts: OnceLock::new(), graph: OnceLock::new() })
+    }
+
+    /// Has another core read it while this one renders, and then fault in `room` bytes.
+    pub(super) fn read_aside(self: Arc<Self>, room: usize) {
+        aside::spawn("graph", move || {
+            self.graph();
+            drop(self);
+            aside::fault_in(room);
+        });
+    }
+
+    fn read(&self) -> Option<(Dict, Vec<u8>)> {
+        let mut bytes = std::fs::read(&self.path).ok()?;
+        let (checked, sum) = bytes.split_last_chunk()?;
+        let (length, images) = checked.strip_prefix(MAGIC)?.split_first_chunk()?;
+        let (head, graph) = images.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        let mut head = Reader::new(head);
+        if *sum != checksum(checked) || head.value()?.as_str()? != build()? {
+            return None;
+        }
+        let (head, start) = (head.value()?.as_dict()?.clone(), checked.len() - graph.len());
+        bytes.drain(..start);
+        Some((head, bytes))
+    }
+
+    fn parts(&self) -> Option<&(Dict, Vec<u8>)> {
+        self.parts.get_or_init(|| self.read()).as_ref()
+    }
+
+    fn graph(&self) -> &Mutex<Option<Graph>> {
+        self.graph
+            .get_or_init(|| self.parts().and_then(|(_, image)| Graph::read(&mut Reader::new(image))).into())
+    }
+
+    pub(super) fn head(&self) -> Option<&Dict> {
+        self.parts().map(|(head, _)| head)
+    }
+
+    pub(super) fn take_graph(&self) -> Option<Graph> {
+        self.graph().lock().take()
+    }
+}
