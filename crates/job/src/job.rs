@@ -113,8 +113,10 @@ impl Job {
         let copy = seen.watched_copy()?;
         let [opts, grains, pillar] =
             ["opts", "grains", "pillar"].map(|key| copy.get_dict(key).unwrap_or_default().into());
-        let scope = Arc::new(Scope { identity: self.identity().clone(), grains, pillar, opts });
-        let fresh = Self::new(self.identity().clone(), self.info().clone(), files, uplink);
+        // Options of its own spare it a lock that another core keeps taking.
+        let identity = self.identity().with_options(self.options().with(&Dict::new()).ok()?);
+        let scope = Arc::new(Scope { identity: identity.clone(), grains, pillar, opts });
+        let fresh = Self::new(identity, self.info().clone(), files, uplink);
         Some(fresh.with(|parts| {
             (parts.scope, parts.children, parts.depth) = (scope, self.children().clone(), self.0.depth)
         }))

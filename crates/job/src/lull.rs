@@ -20,8 +20,8 @@ const LONGEST_LOOK: Duration = Duration::from_secs(1);
 pub(crate) struct Stirs {
     /// The times that the job may have changed something.
     count: AtomicU64,
-    /// Held by the job's [`Lookout`](crate::Lookout) during each look.
-    pub(crate) looking: Mutex<Option<Arc<Mutex<()>>>>,
+    /// Each is held by one of the job's [`Lookout`](crate::Lookout)s during its looks.
+    pub(crate) looking: Mutex<Vec<Arc<Mutex<()>>>>,
 }
 
 impl Stirs {
@@ -63,8 +63,8 @@ impl Job {
         };
         stir();
         // A file that a lookout has open would keep its file system from being unmounted.
-        let looking = self.stirs().looking.lock().take();
-        looking.inspect(|looking| drop(looking.try_lock_for(LONGEST_LOOK)));
+        let looking = std::mem::take(&mut *self.stirs().looking.lock());
+        looking.iter().for_each(|looking| drop(looking.try_lock_for(LONGEST_LOOK)));
         let done = work();
         stir();
         done

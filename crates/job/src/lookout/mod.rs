@@ -52,7 +52,7 @@ impl Lookout {
         let Some(twin) = stop.scope(|| job.twin(files.clone(), curb.clone())) else { return };
         drop(job);
         let lookout = Self { job: twin.with_warden(curb), files, still, looking: Arc::default() };
-        *lookout.still.stirs.looking.lock() = Some(lookout.looking.clone());
+        lookout.still.stirs.looking.lock().push(lookout.looking.clone());
         let log = Dispatch::new(Hush { curb: Curb(stop.clone()), real: Dispatch::default() });
         tracing::dispatcher::with_default(&log, || stop.scope(|| work(&lookout)));
     }

@@ -40,11 +40,16 @@ pub(super) fn encode(head: &Dict, graph: &Graph) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+struct Parts {
+    head: Dict,
+    bytes: Vec<u8>,
+    graph_start: usize,
+}
+
 /// Each part is read once, by the first thread that wants it.
 pub(super) struct GraphFile {
     pub(super) path: PathBuf,
-    /// The head, and the image of the graph.
-    parts: OnceLock<Option<(Dict, Vec<u8>)>>,
+    parts: OnceLock<Option<Parts>>,
     graph: OnceLock<Mutex<Option<Graph>>>,
 }
 
@@ -62,8 +67,8 @@ impl GraphFile {
         });
     }
 
-    fn read(&self) -> Option<(Dict, Vec<u8>)> {
-        let mut bytes = std::fs::read(&self.path).ok()?;
+    fn read(&self) -> Option<Parts> {
+        let bytes = std::fs::read(&self.path).ok()?;
         let (checked, sum) = bytes.split_last_chunk()?;
         let (length, images) = checked.strip_prefix(MAGIC)?.split_first_chunk()?;
         let (head, graph) = images.split_at_checked(u32::from_le_bytes(*length) as usize)?;
@@ -71,22 +76,27 @@ impl GraphFile {
         if *sum != checksum(checked) || head.value()?.as_str()? != build()? {
             return None;
         }
-        let (head, start) = (head.value()?.as_dict()?.clone(), checked.len() - graph.len());
-        bytes.drain(..start);
-        Some((head, bytes))
+        Some(Parts {
+            head: head.value()?.as_dict()?.clone(),
+            graph_start: checked.len() - graph.len(),
+            bytes,
+        })
     }
 
-    fn parts(&self) -> Option<&(Dict, Vec<u8>)> {
+    fn parts(&self) -> Option<&Parts> {
         self.parts.get_or_init(|| self.read()).as_ref()
     }
 
     fn graph(&self) -> &Mutex<Option<Graph>> {
-        self.graph
-            .get_or_init(|| self.parts().and_then(|(_, image)| Graph::read(&mut Reader::new(image))).into())
+        self.graph.get_or_init(|| {
+            self.parts()
+                .and_then(|parts| Graph::read(&mut Reader::new(&parts.bytes[parts.graph_start..])))
+                .into()
+        })
     }
 
     pub(super) fn head(&self) -> Option<&Dict> {
-        self.parts().map(|(head, _)| head)
+        self.parts().map(|parts| &parts.head)
     }
 
     pub(super) fn take_graph(&self) -> Option<Graph> {

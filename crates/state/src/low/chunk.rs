@@ -19,6 +19,9 @@ pub(crate) struct Chunk {
     pub(crate) function: Str,
     pub(crate) id: Str,
     pub(crate) name: Str,
+    /// Whether `low` has those two as text.
+    is_named: bool,
+    sls: Value,
     /// The key of its result.
     pub(crate) tag: Str,
     /// `low`, if it may hold one of the engine's settings. Few do, and each is asked for dozens.
@@ -38,6 +41,9 @@ impl Chunk {
             let value = entries.get(key).unwrap_or(&Value::None);
             value.to_str().unwrap_or_else(|| value.to_string().into())
         });
+        let is_named =
+            ["__id__", "name"].into_iter().all(|key| matches!(entries.get(key), Some(Value::Str(_))));
+        let sls = entries.get("__sls__").cloned().unwrap_or_default();
         let mut tag = String::with_capacity(module.len() + id.len() + name.len() + function.len() + 9);
         tag.extend([&*module, "_|-", &id, "_|-", &name, "_|-", &function]);
         let (mut has_settings, mut has_watch, mut order, mut is_of_names) = (false, false, None, false);
@@ -51,7 +57,21 @@ impl Chunk {
         }
         let settings = if has_settings { low.clone().into() } else { OnceLock::new() };
         let (tag, changed) = (tag.into(), AtomicBool::new(false));
-        Self { low, module, function, id, name, tag, settings, has_watch, order, is_of_names, changed }
+        Self {
+            low,
+            module,
+            function,
+            id,
+            name,
+            is_named,
+            sls,
+            tag,
+            settings,
+            has_watch,
+            order,
+            is_of_names,
+            changed,
+        }
     }
 
     /// For one whose `low` may yet gain some.
@@ -59,8 +79,9 @@ impl Chunk {
         self.settings.get_or_init(|| self.low.clone());
     }
 
-    pub(crate) fn may_have_settings(&self) -> bool {
-        self.settings.get().is_some()
+    /// Whether it has no settings, and so `low` stays as it is, with `name` and `id` in it.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.is_named && self.settings.get().is_none()
     }
 
     /// An argument such as `unless`, `retry` or `parallel`.
@@ -76,7 +97,7 @@ impl Chunk {
     }
 
     pub(crate) fn sls(&self) -> Value {
-        self.low.get("__sls__").unwrap_or_default()
+        self.sls.clone()
     }
 
     pub(crate) fn site(&self) -> Site {

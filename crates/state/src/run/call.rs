@@ -69,11 +69,9 @@ impl Call {
         call.attempt(call.screen())
     }
 
-    /// What the call would say, if that can be known before its turn. The chunk has no settings.
-    pub(super) fn early(&self) -> Option<Report> {
-        let Found::Native(function) = arguments::function(&self.job, &self.low).ok()? else { return None };
-        let mut args =
-            function.may_be_early.then(|| arguments::select(&self.low, &function.signature))?.ok()?;
+    /// What the call would say, if that can be known before its turn. The chunk is plain, and this is its function.
+    pub(super) fn early(&self, function: &StateFunction) -> Option<Report> {
+        let mut args = arguments::select(&self.low, &function.signature).ok()?;
         let attempt = || match slots::fill(&self.job, &mut args)? {
             true => Ok(None),
             false => function.try_run(args, &self.context()?, self.mode).map(Some),

@@ -40,9 +40,12 @@ impl Outcome {
     pub(super) fn into_result(self, chunk: &Chunk, number: usize, zone: &TimeZone) -> Dict {
         let Report { result, comment, changes, extra } = self.report;
         let mut entries = Map::with_capacity(9 + usize::from(self.course != Course::Called));
-        let low = chunk.low.entries();
-        let field = |key| low.get(key).cloned().unwrap_or_default();
-        entries.append("name", field("name"));
+        // `low` may have left the processor's cache, or never have been in this core's.
+        let [name, id] = match chunk.is_plain() {
+            true => [&chunk.name, &chunk.id].map(Value::from),
+            false => ["name", "__id__"].map(|key| chunk.low.get(key).unwrap_or_default()),
+        };
+        entries.append("name", name);
         entries.append("changes", changes.into());
         entries.append("result", result.into());
         entries.append("comment", comment.into());
@@ -57,8 +60,8 @@ impl Outcome {
         };
         put("__run_num__", number.into());
         if self.course != Course::Refused {
-            put("__sls__", field("__sls__"));
-            put("__id__", field("__id__"));
+            put("__sls__", chunk.sls());
+            put("__id__", id);
         }
         if !matches!(self.course, Course::Refused | Course::Foreseen) {
             put("start_time", time_of_day(self.started, zone));

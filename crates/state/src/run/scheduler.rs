@@ -171,7 +171,7 @@ impl<'a> Scheduler<'a> {
     fn start(&mut self, turn: usize, reaction: Reaction) {
         let node = self.graph.nodes[turn];
         tracing::info!("Running state [{}]", self.graph.chunk(node).id);
-        let is_plain = reaction == Reaction::None && !self.graph.chunk(node).may_have_settings();
+        let is_plain = reaction == Reaction::None && self.graph.chunk(node).is_plain();
         if is_plain && let Some(outcome) = self.scouting.finding(turn) {
             let number = self.run.take_numbers(1);
             return self.conclude(node, outcome, number);

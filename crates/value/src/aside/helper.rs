@@ -15,16 +15,24 @@ use std::time::{Duration, Instant};
 use libc::cpu_set_t;
 use parking_lot::{Mutex, MutexGuard};
 
-/// The cores that this thread may run on.
+/// The core that a thread starts on.
+#[derive(Clone, Copy)]
+pub enum Start {
+    Elsewhere,
+    /// For a parent that is about to wait.
+    Here,
+}
+
+/// The cores that this thread may run on, and those that a new one is to start on.
 #[derive(Clone, Copy)]
 struct Cores {
     all: cpu_set_t,
-    others: cpu_set_t,
+    first: cpu_set_t,
 }
 
 impl Cores {
     /// `None` if there is only one.
-    fn find() -> Option<Self> {
+    fn find(start: Start) -> Option<Self> {
         // SAFETY: a set of zeros is empty, the kernel is told its size, and the core's number is within it.
         unsafe {
             let mut all: cpu_set_t = std::mem::zeroed();
@@ -34,14 +42,17 @@ impl Cores {
                 .filter(|core| *core < 8 * size_of::<cpu_set_t>())?;
             let mut others = all;
             libc::CPU_CLR(here, &mut others);
-            (libc::CPU_COUNT(&others) > 0).then_some(Self { all, others })
+            let mut own: cpu_set_t = std::mem::zeroed();
+            libc::CPU_SET(here, &mut own);
+            let first = if let Start::Here = start { own } else { others };
+            (libc::CPU_COUNT(&others) > 0).then_some(Self { all, first })
         }
     }
 
     /// `gate` must keep the thread from ending: the handle of one that has ended stands for the caller.
-    fn send_away<T>(&self, thread: &JoinHandle<T>, _gate: MutexGuard<'_, ()>) {
+    fn place<T>(&self, thread: &JoinHandle<T>, _gate: MutexGuard<'_, ()>) {
         // SAFETY: the thread is neither joined nor detached. If this fails, it only stays where it is.
-        unsafe { libc::pthread_setaffinity_np(thread.as_pthread_t(), size_of::<cpu_set_t>(), &self.others) };
+        unsafe { libc::pthread_setaffinity_np(thread.as_pthread_t(), size_of::<cpu_set_t>(), &self.first) };
     }
 
     /// Lets the calling thread run on any again.
@@ -55,8 +66,8 @@ impl Cores {
 ///
 /// # Safety
 /// The thread must have finished `work` before anything that `work` borrows is gone.
-unsafe fn start<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Option<JoinHandle<T>> {
-    let (cores, gate) = (Cores::find()?, Arc::new(Mutex::new(())));
+unsafe fn start<T: Send>(at: Start, name: &str, work: impl FnOnce() -> T + Send) -> Option<JoinHandle<T>> {
+    let (cores, gate) = (Cores::find(at)?, Arc::new(Mutex::new(())));
     let (closed, its_gate) = (gate.lock(), gate.clone());
     let work = move || {
         // If it has taken its parent's core, it gives that back here.
@@ -65,14 +76,18 @@ unsafe fn start<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> Option<
         work()
     };
     let thread = unsafe { Builder::new().name(name.into()).spawn_unchecked(work) }.ok()?;
-    cores.send_away(&thread, closed);
+    cores.place(&thread, closed);
     Some(thread)
 }
 
 /// Starts work that nobody waits for, if there is another core to do it.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Option<Thread> {
+    spawn_at(Start::Elsewhere, name, work)
+}
+
+pub fn spawn_at(at: Start, name: &str, work: impl FnOnce() + Send + 'static) -> Option<Thread> {
     // SAFETY: it borrows nothing.
-    unsafe { start(name, work) }.map(|thread| thread.thread().clone())
+    unsafe { start(at, name, work) }.map(|thread| thread.thread().clone())
 }
 
 /// Works two things out at once. Without another core, `second` waits its turn.
@@ -81,7 +96,7 @@ pub fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + 
     let work_out =
         || *result.lock() = second.lock().take().map(|second| catch_unwind(AssertUnwindSafe(second)));
     // SAFETY: its work is waited for below, whether or not `first` panics.
-    let helper = unsafe { start("aside", work_out) };
+    let helper = unsafe { start(Start::Elsewhere, "aside", work_out) };
     let first = catch_unwind(AssertUnwindSafe(first));
     helper.map_or_else(work_out, wait_for_work);
     match (first, result.into_inner()) {

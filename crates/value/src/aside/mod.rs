@@ -7,7 +7,7 @@ use std::iter::from_fn;
 
 use parking_lot::Mutex;
 
-pub use self::helper::{both, spawn};
+pub use self::helper::{Start, both, spawn, spawn_at};
 pub use self::room::{fault_in, make_room};
 
 /// With fewer states or results than this, waking another core takes as long as the work that it spares.

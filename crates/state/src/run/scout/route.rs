@@ -1,0 +1,155 @@
+//! A scout's side: which turns it takes, and in what order.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
+
+use brine_job::Lookout;
+use brine_job::extension::Found;
+
+use crate::context::Stage;
+use crate::keywords::Requisite::{Require, RequireAny, Watch, WatchAny};
+use crate::low::{Graph, Node};
+use crate::run::call::Call;
+use crate::{Report, foreign};
+
+const FIRST_BLOCK: usize = 16;
+const LARGEST_BLOCK: usize = 128;
+/// Blocks grow and shrink to take about this long.
+const BLOCK_TIME: Duration = Duration::from_millis(2);
+/// How far ahead of the scheduler a block may start.
+const FARTHEST: usize = 4 * LARGEST_BLOCK;
+
+pub(super) struct Progress {
+    /// A turn that the scheduler has reached.
+    reached: AtomicUsize,
+    /// The first turn that no scout has taken.
+    untaken: AtomicUsize,
+}
+
+impl From<usize> for Progress {
+    fn from(first: usize) -> Self {
+        Self { reached: first.into(), untaken: first.into() }
+    }
+}
+
+impl Progress {
+    pub(super) fn reach(&self, turn: usize) {
+        self.reached.fetch_max(turn, Relaxed);
+    }
+
+    /// `None` while they are too far ahead. Near the `end` they are fewer, so that the scouts end together.
+    fn take(&self, most: usize, end: usize) -> Option<Range<usize>> {
+        let reached = self.reached.load(Relaxed);
+        let turns = |untaken: usize| {
+            let start = untaken.max(reached);
+            start..start + most.min((end - start).div_ceil(4).max(FIRST_BLOCK)).min(end - start)
+        };
+        let next = |untaken| (untaken < reached + FARTHEST).then(|| turns(untaken).end);
+        self.untaken.fetch_update(Relaxed, Relaxed, next).ok().map(turns)
+    }
+}
+
+/// What was found of some turns in a row, each with the time that it took.
+pub(super) struct Block {
+    first: usize,
+    findings: Vec<Option<(Report, Duration)>>,
+    pub(super) began: Instant,
+}
+
+impl Block {
+    pub(super) fn turns(&self) -> Range<usize> {
+        self.first..self.first + self.findings.len()
+    }
+
+    pub(super) fn take(&mut self, turn: usize) -> Option<(Report, Duration)> {
+        self.findings[turn - self.first].take()
+    }
+}
+
+pub(super) struct Route {
+    pub(super) stage: Arc<Stage>,
+    pub(super) progress: Arc<Progress>,
+    pub(super) sender: Sender<Block>,
+}
+
+impl Route {
+    pub(super) fn follow(&self, lookout: &Lookout) {
+        let mut size = FIRST_BLOCK;
+        while lookout.lasts() {
+            match self.progress.take(size, self.stage.graph.nodes.len()) {
+                None => std::thread::park(),
+                Some(turns) if turns.is_empty() => return,
+                Some(turns) => {
+                    let block = self.observe(lookout, turns);
+                    let fitting =
+                        BLOCK_TIME.div_duration_f32(block.began.elapsed()) * block.findings.len() as f32;
+                    size = (fitting as usize).clamp(1, LARGEST_BLOCK.min(4 * size));
+                    _ = self.sender.send(block);
+                }
+            }
+        }
+    }
+
+    /// States that are alike go together, since the code for several kinds does not fit the processor's cache.
+    fn observe(&self, lookout: &Lookout, turns: Range<usize>) -> Block {
+        let (graph, began) = (&self.stage.graph, Instant::now());
+        let nodes = graph.nodes[turns.clone()].iter().copied().enumerate();
+        let mut alike =
+            Vec::from_iter(nodes.filter(|(_, node)| is_likely_called(graph, *node)).map(|(at, node)| {
+                let chunk = graph.chunk(node);
+                ((&chunk.module, &chunk.function), chunk.low.len(), at)
+            }));
+        alike.sort_unstable();
+        let mut findings = Vec::from_iter(turns.clone().map(|_| None));
+        for group in alike.chunk_by(|one, next| one.0 == next.0) {
+            let ((module, function), ..) = group[0];
+            let function = match lookout.look(|job| foreign::find(job, &format!("{module}.{function}"))) {
+                Some(Found::Native(function)) if function.may_be_early => function,
+                _ => continue,
+            };
+            let mut clock = Instant::now();
+            for &(.., at) in group {
+                let node = graph.nodes[turns.start + at];
+                let report =
+                    lookout.look(|job| Call::new(job.clone(), self.stage.clone(), node).early(function));
+                let since = std::mem::replace(&mut clock, Instant::now());
+                findings[at] = report.map(|report| (report, clock - since));
+            }
+        }
+        Block { first: turns.start, findings, began }
+    }
+}
+
+/// Whether it has no condition, but that nothing before it fails.
+fn is_likely_called(graph: &Graph, node: Node) -> bool {
+    !node.is_forecast()
+        && graph.chunk(node).is_plain()
+        && graph
+            .needs(node)
+            .all(|edge| !edge.is_implied && matches!(edge.requisite, Require | RequireAny | Watch | WatchAny))
+}
+
+#[test]
+fn each_turn_ahead_of_the_scheduler_is_taken_once() {
+    let (progress, mut random) = (Progress::from(30), fastrand::Rng::with_seed(1));
+    let mut next = 30;
+    while next < 5000 {
+        match progress.take(random.usize(1..=LARGEST_BLOCK), 5000) {
+            Some(turns) => {
+                assert!(turns.start == next && !turns.is_empty());
+                next = turns.end;
+            }
+            // The scheduler overtakes them.
+            None => {
+                next = 4999.min(next + 7);
+                progress.reach(next);
+            }
+        }
+    }
+    progress.reach(4999);
+    assert_eq!(progress.take(1, 5000), Some(5000..5000));
+}
