@@ -71,7 +71,7 @@ impl Context {
 
     /// The low chunks of all the other states of the run.
     pub fn others(&self) -> impl Iterator<Item = &Dict> {
-        let all = self.stage.graph.chunks.iter().map(|chunk| &chunk.low);
+        let all = self.stage.graph.chunks.iter().map(|chunk| &*chunk.low);
         all.filter(|low| ["__id__", "name", "state"].iter().any(|key| low.get(*key) != self.low.get(*key)))
     }
 

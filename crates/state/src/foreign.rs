@@ -123,7 +123,7 @@ impl Peers for Context {
             "__running__" => Some(finished(&self.stage.results).into()),
             "__lowstate__" => {
                 let states = self.stage.graph.nodes.iter().filter(|node| !node.is_forecast());
-                Some(Value::List(states.map(|&node| &self.stage.graph.chunk(node).low).collect()))
+                Some(Value::List(states.map(|&node| &*self.stage.graph.chunk(node).low).collect()))
             }
             _ => None,
         }

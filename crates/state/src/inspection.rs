@@ -48,7 +48,7 @@ impl Inspection {
         let mut linked = high::extend(&high);
         let high::Verified { problems: malformed, inverse } = high::verify(&high);
         let disabled = job.options().get(opt::DISABLED_REQUISITES);
-        let states = low::chunks(high.clone(), None).into_iter().map(|chunk| chunk.low).collect();
+        let states = low::chunks(high.clone(), None).into_iter().map(|chunk| chunk.low.clone()).collect();
         // What a broken file would have declared is not known, so nothing can be said to be missing.
         if gathered.is_empty() && malformed.is_empty() {
             let inverted = high::invert(&high, inverse, &disabled, Audience::Scheduler);

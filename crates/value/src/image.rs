@@ -1,7 +1,7 @@
 //! Data as bytes, for the same build to read back exactly.
 //!
-//! Unlike MessagePack, an image keeps the kind of each dict, and holds a shared container or a long text once.
-//! So it is never much larger than the data is in memory, however many aliases that has.
+//! Unlike MessagePack, an image keeps the kind of each dict, and holds a shared container or a long text once,
+//! in a table at its front. So it is never much larger than the data is in memory, however many aliases that has.
 
 use foldhash::HashMap;
 
@@ -20,30 +20,34 @@ const BYTES: usize = 6;
 const LIST: usize = 7;
 const DICT: usize = 8;
 const ORDERED_DICT: usize = 9;
-/// The next value gets a position when it ends.
+/// The value at a position in the table.
 const SHARED: usize = 10;
-/// The shared value at a position.
-const AGAIN: usize = 11;
+
+/// Shorter text needs no allocation, and so gains nothing from the table.
+const LONG_TEXT: usize = 16;
 
 #[derive(Default)]
 pub struct Writer {
-    bytes: Vec<u8>,
-    /// By address. Each is held, so that no other can take its address.
+    table: Vec<u8>,
+    body: Vec<u8>,
+    /// Positions by address. Each container is held, so that no other can take its address.
     containers: HashMap<usize, (usize, Value)>,
     texts: HashMap<Str, usize>,
 }
 
 impl Writer {
     pub fn finish(self) -> Vec<u8> {
-        self.bytes
+        let mut front = Self::default();
+        front.number(self.next_position());
+        [front.body, self.table, self.body].concat()
     }
 
     pub fn number(&mut self, mut number: usize) {
         while number >= 0x80 {
-            self.bytes.push(number as u8 | 0x80);
+            self.body.push(number as u8 | 0x80);
             number >>= 7;
         }
-        self.bytes.push(number as u8);
+        self.body.push(number as u8);
     }
 
     /// `None`, after which the image is useless, if the value holds a kind that has no form here, or holds itself.
@@ -51,9 +55,13 @@ impl Writer {
         self.nested(value, 0)
     }
 
-    /// For a dict that nothing else in the image holds. It is read as any value is.
-    pub fn dict(&mut self, dict: &Dict) -> Option<()> {
-        self.container(&dict.into(), 1, 0)
+    /// Writes a dict that nothing else in the image holds, for [`Reader::pass`].
+    pub fn apart(&mut self, dict: &Dict) -> Option<()> {
+        let start = self.body.len();
+        self.members(&dict.into(), 0)?;
+        let bytes = self.body.split_off(start);
+        self.sized(BYTES, &bytes);
+        Some(())
     }
 
     fn start(&mut self, kind: usize, count: usize) {
@@ -62,11 +70,17 @@ impl Writer {
 
     fn sized(&mut self, kind: usize, bytes: &[u8]) {
         self.start(kind, bytes.len());
-        self.bytes.extend_from_slice(bytes);
+        self.body.extend_from_slice(bytes);
     }
 
     fn next_position(&self) -> usize {
         self.containers.len() + self.texts.len()
+    }
+
+    /// Moves the value that was written from `start` on to the table, and gives its position.
+    fn shelve(&mut self, start: usize) -> usize {
+        self.table.extend(self.body.drain(start..));
+        self.next_position()
     }
 
     fn nested(&mut self, value: &Value, depth: usize) -> Option<()> {
@@ -76,7 +90,8 @@ impl Writer {
             Value::Int(number) => self.sized(INT, &number.to_le_bytes()),
             Value::BigInt(number) => self.sized(BIG_INT, &number.to_signed_bytes_le()),
             Value::Float(number) => self.sized(FLOAT, &number.to_le_bytes()),
-            Value::Str(text) => self.text(text),
+            Value::Str(text) if text.len() < LONG_TEXT => self.sized(TEXT, text.as_bytes()),
+            Value::Str(text) => self.long_text(text),
             Value::Bytes(bytes) => self.sized(BYTES, bytes),
             Value::List(list) if !list.aggregates() => self.container(value, list.handles(), depth)?,
             Value::Dict(dict) if !dict.aggregates() => self.container(value, dict.handles(), depth)?,
@@ -85,51 +100,92 @@ impl Writer {
         Some(())
     }
 
-    fn text(&mut self, text: &Str) {
-        if let Some(&position) = self.texts.get(text) {
-            return self.start(AGAIN, position);
-        }
-        self.start(SHARED, 0);
-        self.sized(TEXT, text.as_bytes());
-        self.texts.insert(text.clone(), self.next_position());
+    fn long_text(&mut self, text: &Str) {
+        let position = self.texts.get(text).copied().unwrap_or_else(|| {
+            let start = self.body.len();
+            self.sized(TEXT, text.as_bytes());
+            let position = self.shelve(start);
+            self.texts.insert(text.clone(), position);
+            position
+        });
+        self.start(SHARED, position);
     }
 
     fn container(&mut self, value: &Value, handles: usize, depth: usize) -> Option<()> {
-        let address = value.address().filter(|_| handles > 1);
-        if let Some(&(position, _)) = address.and_then(|address| self.containers.get(&address)) {
-            self.start(AGAIN, position);
-            return Some(());
+        let Some(address) = value.address().filter(|_| handles > 1) else {
+            return self.members(value, depth);
+        };
+        if !self.containers.contains_key(&address) {
+            let start = self.body.len();
+            self.members(value, depth)?;
+            let position = self.shelve(start);
+            self.containers.insert(address, (position, value.clone()));
         }
-        address.inspect(|_| self.start(SHARED, 0));
+        self.start(SHARED, self.containers[&address].0);
+        Some(())
+    }
+
+    fn members(&mut self, container: &Value, depth: usize) -> Option<()> {
         let depth = Some(depth + 1).filter(|depth| *depth <= MAX_DEPTH)?;
-        if let Value::Dict(dict) = value {
+        if let Value::Dict(dict) = container {
             let entries = dict.entries();
             self.start(if dict.is_ordered() { ORDERED_DICT } else { DICT }, entries.len());
             let mut parts = entries.iter().flat_map(|(key, value)| [key, value]);
-            grow(|| parts.try_for_each(|part| self.nested(part, depth)))?;
+            grow(|| parts.try_for_each(|part| self.nested(part, depth)))
         } else {
-            let items = value.as_list()?.items();
+            let items = container.as_list()?.items();
             self.start(LIST, items.len());
-            grow(|| items.iter().try_for_each(|item| self.nested(item, depth)))?;
+            grow(|| items.iter().try_for_each(|item| self.nested(item, depth)))
         }
-        if let Some(address) = address {
-            self.containers.insert(address, (self.next_position(), value.clone()));
+    }
+}
+
+/// What a [`Writer`] has finished, with its table read.
+pub struct Image {
+    bytes: Vec<u8>,
+    table: Vec<Value>,
+    body: Place,
+}
+
+/// Where something starts in an image: this many bytes before its end.
+#[derive(Clone, Copy)]
+pub struct Place(usize);
+
+impl Image {
+    /// From the bytes that follow the first `skipped`.
+    pub fn new(bytes: Vec<u8>, skipped: usize) -> Option<Self> {
+        let mut front = Reader::new(bytes.get(skipped..)?, &[]);
+        let count = front.count()?;
+        let (mut rest, mut table) = (front.rest, Vec::with_capacity(count));
+        for _ in 0..count {
+            let mut reader = Reader::new(rest, &table);
+            let value = reader.value()?;
+            rest = &rest[rest.len() - reader.rest.len()..];
+            table.push(value);
         }
-        Some(())
+        Some(Self { body: Place(rest.len()), bytes, table })
+    }
+
+    pub fn reader(&self) -> Reader<'_> {
+        self.reader_at(self.body)
+    }
+
+    pub fn reader_at(&self, place: Place) -> Reader<'_> {
+        Reader::new(&self.bytes[self.bytes.len().saturating_sub(place.0)..], &self.table)
     }
 }
 
 /// Each method gives `None` if the bytes are not what a [`Writer`] would have written.
 pub struct Reader<'a> {
     rest: &'a [u8],
-    shared: Vec<Value>,
+    table: &'a [Value],
     /// The items that containers may yet claim to have. Each takes a byte at least.
     unclaimed: usize,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, shared: Vec::new(), unclaimed: bytes.len() }
+    fn new(bytes: &'a [u8], table: &'a [Value]) -> Self {
+        Self { rest: bytes, table, unclaimed: bytes.len() }
     }
 
     #[inline]
@@ -154,6 +210,13 @@ impl<'a> Reader<'a> {
         self.nested(0)
     }
 
+    /// Passes over what [`Writer::apart`] wrote. It can be read as a value at the place that this gives.
+    pub fn pass(&mut self) -> Option<Place> {
+        let (_, length) = self.start()?;
+        let place = Place(self.rest.len());
+        self.rest.split_off(..length).map(|_| place)
+    }
+
     fn claim(&mut self, count: usize) -> Option<usize> {
         self.unclaimed = self.unclaimed.checked_sub(count)?;
         Some(count)
@@ -164,20 +227,16 @@ impl<'a> Reader<'a> {
         self.number().map(|number| (number % (1 << KIND_BITS), number >> KIND_BITS))
     }
 
-    #[inline]
+    /// Text, which most values are, is spared a call.
+    #[inline(always)]
     fn nested(&mut self, depth: usize) -> Option<Value> {
         match self.start()? {
-            (AGAIN, position) => self.shared.get(position).cloned(),
-            (SHARED, _) => {
-                let value = self.start().and_then(|start| self.fresh(start, depth))?;
-                self.shared.push(value.clone());
-                Some(value)
-            }
-            start => self.fresh(start, depth),
+            (TEXT, length) => Some(Value::Str(Str::from_utf8(self.rest.split_off(..length)?)?)),
+            (kind, count) => self.other(kind, count, depth),
         }
     }
 
-    fn fresh(&mut self, (kind, count): (usize, usize), depth: usize) -> Option<Value> {
+    fn other(&mut self, kind: usize, count: usize, depth: usize) -> Option<Value> {
         let mut bytes = || self.rest.split_off(..count);
         Some(match kind {
             NONE => Value::None,
@@ -185,8 +244,8 @@ impl<'a> Reader<'a> {
             INT => Value::Int(i64::from_le_bytes(bytes()?.try_into().ok()?)),
             BIG_INT => BigInt::from_signed_bytes_le(bytes()?).into(),
             FLOAT => Value::Float(f64::from_le_bytes(bytes()?.try_into().ok()?)),
-            TEXT => str::from_utf8(bytes()?).ok()?.into(),
             BYTES => Value::bytes(bytes()?),
+            SHARED => self.table.get(count)?.clone(),
             LIST if depth < MAX_DEPTH => grow(|| self.list(count, depth + 1))?,
             DICT | ORDERED_DICT if depth < MAX_DEPTH => {
                 Dict::from_map(grow(|| self.map(count, depth + 1))?, kind == ORDERED_DICT).into()
@@ -222,6 +281,10 @@ mod tests {
         writer.value(value).map(|()| writer.finish())
     }
 
+    fn read(bytes: &[u8]) -> Option<Value> {
+        Image::new(bytes.to_vec(), 0)?.reader().value()
+    }
+
     fn sample() -> Value {
         let ordered = Dict::ordered();
         ordered.update(&dict! { "b" => 1, 2 => "b", Value::None => Dict::new() });
@@ -232,7 +295,7 @@ mod tests {
 
     #[test]
     fn every_kind_comes_back_as_it_was() {
-        let back = Reader::new(&written(&sample()).unwrap()).value().unwrap();
+        let back = read(&written(&sample()).unwrap()).unwrap();
         assert_eq!(format!("{back:?}"), format!("{:?}", sample()));
     }
 
@@ -241,8 +304,20 @@ mod tests {
         let doubled = (0..100).fold(List::new(), |inner, _| list![inner.clone(), inner]);
         let bytes = written(&doubled.into()).unwrap();
         assert!(bytes.len() < 1000);
-        let back = Reader::new(&bytes).value().unwrap().as_list().unwrap().to_vec();
+        let back = read(&bytes).unwrap().as_list().unwrap().to_vec();
         assert_eq!(back[0].address(), back[1].address());
+    }
+
+    #[test]
+    fn what_is_passed_over_can_be_read_later() {
+        let (mut writer, dict) = (Writer::default(), dict! { "sample" => sample() });
+        writer.apart(&dict).unwrap();
+        writer.number(300);
+        let image = Image::new(writer.finish(), 0).unwrap();
+        let mut reader = image.reader();
+        let place = reader.pass().unwrap();
+        assert_eq!(reader.number(), Some(300));
+        assert_eq!(format!("{:?}", image.reader_at(place).value().unwrap()), format!("{dict:?}"));
     }
 
     #[test]
@@ -257,11 +332,11 @@ mod tests {
     fn cut_bytes_are_refused_and_altered_ones_do_no_harm() {
         let bytes = written(&sample()).unwrap();
         for at in 0..bytes.len() {
-            assert!(Reader::new(&bytes[..at]).value().is_none());
+            assert!(read(&bytes[..at]).is_none());
             for byte in 0..=u8::MAX {
-                Reader::new(&[&bytes[..at], &[byte], &bytes[at + 1..]].concat()).value();
+                read(&[&bytes[..at], &[byte], &bytes[at + 1..]].concat());
             }
         }
-        assert!(Reader::new(&[(1 << KIND_BITS | LIST) as u8; 100_000]).value().is_none());
+        assert!(read(&[(1 << KIND_BITS | LIST) as u8; 100_000]).is_none());
     }
 }

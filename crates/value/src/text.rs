@@ -34,6 +34,23 @@ impl Str {
     pub fn is_unshared(&self) -> bool {
         !matches!(&self.0, Form::Long(text) if ArcStr::strong_count(text) != Some(1))
     }
+
+    /// Short ASCII is checked in one step.
+    #[inline]
+    pub(crate) fn from_utf8(bytes: &[u8]) -> Option<Self> {
+        const HIGH_BITS: u128 = u128::from_ne_bytes([0x80; 16]);
+        match (bytes.len() <= SHORT).then(|| padded(bytes)) {
+            Some(ascii) if ascii & HIGH_BITS == 0 => Some(Self::short(ascii, bytes.len())),
+            _ => str::from_utf8(bytes).ok().map(Self::from),
+        }
+    }
+
+    /// `padded` must start with `length` bytes of UTF-8, which are at most [`SHORT`].
+    #[inline]
+    fn short(padded: u128, length: usize) -> Self {
+        let [bytes @ .., _] = padded.to_le_bytes();
+        Self(Form::Short { bytes, end: NonZeroU8::MIN.saturating_add(length as u8) })
+    }
 }
 
 impl From<&str> for Str {
@@ -42,8 +59,7 @@ impl From<&str> for Str {
         if text.len() > SHORT {
             return Self(Form::Long(text.into()));
         }
-        let [bytes @ .., _] = padded(text.as_bytes()).to_le_bytes();
-        Self(Form::Short { bytes, end: NonZeroU8::MIN.saturating_add(text.len() as u8) })
+        Self::short(padded(text.as_bytes()), text.len())
     }
 }
 
@@ -116,7 +132,7 @@ impl Deref for Str {
     fn deref(&self) -> &str {
         match &self.0 {
             Form::Long(text) => text,
-            // SAFETY: `from` is the one place that makes this form, and copies a whole `str` to its start.
+            // SAFETY: `short` is the one place that makes this form, and is given a whole `str` or ASCII.
             Form::Short { bytes, end } => unsafe {
                 str::from_utf8_unchecked(bytes.get_unchecked(..usize::from(end.get() - 1)))
             },
@@ -164,6 +180,9 @@ mod tests {
         for left in &all {
             let text = Str::from(left.as_str());
             assert_eq!(&*text, left);
+            for part in (0..=left.len()).map(|end| &left.as_bytes()[..end]) {
+                assert_eq!(Str::from_utf8(part), str::from_utf8(part).ok().map(Str::from));
+            }
             for right in &all {
                 let other = Str::from(right.as_str());
                 assert_eq!((text == other, text.cmp(&other)), (left == right, left.cmp(right)));

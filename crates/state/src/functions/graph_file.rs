@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use brine_value::image::{Reader, Writer};
+use brine_value::image::{Image, Writer};
 use brine_value::{Dict, aside};
 use parking_lot::Mutex;
 
@@ -32,7 +32,7 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 pub(super) fn encode(head: &Dict, graph: &Graph) -> Option<Vec<u8>> {
     let (mut first, mut second) = (Writer::default(), Writer::default());
     first.value(&build()?.into())?;
-    first.dict(head)?;
+    first.value(&head.into())?;
     graph.write(&mut second)?;
     let (first, second) = (first.finish(), second.finish());
     let mut bytes = [MAGIC, &u32::try_from(first.len()).ok()?.to_le_bytes(), &first, &second].concat();
@@ -40,16 +40,11 @@ pub(super) fn encode(head: &Dict, graph: &Graph) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-struct Parts {
-    head: Dict,
-    bytes: Vec<u8>,
-    graph_start: usize,
-}
-
 /// Each part is read once, by the first thread that wants it.
 pub(super) struct GraphFile {
     pub(super) path: PathBuf,
-    parts: OnceLock<Option<Parts>>,
+    /// The head, and the image of the graph.
+    parts: OnceLock<Option<(Dict, Arc<Image>)>>,
     graph: OnceLock<Mutex<Option<Graph>>>,
 }
 
@@ -67,36 +62,29 @@ impl GraphFile {
         });
     }
 
-    fn read(&self) -> Option<Parts> {
+    fn read(&self) -> Option<(Dict, Arc<Image>)> {
         let bytes = std::fs::read(&self.path).ok()?;
-        let (checked, sum) = bytes.split_last_chunk()?;
+        let (checked, _) = bytes.split_last_chunk().filter(|(checked, sum)| checksum(checked) == **sum)?;
         let (length, images) = checked.strip_prefix(MAGIC)?.split_first_chunk()?;
         let (head, graph) = images.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        let mut head = Reader::new(head);
-        if *sum != checksum(checked) || head.value()?.as_str()? != build()? {
+        let (head, skipped) = (Image::new(head.to_vec(), 0)?, checked.len() - graph.len());
+        let mut head = head.reader();
+        if head.value()?.as_str()? != build()? {
             return None;
         }
-        Some(Parts {
-            head: head.value()?.as_dict()?.clone(),
-            graph_start: checked.len() - graph.len(),
-            bytes,
-        })
+        Some((head.value()?.as_dict()?.clone(), Image::new(bytes, skipped)?.into()))
     }
 
-    fn parts(&self) -> Option<&Parts> {
+    fn parts(&self) -> Option<&(Dict, Arc<Image>)> {
         self.parts.get_or_init(|| self.read()).as_ref()
     }
 
     fn graph(&self) -> &Mutex<Option<Graph>> {
-        self.graph.get_or_init(|| {
-            self.parts()
-                .and_then(|parts| Graph::read(&mut Reader::new(&parts.bytes[parts.graph_start..])))
-                .into()
-        })
+        self.graph.get_or_init(|| self.parts().and_then(|(_, image)| Graph::read(image)).into())
     }
 
     pub(super) fn head(&self) -> Option<&Dict> {
-        self.parts().map(|parts| &parts.head)
+        self.parts().map(|(head, _)| head)
     }
 
     pub(super) fn take_graph(&self) -> Option<Graph> {

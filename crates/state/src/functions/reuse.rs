@@ -41,8 +41,8 @@ impl HeadStart {
             return Self(None);
         }
         let file = GraphFile::new(cache.graph_path());
-        // And the results about this many.
-        file.clone().read_aside(size.saturating_mul(4));
+        // The rendered text, the results and their output take about this many.
+        file.clone().read_aside(size.saturating_mul(7));
         Self(Some(file))
     }
 }

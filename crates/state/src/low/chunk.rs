@@ -1,12 +1,14 @@
 //! Low chunks, and making them from high data.
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use brine_text::fnmatch;
+use brine_value::image::{Image, Reader, Writer};
 use brine_value::{Dict, Map, Str, Value, aside};
 use foldhash::{HashMap, HashSet, HashSetExt};
 
+use super::image::Low;
 use crate::high::{calls, declarations, pair};
 use crate::keywords::is_setting;
 use crate::problem::Site;
@@ -14,7 +16,7 @@ use crate::problem::Site;
 /// One call of one state.
 pub(crate) struct Chunk {
     /// Everything about it, in the form that `state.show_low_sls` prints.
-    pub(crate) low: Dict,
+    pub(crate) low: Low,
     pub(crate) module: Str,
     pub(crate) function: Str,
     pub(crate) id: Str,
@@ -22,6 +24,8 @@ pub(crate) struct Chunk {
     /// Whether `low` has those two as text.
     is_named: bool,
     sls: Value,
+    /// How many entries `low` had at first.
+    pub(crate) width: usize,
     /// The key of its result.
     pub(crate) tag: Str,
     /// `low`, if it may hold one of the engine's settings. Few do, and each is asked for dozens.
@@ -44,8 +48,6 @@ impl Chunk {
         let is_named =
             ["__id__", "name"].into_iter().all(|key| matches!(entries.get(key), Some(Value::Str(_))));
         let sls = entries.get("__sls__").cloned().unwrap_or_default();
-        let mut tag = String::with_capacity(module.len() + id.len() + name.len() + function.len() + 9);
-        tag.extend([&*module, "_|-", &id, "_|-", &name, "_|-", &function]);
         let (mut has_settings, mut has_watch, mut order, mut is_of_names) = (false, false, None, false);
         for (key, value) in entries.iter() {
             match key.as_str() {
@@ -56,7 +58,8 @@ impl Chunk {
             }
         }
         let settings = if has_settings { low.clone().into() } else { OnceLock::new() };
-        let (tag, changed) = (tag.into(), AtomicBool::new(false));
+        let (tag, changed) = (tag_of([&module, &id, &name, &function]), AtomicBool::new(false));
+        let (low, width) = (low.into(), entries.len());
         Self {
             low,
             module,
@@ -65,6 +68,7 @@ impl Chunk {
             name,
             is_named,
             sls,
+            width,
             tag,
             settings,
             has_watch,
@@ -72,6 +76,43 @@ impl Chunk {
             is_of_names,
             changed,
         }
+    }
+
+    /// Once it is linked. A plain one comes with all that the scheduler asks of it.
+    pub(super) fn write(&self, image: &mut Writer) -> Option<()> {
+        image.apart(&self.low)?;
+        image.number(self.is_plain().into());
+        if self.is_plain() {
+            let texts = [&self.module, &self.function, &self.id, &self.name].map(Value::from);
+            texts.iter().chain([&self.sls]).try_for_each(|field| image.value(field))?;
+            image.number(self.width);
+        }
+        Some(())
+    }
+
+    pub(super) fn read(image: &mut Reader<'_>, whole: &Arc<Image>) -> Option<Self> {
+        let low = Low::stored(whole.clone(), image.pass()?);
+        if image.number()? == 0 {
+            return Some(Self::new(low.in_passing()));
+        }
+        let mut text = || image.value()?.to::<Str>().ok();
+        let (module, function, id, name) = (text()?, text()?, text()?, text()?);
+        Some(Self {
+            tag: tag_of([&module, &id, &name, &function]),
+            sls: image.value()?,
+            width: image.number()?,
+            low,
+            module,
+            function,
+            id,
+            name,
+            is_named: true,
+            settings: OnceLock::new(),
+            has_watch: false,
+            order: None,
+            is_of_names: false,
+            changed: AtomicBool::new(false),
+        })
     }
 
     /// For one whose `low` may yet gain some.
@@ -116,6 +157,12 @@ impl Chunk {
         low.insert("fun", function);
         low
     }
+}
+
+fn tag_of([module, id, name, function]: [&str; 4]) -> Str {
+    let mut tag = String::with_capacity(module.len() + id.len() + name.len() + function.len() + 9);
+    tag.extend([module, "_|-", id, "_|-", name, "_|-", function]);
+    tag.into()
 }
 
 /// The chunks of verified high data, in its order.

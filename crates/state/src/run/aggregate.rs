@@ -51,7 +51,8 @@ fn ask_extension(own: &Chunk, others: Vec<Dict>, cx: &Context) -> Result<()> {
     let hook = foreign::hook(&cx.job, &own.module, &own.function, "mod_aggregate");
     let Some(hook) = hook.filter(|_| !others.is_empty()) else { return Ok(()) };
     own.low.insert("__agg__", true);
-    let args = Args::new([Value::from(&own.low), others.into(), foreign::finished(&cx.stage.results).into()]);
+    let args =
+        Args::new([Value::from(&*own.low), others.into(), foreign::finished(&cx.stage.results).into()]);
     own.low.update(&foreign::call(&hook, args, cx)?.to()?);
     Ok(())
 }

@@ -70,11 +70,18 @@ impl Call {
     }
 
     /// What the call would say, if that can be known before its turn. The chunk is plain, and this is its function.
-    pub(super) fn early(&self, function: &StateFunction) -> Option<Report> {
-        let mut args = arguments::select(&self.low, &function.signature).ok()?;
-        let attempt = || match slots::fill(&self.job, &mut args)? {
+    pub(super) fn early(
+        job: &Job,
+        stage: &Arc<Stage>,
+        node: Node,
+        function: &StateFunction,
+    ) -> Option<Report> {
+        let (mode, low) = (stage.rules.mode, stage.graph.chunk(node).low.in_passing());
+        let mut args = arguments::select(&low, &function.signature).ok()?;
+        let call = Self { job: job.clone(), stage: stage.clone(), mode, node, low };
+        let attempt = || match slots::fill(job, &mut args)? {
             true => Ok(None),
-            false => function.try_run(args, &self.context()?, self.mode).map(Some),
+            false => function.try_run(args, &call.context()?, mode).map(Some),
         };
         contained(attempt).ok()?
     }

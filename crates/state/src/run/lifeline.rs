@@ -49,7 +49,7 @@ impl Lifeline {
         let services = std::mem::take(&mut *lifeline.services.lock());
         let threatens = |chunk: &Chunk| match (&*chunk.module, &*chunk.function) {
             ("pkg", "uptodate") => true,
-            ("module", _) => Self::is_named(&services, "module", &(&chunk.low).into()),
+            ("module", _) => Self::is_named(&services, "module", &(&*chunk.low).into()),
             (module, _) => {
                 let mut subjects = SUBJECTS.iter().filter_map(|key| chunk.low.get(*key));
                 Self::concerns(module) && subjects.any(|subject| Self::is_named(&services, module, &subject))

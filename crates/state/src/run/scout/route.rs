@@ -101,7 +101,7 @@ impl Route {
         let mut alike =
             Vec::from_iter(nodes.filter(|(_, node)| is_likely_called(graph, *node)).map(|(at, node)| {
                 let chunk = graph.chunk(node);
-                ((&chunk.module, &chunk.function), chunk.low.len(), at)
+                ((&chunk.module, &chunk.function), chunk.width, at)
             }));
         alike.sort_unstable();
         let mut findings = Vec::from_iter(turns.clone().map(|_| None));
@@ -114,8 +114,7 @@ impl Route {
             let mut clock = Instant::now();
             for &(.., at) in group {
                 let node = graph.nodes[turns.start + at];
-                let report =
-                    lookout.look(|job| Call::new(job.clone(), self.stage.clone(), node).early(function));
+                let report = lookout.look(|job| Call::early(job, &self.stage, node, function));
                 let since = std::mem::replace(&mut clock, Instant::now());
                 findings[at] = report.map(|report| (report, clock - since));
             }
