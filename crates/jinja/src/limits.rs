@@ -61,11 +61,22 @@ impl Bounded {
     #[inline]
     pub fn push(&mut self, text: &str) -> Result<()> {
         check_text(self.0.len() + text.len())?;
+        if self.0.capacity() - self.0.len() < text.len() {
+            self.grow();
+        }
         match *text.as_bytes() {
             [only @ ..0x80] => self.0.push(only.into()),
             _ => self.0.push_str(text),
         }
         Ok(())
+    }
+
+    /// Each move of a large text faults in fresh pages, while room that stays unused costs none.
+    #[cold]
+    fn grow(&mut self) {
+        if (16 << 10..1 << 20).contains(&self.0.len()) {
+            self.0.reserve(7 * self.0.len());
+        }
     }
 }
 

@@ -188,17 +188,17 @@ impl<'a> Reader<'a> {
         Self { rest: bytes, table, unclaimed: bytes.len() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Option<usize> {
-        let mut number = 0;
-        for shift in (0..usize::BITS).step_by(7) {
+        let (mut number, mut shift) = (0, 0);
+        loop {
             let byte = *self.rest.split_off_first()?;
-            number |= usize::from(byte & 0x7f) << shift;
+            number |= usize::from(byte & 0x7f).checked_shl(shift)?;
             if byte < 0x80 {
                 return Some(number);
             }
+            shift += 7;
         }
-        None
     }
 
     /// A number of things that follow.
@@ -222,16 +222,22 @@ impl<'a> Reader<'a> {
         Some(count)
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self) -> Option<(usize, usize)> {
         self.number().map(|number| (number % (1 << KIND_BITS), number >> KIND_BITS))
+    }
+
+    #[inline(always)]
+    fn text(&mut self, length: usize) -> Option<Str> {
+        Str::from_utf8(self.rest.split_off(..length)?)
     }
 
     /// Text, which most values are, is spared a call.
     #[inline(always)]
     fn nested(&mut self, depth: usize) -> Option<Value> {
         match self.start()? {
-            (TEXT, length) => Some(Value::Str(Str::from_utf8(self.rest.split_off(..length)?)?)),
+            (TEXT, length) => self.text(length).map(Value::Str),
+            (SHARED, position) => self.table.get(position).cloned(),
             (kind, count) => self.other(kind, count, depth),
         }
     }
@@ -265,7 +271,11 @@ impl<'a> Reader<'a> {
     fn map(&mut self, count: usize, depth: usize) -> Option<Map> {
         let mut entries = Map::with_capacity(self.claim(count)?);
         for _ in 0..count {
-            entries.insert(self.nested(depth)?, self.nested(depth)?);
+            match self.start()? {
+                // The writer took the keys from a map, so none comes twice.
+                (TEXT, length) => entries.append_text(self.text(length)?, self.nested(depth)?),
+                (kind, count) => drop(entries.insert(self.other(kind, count, depth)?, self.nested(depth)?)),
+            }
         }
         Some(entries)
     }

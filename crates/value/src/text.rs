@@ -36,7 +36,7 @@ impl Str {
     }
 
     /// Short ASCII is checked in one step.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_utf8(bytes: &[u8]) -> Option<Self> {
         const HIGH_BITS: u128 = u128::from_ne_bytes([0x80; 16]);
         match (bytes.len() <= SHORT).then(|| padded(bytes)) {

@@ -138,6 +138,46 @@ fn a_warning_is_given_once_and_only_by_a_state_that_runs() {
 }
 
 #[test]
+fn each_finding_reaches_its_own_state() {
+    let text = "{% for n in range(150) %}\n\
+                d{{ n }}: {file.directory: [name: 'OUT/{{ n }}']}\n\
+                f{{ n }}: {file.managed: [name: 'OUT/{{ n }}/f', contents: '{{ n }}']}\n\
+                l{{ n }}: {file.symlink: [name: 'OUT/{{ n }}/l', target: f]}\n\
+                {% endfor %}";
+    let (site, wrong) = (Site::of(text), [40, 41, 149]);
+    for n in 0..150 {
+        let file =
+            write(site.fleet.path(format!("out/{n}/f")), format!("{}\n", n + i32::from(wrong.contains(&n))));
+        std::os::unix::fs::symlink("f", file.with_file_name("l")).unwrap();
+    }
+    // The last has a kept graph.
+    for _ in 0..3 {
+        let states = site.minion.call(&["state.apply", "site", "test=True"]).states();
+        let says = |state: &Json| {
+            state["comment"].as_str().unwrap().contains(&format!("{} ", state["name"].as_str().unwrap()))
+        };
+        assert!(states.len() == 450 && states.iter().all(says));
+        let changing =
+            states.iter().filter(|state| state["changes"] != json!({})).map(|state| &state["__id__"]);
+        assert_eq!(Vec::from_iter(changing), ["f40", "f41", "f149"]);
+    }
+}
+
+#[test]
+fn a_look_that_hangs_does_not_hold_up_the_state_that_mends_it() {
+    // Reading a pipe that nobody writes to never ends. The earlier state is in the same block or an earlier one.
+    let mend = "mend: {file.absent: [name: OUT/pipe]}";
+    let site = site("", &[mend, &managed("late", "")].join("\n")).with_file(
+        "late",
+        "{{ 'OUT/pipe' | is_text_file }}",
+        "",
+    );
+    let made = std::process::Command::new("mkfifo").arg(site.fleet.path("out/pipe")).status();
+    assert!(made.unwrap().success());
+    assert_eq!(site.apply().state("mend")["result"], true);
+}
+
+#[test]
 fn requisites_and_dry_runs_hold() {
     let late =
         [managed("held", "require: [early]"), managed("idle", "onchanges: [slow]"), managed("wrong", "")];

@@ -10,7 +10,7 @@ use std::hash::Hash;
 use smallvec::SmallVec;
 
 use self::finder::Finder;
-use crate::Value;
+use crate::{Str, Value};
 
 /// What a dict can be searched by without building a [`Value`]: `str`, `String` or `Value`.
 pub trait Key: Hash {
@@ -143,6 +143,13 @@ impl Map {
         debug_assert!(!self.contains_key(key), "{key}");
         self.finder.add(key, &self.entries);
         self.entries.push((key.into(), value));
+    }
+
+    /// The same for a key that is text already.
+    #[inline(always)]
+    pub(crate) fn append_text(&mut self, key: Str, value: Value) {
+        self.finder.add(&key, &self.entries);
+        self.entries.push((Value::Str(key), value));
     }
 
     pub fn get_or_insert(&mut self, key: Value, value: Value) -> &Value {

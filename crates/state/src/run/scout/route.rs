@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use brine_job::Lookout;
 use brine_job::extension::Found;
+use brine_value::Dict;
 
 use crate::context::Stage;
 use crate::keywords::Requisite::{Require, RequireAny, Watch, WatchAny};
@@ -53,10 +54,26 @@ impl Progress {
     }
 }
 
-/// What was found of some turns in a row, each with the time that it took.
+/// Most reports have no changes and no extras. Each of their dicts would have to cross to the scheduler's core.
+struct Finding {
+    result: Option<bool>,
+    comment: String,
+    dicts: Option<(Dict, Dict)>,
+    duration: Duration,
+}
+
+impl Finding {
+    fn new(Report { result, comment, changes, extra }: Report, duration: Duration) -> Self {
+        let dicts =
+            Some((changes, extra)).filter(|(changes, extra)| !changes.is_empty() || !extra.is_empty());
+        Self { result, comment, dicts, duration }
+    }
+}
+
+/// What was found of some turns in a row.
 pub(super) struct Block {
     first: usize,
-    findings: Vec<Option<(Report, Duration)>>,
+    findings: Vec<Option<Finding>>,
     pub(super) began: Instant,
 }
 
@@ -65,8 +82,11 @@ impl Block {
         self.first..self.first + self.findings.len()
     }
 
+    /// With the time that it took.
     pub(super) fn take(&mut self, turn: usize) -> Option<(Report, Duration)> {
-        self.findings[turn - self.first].take()
+        let Finding { result, comment, dicts, duration } = self.findings[turn - self.first].take()?;
+        let (changes, extra) = dicts.unwrap_or_default();
+        Some((Report { result, comment, changes, extra }, duration))
     }
 }
 
@@ -116,7 +136,7 @@ impl Route {
                 let node = graph.nodes[turns.start + at];
                 let report = lookout.look(|job| Call::early(job, &self.stage, node, function));
                 let since = std::mem::replace(&mut clock, Instant::now());
-                findings[at] = report.map(|report| (report, clock - since));
+                findings[at] = report.map(|report| Finding::new(report, clock - since));
             }
         }
         Block { first: turns.start, findings, began }
