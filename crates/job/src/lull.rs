@@ -64,7 +64,8 @@ impl Job {
         stir();
         // A file that a lookout has open would keep its file system from being unmounted.
         let looking = std::mem::take(&mut *self.stirs().looking.lock());
-        looking.iter().for_each(|looking| drop(looking.try_lock_for(LONGEST_LOOK)));
+        let deadline = Instant::now() + LONGEST_LOOK;
+        looking.iter().for_each(|looking| drop(looking.try_lock_until(deadline)));
         let done = work();
         stir();
         done

@@ -150,9 +150,10 @@ fn each_finding_reaches_its_own_state() {
             write(site.fleet.path(format!("out/{n}/f")), format!("{}\n", n + i32::from(wrong.contains(&n))));
         std::os::unix::fs::symlink("f", file.with_file_name("l")).unwrap();
     }
-    // The last has a kept graph.
-    for _ in 0..3 {
-        let states = site.minion.call(&["state.apply", "site", "test=True"]).states();
+    for is_reused in [false, false, true] {
+        let output = site.minion.call(&["-l", "debug", "state.apply", "site", "test=True"]);
+        assert_eq!(output.stderr.contains(crate::reuse::REUSED), is_reused);
+        let states = output.states();
         let says = |state: &Json| {
             state["comment"].as_str().unwrap().contains(&format!("{} ", state["name"].as_str().unwrap()))
         };
@@ -165,11 +166,11 @@ fn each_finding_reaches_its_own_state() {
 
 #[test]
 fn a_look_that_hangs_does_not_hold_up_the_state_that_mends_it() {
-    // Reading a pipe that nobody writes to never ends. The earlier state is in the same block or an earlier one.
+    // Opening a pipe that nobody writes to never ends.
     let mend = "mend: {file.absent: [name: OUT/pipe]}";
     let site = site("", &[mend, &managed("late", "")].join("\n")).with_file(
         "late",
-        "{{ 'OUT/pipe' | is_text_file }}",
+        "{{ 'OUT/pipe' | file_hashsum }}",
         "",
     );
     let made = std::process::Command::new("mkfifo").arg(site.fleet.path("out/pipe")).status();

@@ -9,7 +9,7 @@ use brine_testkit::{Json, Output, json, write};
 use crate::{Site, assert_says, ids};
 
 const FILLER: &str = "{% for n in range(100) %}filler{{ n }}: test.nop\n{% endfor %}";
-const REUSED: &str = "highstate.cache.graph, which is used";
+pub(crate) const REUSED: &str = "highstate.cache.graph, which is used";
 
 /// `site` is `text` and enough states to be worth keeping.
 fn site(text: &str) -> Site {
@@ -189,7 +189,7 @@ fn the_warnings_of_compiling_are_repeated() {
 }
 
 #[test]
-fn a_damaged_or_later_file_is_replaced() {
+fn a_damaged_file_is_replaced() {
     let site = site("a: {test.succeed_without_changes: [comment: right]}");
     let (expected, file) = (results(&site.settle()), site.graph_file());
     let good = fs::read(&file).unwrap();
@@ -197,9 +197,7 @@ fn a_damaged_or_later_file_is_replaced() {
         let at = good.windows(old.len()).position(|part| part == old).unwrap();
         [&good[..at], new, &good[at + old.len()..]].concat()
     };
-    for bad in
-        [vec![], good[..good.len() / 2].to_vec(), with(b"right", b"wrong"), with(b"graph 1", b"graph 2")]
-    {
+    for bad in [vec![], good[..good.len() / 2].to_vec(), with(b"right", b"wrong")] {
         fs::write(&file, bad).unwrap();
         assert_eq!(results(&site.apply()), expected);
         assert!(fs::read(&file).unwrap() == good);

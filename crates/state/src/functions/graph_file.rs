@@ -91,3 +91,15 @@ impl GraphFile {
         self.graph().lock().take()
     }
 }
+
+#[test]
+fn another_format_is_not_read() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut bytes = encode(&Dict::new(), &Graph::unlinked(Vec::new())).unwrap();
+    for (version, is_read) in [(b'1', true), (b'2', false)] {
+        bytes[MAGIC.len() - 2] = version;
+        let checked = &bytes[..bytes.len() - 4];
+        std::fs::write(&file, [checked, &checksum(checked)].concat()).unwrap();
+        assert_eq!(GraphFile::new(file.path().into()).take_graph().is_some(), is_read);
+    }
+}

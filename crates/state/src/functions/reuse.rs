@@ -94,7 +94,10 @@ pub(super) fn graph(
     if let Some(trail) = trail.filter(|_| is_repeat && is_worth_keeping(session, &graph)) {
         let (watchers, warnings) = (Watcher::all(&session.job, &graph), session.warnings.clone());
         let head = Head { start, terms, trail, watchers, warnings };
-        graph_file::encode(&head.written(), &graph).into_iter().for_each(|bytes| cache.save_graph(bytes));
+        match graph_file::encode(&head.written(), &graph) {
+            Some(bytes) => cache.save_graph(bytes),
+            None => tracing::debug!("The graph is not kept: a state holds a set, a tuple or the like"),
+        }
     }
     Ok(graph)
 }

@@ -128,9 +128,9 @@ impl HighCache {
     pub(super) fn save(&self, high: &Dict, digest: Option<String>) {
         let data = versioned(high);
         digest.into_iter().for_each(|digest| drop(data.insert(DIGEST_KEY, digest)));
-        let saved = remove(&self.graph_path())
-            .and_then(|()| self.replace(&self.path, || brine_msgpack::pack(&data.into())));
-        if let Err(error) = saved {
+        let (graph, high) =
+            (remove(&self.graph_path()), self.replace(&self.path, || brine_msgpack::pack(&data.into())));
+        if let Err(error) = high.and(graph) {
             tracing::warn!("Could not cache the high data: {error}");
         }
     }
@@ -157,12 +157,11 @@ impl HighCache {
 fn clear_cache(job: &Job) -> Result<Vec<String>> {
     let folder = job.options().get(opt::CACHEDIR);
     let mut names = list(&folder)?;
-    names
-        .iter()
-        .filter(|name| name.ends_with(GRAPH_SUFFIX))
-        .try_for_each(|name| remove(&folder.join(name)))?;
-    names.retain(|name| name.ends_with(CACHE_SUFFIX) && folder.join(name).is_file());
+    names.retain(|name| {
+        [CACHE_SUFFIX, GRAPH_SUFFIX].iter().any(|end| name.ends_with(end)) && folder.join(name).is_file()
+    });
     names.iter().try_for_each(|name| remove(&folder.join(name)))?;
+    names.retain(|name| name.ends_with(CACHE_SUFFIX));
     Ok(names)
 }
 

@@ -1,8 +1,8 @@
 //! Observing later states on two cores, while a run finds nothing to change.
 //!
-//! Scouts take blocks of turns and report what they find. The scheduler looks at nothing before its turn: it
-//! waits briefly for a finding, and calls the state itself if none comes or it no longer counts. Scouts apply
-//! nothing, and end when the run changes anything.
+//! Scouts take blocks of turns and report what they find. The scheduler looks at nothing before its turn. It
+//! waits briefly for a turn that a scout has taken, and calls the state itself if no finding comes or counts.
+//! Scouts apply nothing, and end when the run changes anything.
 
 mod route;
 
@@ -11,18 +11,19 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use brine_job::{Job, Lookout, Still};
+use brine_job::{Job, Still};
 use brine_os::stop::{Signal, Stop};
 use brine_value::aside::{self, Start};
 
-use self::route::{Block, Progress, Route};
+use self::route::{Block, FARTHEST, Progress, Route, has_work};
 use super::outcome::{Course, Outcome};
 use crate::context::Stage;
 
 /// Fewer turns than this do not repay a thread.
 const FEWEST_TURNS: usize = 100;
-/// The turns that the scheduler takes while the scouts set out.
-const LEAD: usize = 30;
+/// The turns after which scouts are told where the scheduler is.
+const BETWEEN_CALLS: usize = 32;
+const LEAST_PATIENCE: usize = 10;
 /// A finding that is older is not used.
 const OLDEST: Duration = Duration::from_millis(50);
 /// A scout that takes longer may be stuck on what the run is about to mend.
@@ -36,6 +37,8 @@ pub(super) struct Scouting {
     still: Option<(Still, usize)>,
     /// The turns that the run must be still for. It grows, so that a busy run starts few scouts.
     patience: usize,
+    /// There is too little for scouts to do before this turn.
+    barren_until: usize,
 }
 
 impl Scouting {
@@ -45,14 +48,19 @@ impl Scouting {
             self.recall();
         }
         if let Some(party) = &self.party {
-            if turn.is_multiple_of(LEAD) {
+            if turn.is_multiple_of(BETWEEN_CALLS) {
                 party.urge(turn);
             }
         } else if is_alone && stage.graph.nodes.len() - turn >= FEWEST_TURNS && stage.rules.are_plain() {
             let (still, since) = self.still.get_or_insert_with(|| (Still::begin(job), turn));
-            if turn - *since >= self.patience {
-                self.party = Some(Party::send(turn + LEAD, job, stage, still));
-                self.patience = (2 * self.patience).max(LEAD / 3);
+            if turn - *since < self.patience || turn < self.barren_until {
+                return;
+            }
+            if has_work(&stage.graph, turn) {
+                self.party = Some(Party::send(turn, job, stage, still));
+                self.patience = (2 * self.patience).max(LEAST_PATIENCE);
+            } else {
+                self.barren_until = turn + FARTHEST / 2;
             }
         }
     }
@@ -64,14 +72,11 @@ impl Scouting {
 
     /// What calling the state would come to, if a scout has found that.
     pub(super) fn finding(&mut self, turn: usize) -> Option<Outcome> {
-        let block = match self.party.as_mut().filter(|party| turn >= party.first)?.block_of(turn) {
-            Ok(block) => block,
-            Err(RecvTimeoutError::Disconnected) => return None,
-            Err(RecvTimeoutError::Timeout) => {
-                self.recall();
-                return None;
-            }
+        let Ok(block) = self.party.as_mut()?.block_of(turn) else {
+            self.recall();
+            return None;
         };
+        let block = block?;
         let (report, duration) = block.take(turn)?;
         let counts =
             block.began.elapsed() < OLDEST && self.still.as_ref().is_some_and(|(still, _)| still.lasts());
@@ -84,7 +89,9 @@ impl Scouting {
 
 struct Party {
     scouts: Vec<(Thread, Stop)>,
-    /// The first turn that is left to them.
+    /// For the second, who sets out once the scheduler leaves its core free.
+    reserve: Option<Route>,
+    /// The turn at which the first was sent.
     first: usize,
     progress: Arc<Progress>,
     coming: Receiver<Block>,
@@ -103,21 +110,15 @@ impl Drop for Party {
 impl Party {
     fn send(first: usize, job: &Job, stage: &Stage, still: &Still) -> Self {
         let (progress, (sender, coming)) = (Arc::new(Progress::from(first)), mpsc::channel());
-        let scout = |start| {
-            let stage = Arc::new(Stage { is_early: true, ..stage.clone() });
-            let route = Route { stage, progress: progress.clone(), sender: sender.clone() };
-            let (job, still, stop) = (job.clone(), still.clone(), Stop::default());
-            let its_stop = stop.clone();
-            let work = move || {
-                // Accumulators are notes, and templates see them.
-                if route.stage.graph.notes.watched_copy().is_some() {
-                    Lookout::post(job, still, &its_stop, |lookout| route.follow(lookout));
-                }
-            };
-            aside::spawn_at(start, "scout", work).map(|thread| (thread, stop))
+        let route = || Route {
+            job: job.clone(),
+            still: still.clone(),
+            stage: Arc::new(Stage { is_early: true, ..stage.clone() }),
+            progress: progress.clone(),
+            sender: sender.clone(),
         };
-        let scouts = [Start::Elsewhere, Start::Here].into_iter().filter_map(scout).collect();
-        Self { scouts, first, progress, coming, arrived: Vec::new() }
+        let (scouts, reserve) = (Vec::from_iter(dispatch(route(), Start::Elsewhere)), Some(route()));
+        Self { scouts, reserve, first, progress, coming, arrived: Vec::new() }
     }
 
     fn urge(&self, turn: usize) {
@@ -125,16 +126,27 @@ impl Party {
         self.scouts.iter().for_each(|(thread, _)| thread.unpark());
     }
 
-    fn block_of(&mut self, turn: usize) -> Result<&mut Block, RecvTimeoutError> {
+    /// `None` if the turn is the scheduler's own.
+    fn block_of(&mut self, turn: usize) -> Result<Option<&mut Block>, RecvTimeoutError> {
         let mut deadline = None;
         loop {
             if let Some(at) = self.arrived.iter().position(|block| block.turns().contains(&turn)) {
-                return Ok(&mut self.arrived[at]);
+                return Ok(Some(&mut self.arrived[at]));
+            }
+            if turn < self.first || self.progress.keep(turn) {
+                return Ok(None);
             }
             self.arrived.retain(|block| block.turns().end > turn);
+            self.scouts.extend(self.reserve.take().and_then(|route| dispatch(route, Start::Here)));
             self.urge(turn);
             let deadline = *deadline.get_or_insert_with(|| Instant::now() + LONGEST_WAIT);
             self.arrived.push(self.coming.recv_timeout(deadline.saturating_duration_since(Instant::now()))?);
         }
     }
+}
+
+fn dispatch(route: Route, start: Start) -> Option<(Thread, Stop)> {
+    let stop = Stop::default();
+    let its_stop = stop.clone();
+    aside::spawn_at(start, "scout", move || route.follow(&its_stop)).map(|thread| (thread, stop))
 }

@@ -7,27 +7,29 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
-use brine_job::Lookout;
 use brine_job::extension::Found;
+use brine_job::{Job, Lookout, Still};
+use brine_os::stop::Stop;
 use brine_value::Dict;
 
 use crate::context::Stage;
 use crate::keywords::Requisite::{Require, RequireAny, Watch, WatchAny};
 use crate::low::{Graph, Node};
 use crate::run::call::Call;
-use crate::{Report, foreign};
+use crate::{Report, StateFunction, foreign};
 
-const FIRST_BLOCK: usize = 16;
+/// Fewer states that can be early than this, within [`FARTHEST`], do not repay a copy of the pillar.
+const FEWEST_STATES: usize = 20;
 const LARGEST_BLOCK: usize = 128;
 /// Blocks grow and shrink to take about this long.
 const BLOCK_TIME: Duration = Duration::from_millis(2);
 /// How far ahead of the scheduler a block may start.
-const FARTHEST: usize = 4 * LARGEST_BLOCK;
+pub(super) const FARTHEST: usize = 4 * LARGEST_BLOCK;
 
 pub(super) struct Progress {
     /// A turn that the scheduler has reached.
     reached: AtomicUsize,
-    /// The first turn that no scout has taken.
+    /// The first turn that nobody has taken.
     untaken: AtomicUsize,
 }
 
@@ -42,12 +44,17 @@ impl Progress {
         self.reached.fetch_max(turn, Relaxed);
     }
 
+    /// Takes a turn for the scheduler, unless a scout has it.
+    pub(super) fn keep(&self, turn: usize) -> bool {
+        self.untaken.fetch_max(turn + 1, Relaxed) <= turn
+    }
+
     /// `None` while they are too far ahead. Near the `end` they are fewer, so that the scouts end together.
     fn take(&self, most: usize, end: usize) -> Option<Range<usize>> {
         let reached = self.reached.load(Relaxed);
         let turns = |untaken: usize| {
             let start = untaken.max(reached);
-            start..start + most.min((end - start).div_ceil(4).max(FIRST_BLOCK)).min(end - start)
+            start..start + most.min((end - start).div_ceil(4).max(LARGEST_BLOCK / 8)).min(end - start)
         };
         let next = |untaken| (untaken < reached + FARTHEST).then(|| turns(untaken).end);
         self.untaken.fetch_update(Relaxed, Relaxed, next).ok().map(turns)
@@ -91,14 +98,23 @@ impl Block {
 }
 
 pub(super) struct Route {
+    pub(super) job: Job,
+    pub(super) still: Still,
     pub(super) stage: Arc<Stage>,
     pub(super) progress: Arc<Progress>,
     pub(super) sender: Sender<Block>,
 }
 
 impl Route {
-    pub(super) fn follow(&self, lookout: &Lookout) {
-        let mut size = FIRST_BLOCK;
+    pub(super) fn follow(self, stop: &Stop) {
+        // Accumulators are notes, and templates see them.
+        if self.stage.graph.notes.watched_copy().is_some() {
+            Lookout::post(self.job.clone(), self.still.clone(), stop, |lookout| self.take_blocks(lookout));
+        }
+    }
+
+    fn take_blocks(&self, lookout: &Lookout) {
+        let mut size = 1;
         while lookout.lasts() {
             match self.progress.take(size, self.stage.graph.nodes.len()) {
                 None => std::thread::park(),
@@ -143,6 +159,15 @@ impl Route {
     }
 }
 
+pub(super) fn has_work(graph: &Graph, turn: usize) -> bool {
+    let may_be_early = |node: &&Node| {
+        let chunk = graph.chunk(**node);
+        let function = || StateFunction::find(&[&chunk.module, ".", &chunk.function].concat());
+        is_likely_called(graph, **node) && function().is_some_and(|function| function.may_be_early)
+    };
+    graph.nodes[turn..].iter().take(FARTHEST).filter(may_be_early).nth(FEWEST_STATES - 1).is_some()
+}
+
 /// Whether it has no condition, but that nothing before it fails.
 fn is_likely_called(graph: &Graph, node: Node) -> bool {
     !node.is_forecast()
@@ -159,8 +184,12 @@ fn each_turn_ahead_of_the_scheduler_is_taken_once() {
     while next < 5000 {
         match progress.take(random.usize(1..=LARGEST_BLOCK), 5000) {
             Some(turns) => {
-                assert!(turns.start == next && !turns.is_empty());
+                assert!(turns.start == next && !turns.is_empty() && !progress.keep(turns.end - 1));
                 next = turns.end;
+                if next < 5000 && random.bool() {
+                    assert!(progress.keep(next));
+                    next += 1;
+                }
             }
             // The scheduler overtakes them.
             None => {
