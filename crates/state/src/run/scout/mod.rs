@@ -90,7 +90,7 @@ impl Scouting {
 struct Party {
     scouts: Vec<(Thread, Stop)>,
     /// For the second, who sets out once the scheduler leaves its core free.
-    reserve: Option<Route>,
+    reserve: Option<(Route, Job)>,
     /// The turn at which the first was sent.
     first: usize,
     progress: Arc<Progress>,
@@ -111,13 +111,13 @@ impl Party {
     fn send(first: usize, job: &Job, stage: &Stage, still: &Still) -> Self {
         let (progress, (sender, coming)) = (Arc::new(Progress::from(first)), mpsc::channel());
         let route = || Route {
-            job: job.clone(),
             still: still.clone(),
             stage: Arc::new(Stage { is_early: true, ..stage.clone() }),
             progress: progress.clone(),
             sender: sender.clone(),
         };
-        let (scouts, reserve) = (Vec::from_iter(dispatch(route(), Start::Elsewhere)), Some(route()));
+        let scouts = Vec::from_iter(dispatch(route(), job.clone(), Start::Elsewhere));
+        let reserve = Some((route(), job.clone()));
         Self { scouts, reserve, first, progress, coming, arrived: Vec::new() }
     }
 
@@ -137,7 +137,8 @@ impl Party {
                 return Ok(None);
             }
             self.arrived.retain(|block| block.turns().end > turn);
-            self.scouts.extend(self.reserve.take().and_then(|route| dispatch(route, Start::Here)));
+            self.scouts
+                .extend(self.reserve.take().and_then(|(route, job)| dispatch(route, job, Start::Here)));
             self.urge(turn);
             let deadline = *deadline.get_or_insert_with(|| Instant::now() + LONGEST_WAIT);
             self.arrived.push(self.coming.recv_timeout(deadline.saturating_duration_since(Instant::now()))?);
@@ -145,8 +146,8 @@ impl Party {
     }
 }
 
-fn dispatch(route: Route, start: Start) -> Option<(Thread, Stop)> {
+fn dispatch(route: Route, job: Job, start: Start) -> Option<(Thread, Stop)> {
     let stop = Stop::default();
     let its_stop = stop.clone();
-    aside::spawn_at(start, "scout", move || route.follow(&its_stop)).map(|thread| (thread, stop))
+    aside::spawn_at(start, "scout", move || route.follow(job, &its_stop)).map(|thread| (thread, stop))
 }

@@ -98,7 +98,6 @@ impl Block {
 }
 
 pub(super) struct Route {
-    pub(super) job: Job,
     pub(super) still: Still,
     pub(super) stage: Arc<Stage>,
     pub(super) progress: Arc<Progress>,
@@ -106,10 +105,11 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn follow(self, stop: &Stop) {
+    /// The lookout lets go of `job` once it has its twin, so a scout that is stuck keeps none of it alive.
+    pub(super) fn follow(self, job: Job, stop: &Stop) {
         // Accumulators are notes, and templates see them.
         if self.stage.graph.notes.watched_copy().is_some() {
-            Lookout::post(self.job.clone(), self.still.clone(), stop, |lookout| self.take_blocks(lookout));
+            Lookout::post(job, self.still.clone(), stop, |lookout| self.take_blocks(lookout));
         }
     }
 
