@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 
+use crate::text::SHORT;
 use crate::{BigInt, Dict, MAX_DEPTH, Map, Str, Value, grow};
 
 /// A value starts with one number: its kind in the low bits, and a length or a position above them.
@@ -22,9 +23,6 @@ const DICT: usize = 8;
 const ORDERED_DICT: usize = 9;
 /// The value at a position in the table.
 const SHARED: usize = 10;
-
-/// Shorter text needs no allocation, and so gains nothing from the table.
-const LONG_TEXT: usize = 16;
 
 #[derive(Default)]
 pub struct Writer {
@@ -90,7 +88,7 @@ impl Writer {
             Value::Int(number) => self.sized(INT, &number.to_le_bytes()),
             Value::BigInt(number) => self.sized(BIG_INT, &number.to_signed_bytes_le()),
             Value::Float(number) => self.sized(FLOAT, &number.to_le_bytes()),
-            Value::Str(text) if text.len() < LONG_TEXT => self.sized(TEXT, text.as_bytes()),
+            Value::Str(text) if text.len() <= SHORT => self.sized(TEXT, text.as_bytes()),
             Value::Str(text) => self.long_text(text),
             Value::Bytes(bytes) => self.sized(BYTES, bytes),
             Value::List(list) if !list.aggregates() => self.container(value, list.handles(), depth)?,

@@ -10,7 +10,8 @@ use std::ops::Deref;
 
 use arcstr::ArcStr;
 
-const SHORT: usize = 15;
+/// The most bytes that need no allocation.
+pub(crate) const SHORT: usize = 15;
 
 /// Immutable text that is cheap to clone. Short text, which is nearly every key, needs no allocation.
 #[derive(Clone, PartialEq, Eq)]

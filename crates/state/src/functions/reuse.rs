@@ -35,12 +35,12 @@ impl HeadStart {
         // A bad name is reported when the cache is used.
         let Ok(cache) = high_cache(job, settings) else { return Self(None) };
         let size = cache.size();
-        if size == 0 || !cache.graph_path().exists() {
+        if size == 0 || !cache.graph_path.exists() {
             // High data and its graph take about this many times the room in memory that the data does on disk.
             aside::make_room(size.saturating_mul(12));
             return Self(None);
         }
-        let file = GraphFile::new(cache.graph_path());
+        let file = GraphFile::new(cache.graph_path);
         // The rendered text, the results and their output take about this many.
         file.clone().read_aside(size.saturating_mul(7));
         Self(Some(file))
@@ -68,7 +68,7 @@ pub(super) fn graph(
     let matches = matches(session)?;
     let (start, terms) = (start(session, &matches), terms(session, &exclusions)?);
     let mut tree = Tree::leaving_trail(session.job.renderer());
-    if let Some(file) = early.0.filter(|file| file.path == cache.graph_path())
+    if let Some(file) = early.0.filter(|file| file.path == cache.graph_path)
         && let Some(head) = file.head().and_then(Head::read)
         && (&head.start, &head.terms) == (&start, &terms)
         && tree.retrace(&head.trail)?

@@ -86,8 +86,8 @@ pub(super) fn if_present<T>(result: io::Result<T>, path: &Path) -> Result<Option
 /// The high data of the last run, for `cache=True`, and perhaps its [graph](super::graph_file).
 pub(super) struct HighCache {
     folder: PathBuf,
-    name: String,
     path: PathBuf,
+    pub(super) graph_path: PathBuf,
 }
 
 impl HighCache {
@@ -96,17 +96,15 @@ impl HighCache {
         if name.contains(['/', '\0']) {
             return Err(Error::invocation(format!("The cache_name {name:?} is not a file name")));
         }
-        Ok(Self { path: folder.join(format!("{name}{CACHE_SUFFIX}")), name: name.to_owned(), folder })
+        let [path, graph_path] =
+            [CACHE_SUFFIX, GRAPH_SUFFIX].map(|suffix| folder.join(format!("{name}{suffix}")));
+        Ok(Self { folder, path, graph_path })
     }
 
     /// A damaged file is removed, since its digest might keep later runs from replacing it.
     pub(super) fn load(&self) -> Result<Option<Dict>> {
         let high = load(&self.path).inspect_err(|_| _ = remove(&self.path))?;
         Ok(high.inspect(|high| drop(high.remove(DIGEST_KEY))))
-    }
-
-    pub(super) fn graph_path(&self) -> PathBuf {
-        self.folder.join(format!("{}{GRAPH_SUFFIX}", self.name))
     }
 
     /// In bytes.
@@ -129,14 +127,14 @@ impl HighCache {
         let data = versioned(high);
         digest.into_iter().for_each(|digest| drop(data.insert(DIGEST_KEY, digest)));
         let (graph, high) =
-            (remove(&self.graph_path()), self.replace(&self.path, || brine_msgpack::pack(&data.into())));
+            (remove(&self.graph_path), self.replace(&self.path, || brine_msgpack::pack(&data.into())));
         if let Err(error) = high.and(graph) {
             tracing::warn!("Could not cache the high data: {error}");
         }
     }
 
     pub(super) fn save_graph(&self, bytes: Vec<u8>) {
-        if let Err(error) = self.replace(&self.graph_path(), || Ok(bytes)) {
+        if let Err(error) = self.replace(&self.graph_path, || Ok(bytes)) {
             tracing::warn!("Could not cache the compiled states: {error}");
         }
     }

@@ -52,9 +52,10 @@ impl FromValue for Trail {
     }
 }
 
-pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn digest(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut hasher = Algorithm::Sha256.hasher();
     for part in parts {
+        let part = part.as_ref();
         hasher.update(&part.len().to_le_bytes());
         hasher.update(part.as_bytes());
     }
@@ -94,7 +95,7 @@ impl Tree {
         for Step { question, env, name, answer } in &trail.0 {
             let now = match question {
                 Question::Serves => Some(self.is_served(env)?.to_string()),
-                Question::Glob => Some(digest(self.renderer.glob(env, name)?.iter().map(String::as_str))),
+                Question::Glob => Some(digest(self.renderer.glob(env, name)?)),
                 Question::Render => {
                     let draft = self.drafts.entry((env.clone(), name.clone()));
                     digest_of(draft.or_insert_with(|| self.renderer.draft(env, name, None)))
@@ -136,7 +137,7 @@ impl Tree {
 
     pub(super) fn glob(&mut self, env: &SaltEnv, pattern: &str) -> Result<Vec<String>> {
         let names = self.renderer.glob(env, pattern)?;
-        self.note(Question::Glob, env, pattern, || Some(digest(names.iter().map(String::as_str))));
+        self.note(Question::Glob, env, pattern, || Some(digest(&names)));
         Ok(names)
     }
 
